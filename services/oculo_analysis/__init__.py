@@ -1,0 +1,1 @@
+"""How learnable a sequence of fixations is."""

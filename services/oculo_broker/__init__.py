@@ -1,0 +1,1 @@
+"""Routes commands, fans out events, knows who is alive, and serves everyone's metrics."""

@@ -1,0 +1,1 @@
+"""Numbered frames, settling, previews and the target detectors."""

@@ -1,0 +1,1 @@
+"""The `oculo` command, and experiments that span services."""

@@ -1,0 +1,1 @@
+"""Learns which move centres which pixel, and makes those moves."""

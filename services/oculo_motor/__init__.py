@@ -1,0 +1,1 @@
+"""The safety guard, and one driver for each kind of head."""

@@ -1,0 +1,1 @@
+"""A simulated pan-tilt camera that speaks the real wire protocols."""

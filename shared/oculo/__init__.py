@@ -1,0 +1,1 @@
+"""What every Oculo service and client shares."""
