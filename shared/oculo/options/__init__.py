@@ -1,0 +1,1 @@
+"""The settings of an analysis, light enough for a client without the analysis extra."""
