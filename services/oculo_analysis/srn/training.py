@@ -1,0 +1,133 @@
+"""Trains many networks: chooses the device, shares out the work, reports progress and stops on request."""
+
+import ctypes
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from oculo.errors import OculoError
+from oculo_analysis.srn.network import Errors, Network
+
+REPORT_EVERY_S = 0.1
+GPU_NETWORKS_PER_CORE = 8
+"""A GPU gains only by training many networks at once, so "auto" leaves fewer than this to the CPU."""
+
+
+def train(
+    networks: Sequence[Network],
+    device: str = "auto",
+    workers: int | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    cancelled: Callable[[], bool] | None = None,
+) -> Generator[tuple[int, Errors], None, None]:
+    """Yields each network's index and its errors, as it finishes.
+
+    The errors are [epochs, trials]: each prediction's RMSE before its update, averaged over the trial, and
+    NaN for a trial with under two fixations. They do not depend on `workers`, the number of CPU threads
+    (by default, one per core). `device` is "auto", "cpu", "cuda", "cuda:N", "mps", or "torch-cpu" for the
+    GPU's code on the CPU.
+
+    `on_progress(updates done, updates in all)` and `cancelled()` are called on the caller's thread, about
+    ten times a second. Once `cancelled()` is true this raises OculoError with the code "cancelled". Training
+    stops within milliseconds of that, of any other exception, or of the generator being closed.
+    """
+    workers = workers or usable_cores()
+    device = choose_device(device, len(networks), workers)
+    # Longest first, so that the cores finish together and a batch holds networks of like length.
+    pending = sorted(range(len(networks)), key=lambda index: -networks[index].updates)
+    while pending and not networks[pending[-1]].updates:
+        idle = networks[pending[-1]]
+        yield pending.pop(), np.full((idle.options.epochs, len(idle.trials)), np.nan)
+    if not pending:
+        return
+
+    if device == "cpu":
+        from oculo_analysis.srn import cpu
+
+        train_batch, batches = cpu.train_each, [[index] for index in pending]
+    else:
+        from oculo_analysis.srn import batched
+
+        train_batch = partial(batched.train_together, device=device)
+        batches, workers = batched.batches(networks, pending, device), 1
+
+    progress = _Progress()
+    total = sum(network.updates for network in networks)
+    # Each thread is one core's work already, and BLAS rounds differently when it splits a product.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers, "srn") as pool:
+        try:
+            running = {
+                pool.submit(train_batch, [networks[index] for index in batch], progress.advance): batch
+                for batch in batches
+            }
+            while running:
+                finished, _ = wait(running, REPORT_EVERY_S, FIRST_COMPLETED)
+                if on_progress:
+                    on_progress(progress.updates, total)
+                for future in finished:
+                    yield from zip(running.pop(future), future.result(), strict=True)
+                if running and cancelled and cancelled():
+                    raise OculoError("The training was cancelled.", "cancelled")
+        finally:
+            progress.abandoned = True
+            pool.shutdown(cancel_futures=True)
+
+
+class _Progress:
+    """Counts the training threads' updates, and ends the threads once nobody waits for them."""
+
+    def __init__(self) -> None:
+        self.updates = 0
+        self.abandoned = False
+        self._lock = threading.Lock()
+
+    def advance(self, updates: int) -> None:
+        if self.abandoned:
+            raise InterruptedError
+        with self._lock:
+            self.updates += updates
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def choose_device(device: str, networks: int, cores: int) -> str:
+    """Settles "auto", and raises OculoError for a device that this machine lacks."""
+    if device == "auto":
+        return "cuda" if networks >= GPU_NETWORKS_PER_CORE * cores and _has("cuda") else "cpu"
+    if not re.fullmatch(r"cpu|torch-cpu|mps|cuda(:\d+)?", device):
+        raise OculoError(f"There is no device called '{device}'. Use auto, cpu, cuda, cuda:N or mps.")
+    if not device.endswith("cpu") and not _has(device):
+        raise OculoError(
+            f"PyTorch finds no '{device}' device on this machine. Check the GPU's driver, and that PyTorch "
+            "was built for it, or use --device cpu."
+        )
+    return device
+
+
+def _has(gpu: str) -> bool:
+    kind, _, number = gpu.partition(":")
+    if kind == "cuda" and not _has_nvidia_driver():
+        return False
+    import torch
+
+    return torch.backends.mps.is_available() if kind == "mps" else torch.cuda.device_count() > int(number or 0)
+
+
+def _has_nvidia_driver() -> bool:
+    """Importing torch takes over a second and 200 MB, which a machine without a GPU need not spend."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
