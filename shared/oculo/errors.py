@@ -22,7 +22,9 @@ class OculoError(Exception):
 def explain(error: "ValidationError") -> str:
     """Names each invalid field and what is wrong with it, without quoting values: one may be a password."""
     return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
+        ": ".join(
+            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
+        )
         for fault in error.errors()[:5]
     )
 

@@ -2,17 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from oculo.messages.base import Message
 
 PATCH_PX = 41
 FIXATIONS_PER_TRIAL = 20
 FIXATIONS_KEPT = 2000
 
 
-class Fixation(BaseModel):
+class Fixation(Message):
     """One fixation, as stored."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format: Literal[1] = 1
     trial: int
@@ -26,7 +26,7 @@ class Fixation(BaseModel):
     """The grey pixels at the picture's centre, row by row."""
 
 
-class GazeRecord(BaseModel):
+class GazeRecord(Message):
     """A head's latest fixations, oldest first."""
 
     head: str

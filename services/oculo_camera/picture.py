@@ -1,0 +1,48 @@
+"""One frame, decoded only if somebody looks at it: most frames of an idle head never are."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from oculo.errors import OculoError
+
+JPEG_QUALITY = 90
+
+
+class Picture:
+    def __init__(
+        self, width: int, height: int, decode: Callable[[], MatLike], jpeg: bytes | None = None
+    ) -> None:
+        """`decode` gives the BGR pixels. `jpeg` is the frame as the camera sent it, if it sent JPEG."""
+        self.width, self.height = width, height
+        self._decode, self._jpeg = decode, jpeg
+
+    @classmethod
+    def from_jpeg(cls, jpeg: bytes, width: int, height: int) -> Self:
+        def decode() -> MatLike:
+            if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
+                raise OculoError("The camera sent a damaged frame. Try again.", "no_frames")
+            return image
+
+        return cls(width, height, decode, jpeg)
+
+    @cached_property
+    def bgr(self) -> MatLike:
+        return self._decode()
+
+    def scaled(self, max_width: int) -> MatLike:
+        if self.width <= max_width:
+            return self.bgr
+        size = max_width, max(round(self.height * max_width / self.width), 1)
+        return cv2.resize(self.bgr, size, interpolation=cv2.INTER_AREA)
+
+    def jpeg(self, max_width: int) -> bytes:
+        if self._jpeg and self.width <= max_width:
+            return self._jpeg
+        return cv2.imencode(".jpg", self.scaled(max_width), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
+            1
+        ].tobytes()

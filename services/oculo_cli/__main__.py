@@ -1,0 +1,3 @@
+from oculo_cli.main import main
+
+main()

@@ -1,0 +1,111 @@
+"""Commands that run things: `up`, `serve`, `sim` and `demo`."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oculo.errors import OculoError, needs_extra
+from oculo_cli import services
+from oculo_cli.system_options import Broker, Camera, Head, Key, Motor
+
+app = typer.Typer()
+
+Learner = Annotated[str | None, typer.Option(help="scene or paper.  [default: scene]", metavar="NAME")]
+World = Annotated[
+    str,
+    typer.Option(help="What the simulator shows: generated, blank, or a panorama's file.", metavar="NAME"),
+]
+Rig = Annotated[
+    str,
+    typer.Option(
+        help="The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd.", metavar="NAME"
+    ),
+]
+
+
+@app.command()
+def up(
+    camera: Camera = None,
+    motor: Motor = None,
+    sim: Annotated[bool, typer.Option("--sim", help="Use a simulated camera.")] = False,
+    world: World = "generated",
+    rig: Rig = "level",
+    learner: Learner = None,
+    head: Head = None,
+) -> None:
+    """Run every service on this box, until Ctrl-C. Nothing moves until told."""
+    from oculo import logs, settings
+    from oculo.service import until_signalled
+    from oculo_cli import local_system
+
+    logs.start("up")
+    signalled = until_signalled()
+    if sim and (camera or motor):
+        raise OculoError("--sim brings its own camera and motor. Give one or the other.", "invalid")
+    with ExitStack() as stack:
+        if sim:
+            from oculo_sim import device
+
+            simulator = stack.enter_context(device.serving(device.named_head(rig, world)))
+            camera, motor = simulator.camera_url, simulator.motor_url
+            typer.echo(f"The simulated camera is at {camera}, and its motor at {motor}")
+        chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head)
+        if not (chosen.camera and chosen.motor):
+            raise OculoError("Give --camera URL and --motor URL, or try --sim.", "invalid")
+        supervisor = stack.enter_context(local_system.running(chosen, services.installed()))
+        while not signalled.wait(0.1):
+            supervisor.tend()
+
+
+@app.command()
+def serve(
+    name: Annotated[str, typer.Argument(help=", ".join(services.SERVICES))],
+    camera: Camera = None,
+    motor: Motor = None,
+    learner: Learner = None,
+    head: Head = None,
+    broker: Broker = None,
+    key: Key = None,
+) -> None:
+    """Run one service, as a container does."""
+    from oculo import logs, settings
+
+    # The services' matrices are small, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logs.start(name)
+    chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head, broker=broker, key=key)
+    services.find(name)(chosen)
+
+
+@app.command()
+def sim(
+    world: World = "generated",
+    rig: Rig = "level",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    camera_port: Annotated[int, typer.Option(min=0, max=65535, help="For MJPEG; 0 takes a free one.")] = 0,
+    motor_port: Annotated[int, typer.Option(min=0, max=65535, help="For VISCA; 0 takes a free one.")] = 0,
+) -> None:
+    """Run a simulated pan-tilt camera, and print the options that reach it."""
+    from oculo.service import until_signalled
+    from oculo_sim import device
+
+    signalled = until_signalled()
+    with device.serving(device.named_head(rig, world), host, camera_port, motor_port) as simulator:
+        typer.echo(f"--camera {simulator.camera_url} --motor {simulator.motor_url}")
+        signalled.wait()
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to write the pictures and tables.")] = Path("oculo-demo"),
+    world: World = "generated",
+    rig: Rig = "level",
+) -> None:
+    """Show the whole story on the simulator: learn, look, and analyse the robot's own gaze."""
+    with needs_extra("analysis"):
+        from oculo_cli.demo import run
+
+    run(out, rig, world)

@@ -1,0 +1,92 @@
+"""Draws what the camera sees."""
+
+import functools
+import time
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+from numpy.typing import NDArray
+
+from oculo_sim.rig import Array, Rig, direction
+from oculo_sim.world import Thing, World
+
+EXPOSURE_PERIOD_S = 7.0
+
+
+class Renderer:
+    def __init__(self, seed: int = 0) -> None:
+        self._random = np.random.default_rng(seed)
+        self._backdrop_key: object = None
+        self._backdrop: MatLike = np.empty(0, np.uint8)
+
+    def draw(self, rig: Rig, world: World, angles_deg: Array, time_s: float, light: float) -> MatLike:
+        orientation = rig.orientation(angles_deg)
+        if (key := (rig, id(world.panorama), *angles_deg)) != self._backdrop_key:
+            self._backdrop_key, self._backdrop = key, _backdrop(rig, world.panorama, orientation)
+        image: MatLike = self._backdrop.copy()
+        for thing in list(world.things):
+            _paste(image, rig, orientation, thing, time_s)
+        if rig.blur_px:
+            image = cv2.GaussianBlur(image, (0, 0), rig.blur_px)
+        gain = light * (1 + rig.exposure_swing * np.sin(2 * np.pi * time_s / EXPOSURE_PERIOD_S))
+        # A random window on one fixed field of noise costs far less than drawing a new one.
+        start = self._random.integers(image.size)
+        grain = _noise(image.size)[start : start + image.size].reshape(image.shape)
+        image = cv2.addWeighted(image, gain, grain, rig.noise / 32, -4 * rig.noise)
+        if rig.clock:
+            _stamp(image, time_s)
+        return image
+
+
+@functools.lru_cache(2)
+def _noise(size: int) -> NDArray[np.uint8]:
+    values = np.random.default_rng(0).standard_normal(2 * size, np.float32)
+    return np.clip(128.5 + 32 * values, 0, 255).astype(np.uint8)
+
+
+@functools.lru_cache(2)
+def _rays(rig: Rig) -> NDArray[np.float32]:
+    """[3, height, width]."""
+    pixels = np.dstack(np.meshgrid(np.arange(rig.width), np.arange(rig.height)))
+    return np.ascontiguousarray(np.moveaxis(rig.rays(pixels), -1, 0), np.float32)
+
+
+def _backdrop(rig: Rig, panorama: MatLike, orientation: Array) -> MatLike:
+    x, y, z = np.einsum("ij,jhw->ihw", orientation.astype(np.float32), _rays(rig))
+    height, width = panorama.shape[:2]
+    columns = np.arctan2(x, z) * (width / (2 * np.pi)) + (width - 1) / 2
+    rows = np.arctan2(y, np.sqrt(x * x + z * z)) * (height / np.pi) + (height - 1) / 2
+    return cv2.remap(
+        panorama, columns, rows.clip(0, height - 1), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+    )
+
+
+def _paste(image: MatLike, rig: Rig, orientation: Array, thing: Thing, time_s: float) -> None:
+    azimuth_deg, elevation_deg = thing.route(time_s)
+    right, down = direction(azimuth_deg + 90, 0), direction(azimuth_deg, elevation_deg - 90)
+    axes = np.array([right, down, direction(azimuth_deg, elevation_deg)]) @ orientation
+    size = np.array(thing.sprite.shape[1::-1])
+    focal_px = size[0] / 2 / np.tan(np.radians(thing.width_deg) / 2)
+
+    grid = np.dstack(np.meshgrid(*[np.linspace(-0.55, 0.55, 5)] * 2)).reshape(-1, 2) * size / focal_px
+    outline = rig.pixels(np.c_[grid, np.ones(len(grid))] @ axes)
+    left, top = np.maximum(outline.min(axis=0) - 2, 0).astype(int)
+    end_x, end_y = np.minimum(outline.max(axis=0) + 2, (rig.width, rig.height)).astype(int)
+    if left >= end_x or top >= end_y:
+        return
+    x, y, z = np.einsum("ij,jhw->ihw", axes.astype(np.float32), _rays(rig)[:, top:end_y, left:end_x])
+    scale = np.float32(focal_px) / np.maximum(z, 1e-3)
+    middle_x, middle_y = ((size - 1) / 2).astype(np.float32)
+    seen = cv2.remap(thing.sprite, x * scale + middle_x, y * scale + middle_y, cv2.INTER_LINEAR)
+    alpha = (seen[..., 3] * (z > 0)).astype(np.float32) / 255
+    behind = image[top:end_y, left:end_x]
+    behind[:] = cv2.blendLinear(np.ascontiguousarray(seen[..., :3]), behind, alpha, 1 - alpha)
+
+
+def _stamp(image: MatLike, time_s: float) -> None:
+    scale = image.shape[1] / 640
+    text = time.strftime("CAM 1  %Y-%m-%d %H:%M:%S", time.gmtime(time_s))
+    cv2.rectangle(image, (0, 0), (round(330 * scale), round(34 * scale)), (0, 0, 0), -1)
+    origin = (round(8 * scale), round(24 * scale))
+    cv2.putText(image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.62 * scale, (255, 255, 255), 2, cv2.LINE_AA)

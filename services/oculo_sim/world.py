@@ -1,0 +1,95 @@
+"""What there is to see: a 360-degree picture, and things in front of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from oculo.errors import OculoError
+
+GREEN = (40, 190, 40)
+
+Route = Callable[[float], tuple[float, float]]
+"""Azimuth and elevation in degrees, from the time in seconds."""
+
+
+@dataclass
+class Thing:
+    """A flat picture (BGRA) that faces the camera."""
+
+    sprite: MatLike
+    width_deg: float
+    route: Route
+
+
+@dataclass
+class World:
+    panorama: MatLike
+    """Equirectangular, BGR."""
+    things: list[Thing] = field(default_factory=list)
+
+
+def fixed(azimuth_deg: float, elevation_deg: float) -> Route:
+    return lambda _: (azimuth_deg, elevation_deg)
+
+
+def to_and_fro(
+    reach_deg: float, speed_deg_s: float, elevation_deg: float = 0.0, start_s: float = 0.0
+) -> Route:
+    """Sets off to the right from azimuth 0 at `start_s`, and turns at `reach_deg` on each side."""
+
+    def route(time_s: float) -> tuple[float, float]:
+        travelled_deg = (time_s - start_s) * speed_deg_s
+        return abs((travelled_deg - reach_deg) % (4 * reach_deg) - 2 * reach_deg) - reach_deg, elevation_deg
+
+    return route
+
+
+def ball(route: Route, colour: tuple[int, int, int] = GREEN, width_deg: float = 4.0) -> Thing:
+    alpha = cv2.circle(np.zeros((65, 65), np.uint8), (32, 32), 31, 255, -1, cv2.LINE_AA)
+    return Thing(np.dstack([np.full((65, 65, 3), colour, np.uint8), alpha]), width_deg, route)
+
+
+def tag(route: Route, number: int, family: int = cv2.aruco.DICT_4X4_50, width_deg: float = 9.0) -> Thing:
+    marker = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(family), number, 96)
+    return Thing(cv2.cvtColor(np.pad(marker, 16, constant_values=255), cv2.COLOR_GRAY2BGRA), width_deg, route)
+
+
+def passer_by(route: Route, width_deg: float = 14.0, seed: int = 0) -> Thing:
+    """Three times as tall as it is wide, and richer in texture than most scenes."""
+    sprite = _collage(np.random.default_rng(seed), 160, 480, shapes=500, largest_px=14)
+    return Thing(cv2.cvtColor(sprite, cv2.COLOR_BGR2BGRA), width_deg, route)
+
+
+def load(name: str) -> World:
+    """`generated` or `blank`, each with a green ball, or the path of a panorama."""
+    if name == "generated":
+        panorama = _collage(np.random.default_rng(0), 3072, 1536, shapes=5000, largest_px=45)
+    elif name == "blank":
+        panorama = np.full((32, 64, 3), 215, np.uint8)
+    else:
+        encoded = np.frombuffer(Path(name).read_bytes() or b"\0", np.uint8)
+        if (photograph := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
+            raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", "invalid")
+        return World(photograph)
+    return World(panorama, [ball(fixed(12, -6))])
+
+
+def _collage(random: np.random.Generator, width: int, height: int, shapes: int, largest_px: int) -> MatLike:
+    """Overlapping shapes on a soft wash, in any hue but green."""
+
+    def colours(*shape: int) -> MatLike:
+        hsv = random.integers((100, 20, 60), (205, 170, 250), (*shape, 3)) % (180, 256, 256)
+        return cv2.cvtColor(hsv.astype(np.uint8), cv2.COLOR_HSV2BGR)
+
+    canvas = cv2.resize(colours(6, 12), (width, height), interpolation=cv2.INTER_LINEAR)
+    sizes_px = np.sort(largest_px * (0.12 + 0.88 * random.random(shapes) ** 3))[::-1]
+    for size_px, colour in zip(sizes_px, colours(1, shapes)[0].tolist(), strict=True):
+        turns = random.uniform(0, 2 * np.pi) + np.linspace(0, 2 * np.pi, random.choice([3, 4, 4, 24]) + 1)
+        outline = np.c_[np.cos(turns), np.sin(turns)] * size_px * random.uniform(0.5, 1, 2)
+        corners = (outline + random.uniform(0, (width, height))).astype(np.int32)
+        cv2.fillConvexPoly(canvas, corners, colour, cv2.LINE_AA)
+    return cv2.GaussianBlur(canvas, (0, 0), 0.7)

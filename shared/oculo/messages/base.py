@@ -1,0 +1,44 @@
+"""The three kinds of message: commands, their replies, and events."""
+
+from typing import Annotated, ClassVar, Generic, TypeVar, cast
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+"""Safe as it stands in a Redis key, a metric label or a file name."""
+
+
+class Message(BaseModel):
+    """Validated on arrival. Unknown fields are ignored, so that adding one needs no new version."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+R = TypeVar("R", bound=Message)
+
+
+class Command(Message, Generic[R]):
+    """Goes to the service named before the dot in its topic, which answers with an `R` or a `Failure`."""
+
+    topic: ClassVar[str]
+    timeout_s: ClassVar[float] = 5.0
+
+    @classmethod
+    def reply_type(cls) -> type[R]:
+        parent = cast("type[BaseModel]", cls.__base__)
+        return cast("type[R]", parent.__pydantic_generic_metadata__["args"][0])
+
+
+class Event(Message):
+    """Goes to whoever has subscribed to its topic. It may be lost."""
+
+    topic: ClassVar[str]
+
+
+class Done(Message):
+    """The reply that has nothing to add."""
+
+
+class Failure(Message):
+    code: str
+    message: str

@@ -1,0 +1,55 @@
+"""What peers say to the broker itself."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from oculo.messages.base import Command, Event, Message, Name
+
+HEARTBEAT_S = 1.0
+SILENCE_S = 5.0
+"""After this long without a word, each side takes the other for gone."""
+
+
+class Welcome(Message):
+    boot: str
+    clock_s: float
+
+
+class Hello(Command[Welcome]):
+    """The heartbeat. It says everything about its sender, so a restarted broker needs nothing else."""
+
+    topic = "broker.hello"
+    service: Name | None = None
+    """The service that the sender provides; None for a client."""
+    every_head: bool = False
+    """Whether it serves, and hears the events of, every head and not only the one in its header."""
+    instance: Name = "main"
+    """Tells apart several of one service, such as workers."""
+    pid: int = 0
+    clock_s: float | None = None
+    topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
+    metrics: Annotated[str, Field(max_length=1_000_000)] = ""
+    """In Prometheus's text format."""
+
+
+class Goodbye(Event):
+    topic = "broker.goodbye"
+
+
+class ServiceInfo(Message):
+    service: str
+    head: str | None
+    """None for a service of every head."""
+    instance: str
+    pid: int
+    alive: bool
+
+
+class Services(Message):
+    services: list[ServiceInfo]
+    metrics_url: str
+
+
+class ListServices(Command[Services]):
+    topic = "broker.services"

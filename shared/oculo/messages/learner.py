@@ -1,0 +1,155 @@
+"""The learner service."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from oculo.messages.base import Command, Done, Event, Message
+from oculo.messages.camera import DetectorName
+from oculo.messages.motor import Pose
+
+Pixel = tuple[float, float]
+LearnerName = Literal["scene", "paper"]
+MovementType = Literal["A", "B", "C"]
+"""The paper's three: spontaneous, from beyond any field, and from the target's own field."""
+Outcome = Literal["fixated", "unconfirmed", "missed", "out_of_reach", "stalled"]
+WhenLost = Literal["hold", "home"]
+
+
+class Looked(Message):
+    outcome: Outcome
+    fixated: bool
+    saccades: int
+    error_px: float | None
+    """How far the point ended from the centre, as seen; None if the picture could not tell."""
+    explored: int = 0
+    """Moves spent on a blank map before the first saccade."""
+    note: str = ""
+
+
+class Look(Command[Looked]):
+    topic = "learner.look"
+    timeout_s = 300.0
+    x: float
+    y: float
+    frame: int | None = None
+    """The number of the frame that the point was found in; by default, the newest."""
+
+
+class Learned(Message):
+    moves: int
+    fields: int
+    good: bool
+    expected_miss_px: float | None
+    note: str = ""
+
+
+class Learn(Command[Learned]):
+    topic = "learner.learn"
+    timeout_s = 3600.0
+    moves: Annotated[int, Field(ge=1, le=2000)] | None = None
+    target: DetectorName = "green"
+    """What to learn from where the scene has no texture."""
+
+
+class Follow(Command[Done]):
+    topic = "learner.follow"
+    timeout_s = 30.0
+    detector: DetectorName | None
+    """None ends following."""
+    lost: WhenLost = "hold"
+
+
+class Cancel(Command[Done]):
+    """Ends the look or the learning in progress, after its current move."""
+
+    topic = "learner.cancel"
+
+
+class Prediction(Message):
+    pixel: Pixel | None
+
+
+class Predict(Command[Prediction]):
+    """Reads the map in reverse: where will this pixel be after that move? Nothing moves."""
+
+    topic = "learner.predict"
+    x: float
+    y: float
+    move: Pose
+
+
+class LearnerState(Message):
+    learner: LearnerName
+    activity: Literal["idle", "looking", "learning", "following"]
+    following: str | None
+    target: Pixel | None
+    """Where the followed target was last seen; None while it is lost."""
+    fields: int
+    moves: int
+    expected_miss_px: float | None
+    saved: bool
+    """False while the store does not yet hold the latest map."""
+    recent_saccades: list[int]
+    """Saccades per fixation, for the latest fixations, oldest first."""
+
+
+class GetLearnerState(Command[LearnerState]):
+    topic = "learner.state"
+
+
+class LinkedField(Message):
+    """A field of the sensory layer, in pixels, and the motor values that it is linked to."""
+
+    x: float
+    y: float
+    radius_px: float
+    move: Pose
+
+
+class FieldMap(Message):
+    width: int
+    height: int
+    fovea_px: float
+    fields: list[LinkedField]
+    """In the order in which they were made."""
+
+
+class GetFields(Command[FieldMap]):
+    topic = "learner.fields"
+
+
+class MapFile(Message):
+    text: str
+
+
+class ExportMap(Command[MapFile]):
+    topic = "learner.export"
+    earlier: Annotated[int, Field(ge=0)] = 0
+    """0 is the map in use, 1 the last one replaced, and so on."""
+
+
+class ImportMap(Command[Done]):
+    topic = "learner.import"
+    timeout_s = 30.0
+    text: Annotated[str, Field(max_length=2_000_000)]
+
+
+class ResetMap(Command[Done]):
+    topic = "learner.reset"
+    timeout_s = 30.0
+
+
+class Moved(Event):
+    topic = "learner.moved"
+    type: MovementType
+    move: Pose
+    stimulus: Pixel | None
+    landing: Pixel | None
+    """Where the stimulus was before the move, and where after."""
+    fields: int
+
+
+class LookEnded(Event):
+    topic = "learner.looked"
+    result: Looked

@@ -1,0 +1,72 @@
+"""The motor service. Positions are (pan, tilt) in the head's own units, whatever those are."""
+
+from typing import Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+
+from oculo.messages.base import Command, Message
+
+Pose = tuple[float, float]
+
+
+class Axis(Message):
+    """What is known of an axis before anything has been learned."""
+
+    low: float
+    high: float
+    probe: PositiveFloat
+    """A first move that is small on any head of this kind, yet visible on most."""
+    max_step: PositiveFloat
+    resolution: NonNegativeFloat
+    """Goals are rounded to multiples of this; 0 if they are not rounded."""
+
+    @model_validator(mode="after")
+    def _has_travel(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("the lower limit must be below the upper one")
+        return self
+
+
+class MotorState(Message):
+    pose: Pose
+    """Read back from the head where it can tell, and otherwise as last commanded."""
+    axes: tuple[Axis, Axis]
+    home: Pose | None
+    """As declared in the motor's URL."""
+    boot: str
+    moves: int
+    """Moves begun since this boot."""
+    clock_s: float
+    idle_s: float
+    """Since the last move ended, or since the service started; 0 during a move."""
+    stopped: bool
+    stops: int
+    """How often the head has ever been stopped. It lasts across restarts."""
+
+
+class GetMotorState(Command[MotorState]):
+    topic = "motor.state"
+
+
+class Move(Command[MotorState]):
+    """Goes to `goal`, and answers once the head is at rest, there or short of it.
+
+    It echoes the state that it was planned from, and is refused if that is old or no longer holds.
+    """
+
+    topic = "motor.move"
+    timeout_s = 30.0
+    goal: Pose
+    boot: str
+    moves: int
+    clock_s: float
+
+
+class Stop(Command[MotorState]):
+    """Interrupts any move, and refuses moves until `Resume`. It never expires."""
+
+    topic = "motor.stop"
+
+
+class Resume(Command[MotorState]):
+    topic = "motor.resume"
