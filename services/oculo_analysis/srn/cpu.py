@@ -6,53 +6,53 @@ drive, exactly, for the updates made earlier in the block: that needs only the i
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from oculo_analysis.srn.kernel import learn
-from oculo_analysis.srn.network import Errors, Floats, Indices, Network, Patterns
-from oculo_analysis.srn.simd import LANES, ROWS, TILE
+from oculo_analysis.srn.kernel import Net, learn
+from oculo_analysis.srn.network import Floats, Indices, Network, Patterns, Trained
+from oculo_analysis.srn.simd import CACHE_LINE, LANES, ROWS, TILE
 
 BLOCK = 64
 MOST_OVERLAPS = 4096
 """The most fixations whose dot products are all kept: 64 MB of them."""
-CACHE_LINE = 64
 
 
-def train_each(networks: Sequence[Network], advance: Callable[[int], None]) -> list[Errors]:
-    """Trains the networks in turn, calling `advance(updates)` every few milliseconds."""
-    return [_train(network, advance) for network in networks]
-
-
-def _train(network: Network, advance: Callable[[int], None]) -> Errors:
+def train_one(network: Network, advance: Callable[[int], None]) -> Trained:
+    """Calls `advance(updates)` every few milliseconds."""
     options, patterns, weights = network.options, Patterns(network), network.starting_weights()
-    width, height = _round_up(options.hidden, LANES), _round_up(network.pixels, ROWS)
+    units, pixels = _round_up(options.hidden, LANES), _round_up(network.pixels, ROWS)
     fixations, inputs = patterns.inputs.shape
     layer_type = _FewInputs if fixations <= min(2 * inputs, MOST_OVERLAPS) else _ManyInputs
-    layer = layer_type(patterns.inputs, _padded(weights.input.T, inputs, width))
-    context = _tiled(weights.context, width, width)
-    fixed = (
-        context if options.recurrent else context[:0],
-        _tiled(weights.output, height, width),
-        _padded(weights.output_bias, height),
-        _padded(np.ones(network.pixels), height),
-        _padded(np.ones(options.hidden), width),
-        _padded(np.zeros((0,0)), 5, width),
-        _padded(np.zeros(0), height),
-        patterns.inputs, patterns.rates, patterns.starts_trial, options.delta_rule == "squared-error",
+    input_layer = layer_type(patterns.inputs, _padded(weights.input.T, inputs, units))
+    net = Net(
+        context_weights=_tiled(weights.context, units, units)[: None if options.recurrent else 0],
+        output_weights=_tiled(weights.output, pixels, units),
+        output_bias=_padded(weights.output_bias, pixels),
+        is_pixel=_padded(np.ones(network.pixels, np.float32), pixels),
+        is_unit=_padded(np.ones(options.hidden, np.float32), units),
+        hidden=_aligned(units),
+        context=_aligned(2, units),
+        steps=_aligned(units),
+        with_slope=options.delta_rule == "squared-error",
     )
-    curve = []
-    for rows in patterns.epochs():
-        errors = np.empty(len(rows), np.float32)
+    table = patterns.inputs, patterns.rates, patterns.starts_trial
+    outputs = _aligned(BLOCK, pixels)
+    curve, predictions = [], [outputs[:0]]
+    for epoch, rows in enumerate(patterns.epochs(), start=1):
+        errors = np.zeros(len(rows), np.float32)
+        last = epoch == options.epochs
         for start in range(0, len(rows), BLOCK):
             block = rows[start : start + BLOCK]
-            drives, overlaps = layer.drive(block)
-            learn(*fixed, block, drives, overlaps, errors[start:])
-            layer.update(block, drives)
+            drives, overlaps = input_layer.drive(block)
+            learn(net, *table, block, drives, overlaps, outputs if last else outputs[:1], errors[start:])
+            input_layer.update(block, steps=drives)
+            if last:
+                predictions.append(outputs[: len(block)][patterns.shown(block)])
             advance(len(block))
-        curve.append(patterns.by_trial(rows, np.sqrt(errors / network.pixels)))
-    return np.array(curve)
+        curve.append(patterns.by_trial(rows, errors))
+    return Trained(np.array(curve), np.concatenate(predictions)[:, : network.pixels])
 
 
 class _ManyInputs:
@@ -93,12 +93,16 @@ def _round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def _padded(values: Floats, *shape: int) -> Floats:
-    """A copy, filled out to `shape` with zeros, that starts on a cache line: no vector then straddles two."""
+def _aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
     size = 4 * math.prod(shape)
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
-    padded = memory[start : start + size].view(np.float32).reshape(shape)
+    return memory[start : start + size].view(np.float32).reshape(shape)
+
+
+def _padded(values: Floats, *shape: int) -> Floats:
+    padded = _aligned(*shape)
     padded[tuple(map(slice, values.shape))] = values
     return padded
 

@@ -1,16 +1,20 @@
 """The compiled inner loop: one pass over the live weights for each update.
 
 The weights outgrow a core's own caches, so an update costs the time that it takes to read them. Each *band*
-of `ROWS` units is therefore read once, and used for the forward pass, the backward pass and its own update
-while it is in the first-level cache. Matrices are [bands, tiles, TILE], which makes that one linear read.
+of `ROWS` units is therefore read once, and serves the forward pass, the backward pass and its own update
+while it is in the first-level cache.
 
 A *step* is a unit's delta times the learning rate: its weights change by minus the step times their inputs.
 """
+
+import math
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from oculo_analysis.srn.cache import cached
 from oculo_analysis.srn.network import FIRST_CONTEXT, Floats, Indices
 from oculo_analysis.srn.simd import (
     LANES,
@@ -21,88 +25,138 @@ from oculo_analysis.srn.simd import (
     down_columns,
     load,
     logistic,
+    prefetch_tile,
     row_sums,
     store,
+    total,
     zeros,
 )
 
-_inlined = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", _nrt=False)
+LOOK_AHEAD = 1024
+"""How many weights ahead to prefetch. The processor's own prefetching falters between bands."""
+
+# The kernel allocates nothing, so it needs no reference counts; leaving them out shortens compiling too.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@_inlined
-def _context_pass(weights, last_steps, last_context, context, drive):
+class Net(NamedTuple):
+    """A network in training. Hidden units are padded to a multiple of `LANES`, and pixels of `ROWS`."""
+
+    context_weights: Floats
+    """[bands, tiles, TILE], so that a pass is one linear read. No bands where there is no context."""
+    output_weights: Floats
+    """[bands, tiles, TILE]"""
+    output_bias: Floats
+    is_pixel: Floats
+    is_unit: Floats
+    """1, or 0 for padding."""
+    hidden: Floats
+    context: Floats
+    """[2, units]: this pattern's context, and the one before."""
+    steps: Floats
+    """The hidden units' latest steps, which the context weights take on their next pass."""
+    with_slope: bool
+
+
+@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+def _context_pass(net: Net, drive: Floats) -> None:
+    """Applies the previous pattern's update to the context weights, and adds their effect to `drive`."""
+    weights, context, last_context = net.context_weights, net.context[0], net.context[1]
     bands, tiles, _ = weights.shape
     for band in range(bands):
-        steps = along_rows(load(last_steps, band * ROWS, ROWS))
+        steps = along_rows(load(net.steps, band * ROWS, ROWS))
         sums = zeros(TILE)
         for tile in range(tiles):
             at = (band * tiles + tile) * TILE
+            prefetch_tile(weights, at + LOOK_AHEAD)
             updated = load(weights, at, TILE) - steps * down_columns(load(last_context, tile * LANES, LANES))
             store(weights, at, updated)
             sums += updated * down_columns(load(context, tile * LANES, LANES))
         store(drive, band * ROWS, load(drive, band * ROWS, ROWS) + row_sums(sums))
 
 
-@_inlined
-def _output_pass(weights, bias, is_pixel, hidden, target, rate, with_slope, backwards, blame):
+@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+def _output_pass(net: Net, patch: Floats, rate: float, direction: int) -> float:
+    """Replaces the target in `patch` by its prediction, and returns the sum of squared errors.
+
+    Updates the output layer, and adds its steps, sent back through the weights as they were, to `net.steps`.
+    One band goes forward while the band before it goes backward, so that reading never waits for arithmetic.
+    """
+    weights = net.output_weights
     bands, tiles, _ = weights.shape
-    squares = zeros(ROWS)
-    steps = zeros(TILE)
-    band, stride = (bands - 1, -1) if backwards else (0, 1)
-    behind = band
+    band, first_tile = (0, 0) if direction > 0 else (bands - 1, tiles - 1)
+    behind, steps, squares = band, zeros(TILE), zeros(ROWS)
     for done in range(bands + 1):
         sums = zeros(TILE)
-        for tile in range(tiles):
-            inputs = down_columns(load(hidden, tile * LANES, LANES))
-            sums += load(weights, (band * tiles + tile) * TILE, TILE) * inputs
+        for count in range(tiles):
+            tile = first_tile + direction * count
+            hidden = down_columns(load(net.hidden, tile * LANES, LANES))
+            at = (band * tiles + tile) * TILE
+            prefetch_tile(weights, at + direction * LOOK_AHEAD)
+            sums += load(weights, at, TILE) * hidden
+
             at = (behind * tiles + tile) * TILE
             old = load(weights, at, TILE)
-            store(blame, tile * LANES, add_rows(load(blame, tile * LANES, LANES), old * steps))
-            store(weights, at, old - steps * inputs)
+            store(net.steps, tile * LANES, add_rows(load(net.steps, tile * LANES, LANES), old * steps))
+            store(weights, at, old - steps * hidden)
         if done == bands:
             break
-        unit = band * ROWS
-        output = logistic(row_sums(sums) + load(bias, unit, ROWS))
-        delta = (output - load(target, unit, ROWS)) * load(is_pixel, unit, ROWS)
+        pixel = band * ROWS
+        bias = load(net.output_bias, pixel, ROWS)
+        output = logistic(row_sums(sums) + bias)
+        delta = (output - load(patch, pixel, ROWS)) * load(net.is_pixel, pixel, ROWS)
+        store(patch, pixel, output)
         squares += delta * delta
-        if with_slope:
+        if net.with_slope:
             delta *= output * (1 - output)
-        store(bias, unit, load(bias, unit, ROWS) - rate * delta)
-        steps = along_rows(rate * delta)
-        behind = band
-        if done < bands - 1:
-            band += stride
-    return squares
+        store(net.output_bias, pixel, bias - rate * delta)
+        behind, steps = band, along_rows(rate * delta)
+        band = min(max(band + direction, 0), bands - 1)
+    return float(total(squares))
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-def learn(context_weights, output_weights, output_bias, is_pixel, is_unit, state, target, inputs, rates, starts_trial, with_slope, rows, drives, overlaps, errors):
-    width = len(is_unit)
-    pixels = inputs.shape[1] - 3
-    hidden, context, last_context, last_steps, blame = state[0], state[1], state[2], state[3], state[4]
-    for t in range(len(rows)):
-        row, drive = rows[t], drives[t]
-        for unit in range(0, width, LANES):
-            total = load(drive, unit, LANES)
-            for earlier in range(t):
-                total -= overlaps[t, earlier] * load(drives, earlier * width + unit, LANES)
-            store(drive, unit, total)
-            store(last_context, unit, load(context, unit, LANES))
-            store(context, unit, FIRST_CONTEXT * load(is_unit, unit, LANES) if starts_trial[row] else load(hidden, unit, LANES))
-        _context_pass(context_weights, last_steps, last_context, context, drive)
-        for unit in range(0, width, LANES):
-            store(hidden, unit, logistic(load(drive, unit, LANES)) * load(is_unit, unit, LANES))
-            store(blame, unit, zeros(LANES))
+@cached
+@numba.njit(nogil=True, **_OPTIONS)
+def learn(
+    net: Net,
+    inputs: Floats,
+    rates: Floats,
+    starts_trial: NDArray[np.bool_],
+    rows: Indices,
+    drives: Floats,
+    overlaps: Floats,
+    outputs: Floats,
+    errors: Floats,
+) -> None:
+    """Learns from these `rows` of a table of `Patterns`, one after another.
+
+    `drives` [rows, units] holds the input weights' effect on the hidden units, as it was before this call, and
+    is replaced by the hidden units' steps. `overlaps` [rows, rows] holds the inputs' dot products. Writes each
+    pattern's RMSE to `errors`, and its prediction to `outputs`, whose rows are reused if they are too few.
+    """
+    units, pixels = len(net.hidden), inputs.shape[1] - 3
+    for now in range(len(rows)):
+        row, drive, patch = rows[now], drives[now], outputs[now % len(outputs)]
+        for unit in range(0, units, LANES):
+            corrected = load(drive, unit, LANES)
+            for earlier in range(now):
+                corrected -= overlaps[now, earlier] * load(drives[earlier], unit, LANES)
+            store(drive, unit, corrected)
+            first = FIRST_CONTEXT * load(net.is_unit, unit, LANES)
+            store(net.context[1], unit, load(net.context[0], unit, LANES))
+            store(net.context[0], unit, first if starts_trial[row] else load(net.hidden, unit, LANES))
+        _context_pass(net, drive)
+        for unit in range(0, units, LANES):
+            store(net.hidden, unit, logistic(load(drive, unit, LANES)) * load(net.is_unit, unit, LANES))
+            store(net.steps, unit, zeros(LANES))
+
         for pixel in range(pixels):
-            target[pixel] = inputs[row + 1, pixel]
-        squares = _output_pass(output_weights, output_bias, is_pixel, hidden, target, rates[row], with_slope, t % 2 == 1, blame)
-        store(target, 0, squares)
-        s = 0.0
-        for i in range(ROWS):
-            s += target[i]
-        errors[t] = s
-        for unit in range(0, width, LANES):
-            active = load(hidden, unit, LANES)
-            steps = load(blame, unit, LANES) * active * (1 - active)
-            store(last_steps, unit, steps)
+            patch[pixel] = inputs[row + 1, pixel]
+        # Going to and fro starts each pass with the weights that the last one left in the second-level cache.
+        errors[now] = math.sqrt(_output_pass(net, patch, rates[row], 1 - now % 2 * 2) / pixels)
+
+        for unit in range(0, units, LANES):
+            hidden = load(net.hidden, unit, LANES)
+            steps = load(net.steps, unit, LANES) * hidden * (1 - hidden)
+            store(net.steps, unit, steps)
             store(drive, unit, steps)

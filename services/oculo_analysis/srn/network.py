@@ -41,6 +41,24 @@ class Weights(NamedTuple):
     """[pixels]"""
 
 
+class Outline(NamedTuple):
+    """Enough of a network to plan its training."""
+
+    options: NetworkOptions
+    pixels: int
+    updates: int
+
+
+class Trained(NamedTuple):
+    """What training one network gives."""
+
+    errors: Errors
+    """[epochs, trials]: each prediction's RMSE before its update, averaged over the trial. NaN for a trial
+    with under two fixations."""
+    predictions: Floats
+    """[patterns, pixels]: the last epoch's predictions in the network's `show_trial`, if it has one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """One network to train. `seed` and `run` alone decide its starting weights and its orders of trials."""
@@ -49,6 +67,8 @@ class Network:
     options: NetworkOptions = field(default_factory=NetworkOptions)
     seed: int = 0
     run: int = 0
+    show_trial: int | None = None
+    """The index of a trial whose predictions are wanted."""
 
     @property
     def pixels(self) -> int:
@@ -100,6 +120,10 @@ class Patterns:
         """For each epoch, the rows to learn from, in order."""
         for order in self.network.trial_orders():
             yield np.concatenate([self._rows[trial] for trial in order])
+
+    def shown(self, rows: Indices) -> NDArray[np.bool_]:
+        """Which of these rows are in the trial whose predictions are wanted."""
+        return np.asarray(self._trial[rows] == self.network.show_trial)
 
     def by_trial(self, rows: Indices, errors: Floats) -> Errors:
         """Averages the errors of one epoch's `rows` by trial: NaN for a trial with no pattern."""

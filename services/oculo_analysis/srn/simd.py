@@ -10,10 +10,12 @@ watches only kernel.py, so touch that file after changing this one.
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import config, types
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -21,6 +23,7 @@ _features = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 # The kernel keeps two tiles in registers, with room to spare: AVX-512 has 32 of 16 floats, AVX2 16 of 8.
 ROWS, LANES = (8, 16) if "+avx512f" in _features else (4, 8)
 TILE = ROWS * LANES
+CACHE_LINE = 64
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _MAY_FUSE = ("contract",)  # a multiplication and an addition may become one instruction; nothing is reordered
@@ -77,6 +80,21 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.none(array, types.intp, vector), emit
 
 
+@intrinsic
+def prefetch_tile(typing: Any, array: Any, offset: Any) -> Any:
+    """Asks for a tile to be brought into the first-level cache. Harmless outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for start in range(0, 4 * TILE, CACHE_LINE):
+            at = _address(context, builder, array, args[0], builder.add(args[1], args[1].type(start // 4)), 1)
+            at = builder.bitcast(at, cgutils.voidptr_t)
+            kind = ir.FunctionType(ir.VoidType(), [at.type, _INT, _INT, _INT])
+            prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(prefetch, [at, _INT(0), _INT(3), _INT(1)])  # to read, into every level, as data
+
+    return types.none(array, types.intp), emit
+
+
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, width: Any) -> Any:
     vector = Vector(width.literal_value)
@@ -110,8 +128,16 @@ def row_sums(typing: Any, tile: Any) -> Any:
 
 
 @intrinsic
-def add_rows(typing: Any, total: Any, tile: Any) -> Any:
-    """`total` plus each row of the tile."""
+def total(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return reduce(builder.fadd, (builder.extract_element(args[0], _INT(i)) for i in range(vector.width)))
+
+    return types.float32(vector), emit
+
+
+@intrinsic
+def add_rows(typing: Any, row: Any, tile: Any) -> Any:
+    """`row` plus each row of the tile."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = args[0]
@@ -119,7 +145,7 @@ def add_rows(typing: Any, total: Any, tile: Any) -> Any:
             sums = builder.fadd(sums, _pick(builder, args[1], range(start, start + LANES)), flags=_MAY_FUSE)
         return sums
 
-    return total(total, tile), emit
+    return row(row, tile), emit
 
 
 @intrinsic

@@ -7,13 +7,11 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from functools import partial
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from oculo.errors import OculoError
-from oculo_analysis.srn.network import Errors, Network
+from oculo_analysis.srn.network import Network, Outline, Trained
 
 REPORT_EVERY_S = 0.1
 GPU_NETWORKS_PER_CORE = 8
@@ -26,13 +24,12 @@ def train(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     cancelled: Callable[[], bool] | None = None,
-) -> Generator[tuple[int, Errors], None, None]:
-    """Yields each network's index and its errors, as it finishes.
+) -> Generator[tuple[int, Trained], None, None]:
+    """Yields each network's index and what its training gave, as it finishes.
 
-    The errors are [epochs, trials]: each prediction's RMSE before its update, averaged over the trial, and
-    NaN for a trial with under two fixations. They do not depend on `workers`, the number of CPU threads
-    (by default, one per core). `device` is "auto", "cpu", "cuda", "cuda:N", "mps", or "torch-cpu" for the
-    GPU's code on the CPU.
+    Results do not depend on `workers`, the number of CPU threads (by default, one per core). `device` is
+    "auto", "cpu", "cuda", "cuda:N", "mps", or "torch-cpu" for the GPU's code on the CPU. Only the networks
+    being trained are held, so `networks` may make its items on demand.
 
     `on_progress(updates done, updates in all)` and `cancelled()` are called on the caller's thread, about
     ten times a second. Once `cancelled()` is true this raises OculoError with the code "cancelled". Training
@@ -40,33 +37,29 @@ def train(
     """
     workers = workers or usable_cores()
     device = choose_device(device, len(networks), workers)
+    outlines = [Outline(network.options, network.pixels, network.updates) for network in networks]
     # Longest first, so that the cores finish together and a batch holds networks of like length.
-    pending = sorted(range(len(networks)), key=lambda index: -networks[index].updates)
-    while pending and not networks[pending[-1]].updates:
-        idle = networks[pending[-1]]
-        yield pending.pop(), np.full((idle.options.epochs, len(idle.trials)), np.nan)
-    if not pending:
-        return
+    order = sorted(range(len(networks)), key=lambda index: -outlines[index].updates)
+    progress, total = _Progress(), sum(outline.updates for outline in outlines)
 
     if device == "cpu":
         from oculo_analysis.srn import cpu
 
-        train_batch, batches = cpu.train_each, [[index] for index in pending]
+        batches = [[index] for index in order]
     else:
         from oculo_analysis.srn import batched
 
-        train_batch = partial(batched.train_together, device=device)
-        batches, workers = batched.batches(networks, pending, device), 1
+        batches, workers = batched.batches({index: outlines[index] for index in order}, device), 1
 
-    progress = _Progress()
-    total = sum(network.updates for network in networks)
+    def train_batch(batch: list[int]) -> list[Trained]:
+        if device == "cpu":
+            return [cpu.train_one(networks[index], progress.advance) for index in batch]
+        return batched.train_together([networks[index] for index in batch], progress.advance, device)
+
     # Each thread is one core's work already, and BLAS rounds differently when it splits a product.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers, "srn") as pool:
         try:
-            running = {
-                pool.submit(train_batch, [networks[index] for index in batch], progress.advance): batch
-                for batch in batches
-            }
+            running = {pool.submit(train_batch, batch): batch for batch in batches}
             while running:
                 finished, _ = wait(running, REPORT_EVERY_S, FIRST_COMPLETED)
                 if on_progress:
