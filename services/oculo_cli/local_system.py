@@ -15,8 +15,13 @@ from oculo_cli.supervisor import Supervisor
 
 
 @contextmanager
-def running(settings: Settings, services: Iterable[str], output: int | None = None) -> Iterator[Supervisor]:
-    """Starts the services, and stops them on leaving. The caller tends the supervisor meanwhile."""
+def running(
+    settings: Settings, services: Iterable[str], store: str = "store", output: int | None = None
+) -> Iterator[Supervisor]:
+    """Starts the services, and stops them on leaving. The caller tends the supervisor meanwhile.
+
+    `store` is the folder, in the home, of the embedded Redis.
+    """
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as stack:
         try:
@@ -30,7 +35,7 @@ def running(settings: Settings, services: Iterable[str], output: int | None = No
         if settings.redis_url is None:
             # Not in the home, whose path may be longer than a socket's can be.
             socket = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="oculo-"))) / "redis"
-            store_command = _store_command(settings.home / "store", socket)
+            store_command = _store_command(settings.home / store, socket)
             settings = settings.model_copy(update={"redis_url": SecretStr(f"unix://{socket}")})
         supervisor = stack.enter_context(Supervisor(settings.environment(), output))
         if store_command:

@@ -18,7 +18,7 @@ def connect(
     key: str | Path | None = None,
     home: str | Path | None = None,
 ) -> "Client":
-    """Reaches the Oculo running in `home` (by default, `OCULO_HOME`), or a remote one through its key file."""
+    """Reaches the Oculo running in `home` (by default `OCULO_HOME`), or a remote one by its key file."""
     # Imported here so that `oculo --help` does not wait for them.
     from oculo import settings
     from oculo.client import Client

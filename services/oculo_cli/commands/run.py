@@ -55,7 +55,9 @@ def up(
         chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head)
         if not (chosen.camera and chosen.motor):
             raise OculoError("Give --camera URL and --motor URL, or try --sim.", "invalid")
-        supervisor = stack.enter_context(local_system.running(chosen, services.installed()))
+        # Trying the simulator must not cost a real camera its map, or lend it a false one.
+        store = "store-sim" if sim else "store"
+        supervisor = stack.enter_context(local_system.running(chosen, services.installed(), store))
         while not signalled.wait(0.1):
             supervisor.tend()
 

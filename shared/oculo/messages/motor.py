@@ -30,6 +30,8 @@ class Axis(Message):
 class MotorState(Message):
     pose: Pose
     """Read back from the head where it can tell, and otherwise as last commanded."""
+    units: str
+    """Such as "VISCA steps". A map learned in other units is set aside."""
     axes: tuple[Axis, Axis]
     home: Pose | None
     """As declared in the motor's URL."""
