@@ -2,7 +2,7 @@
 
 import contextlib
 import select
-from socketserver import BaseRequestHandler, ThreadingTCPServer
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import numpy as np
 
@@ -20,8 +20,9 @@ class ViscaServer(ThreadingTCPServer):
         super().__init__(address, _Handler)
 
 
-class _Handler(BaseRequestHandler):
+class _Handler(StreamRequestHandler):
     server: ViscaServer
+    disable_nagle_algorithm = True
 
     def handle(self) -> None:
         head, unread, owed = self.server.head, b"", 0

@@ -1,0 +1,135 @@
+"""What a kind of head must provide. docs/drivers.md is the guide to writing one."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError
+
+from oculo.device_url import DeviceUrl
+from oculo.errors import OculoError, explain
+from oculo.messages.motor import Axis, Pose
+
+Wait = Callable[[float], None]
+"""Sleeps for so many seconds, and raises as soon as the move must end."""
+
+
+def _two(text: Any) -> Any:
+    values = text.replace("..", ",").replace(":", ",").split(",")
+    if len(values) != 2:
+        raise ValueError("give two numbers with a comma between them")
+    return values
+
+
+T = TypeVar("T")
+Pair = Annotated[tuple[T, T], BeforeValidator(_two)]
+
+
+class Options(BaseModel):
+    """The query of a motor's URL. These are the guard's; a driver adds its own in a subclass."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    pan: Pair[float] | None = None
+    tilt: Pair[float] | None = None
+    home: Pair[float] | None = None
+    max_step: PositiveFloat | None = None
+    probe: PositiveFloat | None = None
+    rate: int = Field(default=10, ge=1, le=100)
+    """The most moves that may begin in any one second."""
+
+
+O = TypeVar("O", bound=Options)  # noqa: E741
+
+
+class Driver(ABC, Generic[O]):
+    """One head. The constructor only checks the URL. The guard is above, so goals arrive checked.
+
+    One thread at a time calls the methods. Each must give up on a silent device within about 2 s, with
+    an OSError or an OculoError; the driver is then closed, and connected again.
+    """
+
+    options_type: type[O]
+    advice: ClassVar[str] = "Check its power, its cable and the URL."
+    """Ends the message for an OSError."""
+
+    units: str
+    axes: tuple[Axis, Axis]
+    """All that the device can be told to do. `connect` may be what sets these two."""
+    cautious: float | None = None
+    """For a head with no end stops of its own: how far it may go from home, unless limits are given."""
+    reckoned: Pose | None = None
+    """For a head that can't tell where it is: where it should be. It is remembered across restarts."""
+
+    poll_s = 0.02
+    start_s = 0.6
+    still_s = 0.25
+    """For `await_rest`: how long the head may take to get going, and how long a stillness is rest."""
+
+    def __init__(self, url: DeviceUrl) -> None:
+        self.url = url
+        given = parse_qsl(url.query, keep_blank_values=True)
+        named = {name.lower().replace("-", "_"): value for name, value in given}
+        try:
+            if len(named) < len(given):
+                raise OculoError("The motor's URL gives a parameter twice. Remove one.", "invalid")
+            self.options = self.options_type.model_validate(named)
+        except ValidationError as error:
+            raise OculoError(
+                f"Bad parameter in the motor's URL: {explain(error)}. "
+                f"{url.scheme}:// takes {', '.join(self.options_type.model_fields)}.",
+                "invalid",
+            ) from None
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Opens the device and checks that it is what we expect. It must not move the head."""
+
+    @abstractmethod
+    def read(self) -> Pose:
+        """Where the head is. It asks the device even if that can't tell, so that silence is noticed."""
+
+    @abstractmethod
+    def move(self, goal: Pose, wait: Wait) -> None:
+        """Returns when the head is at rest, at `goal` or short of it. It sleeps only through `wait`.
+
+        If this raises, `halt` is called next.
+        """
+
+    @abstractmethod
+    def halt(self) -> None:
+        """Ends any motion, and holds the head where it is."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Lets the device go, without letting the head drop. It may follow a failed `connect`."""
+
+    def await_rest(
+        self, goal: Pose, wait: Wait, tolerance: float, read: Callable[[], Pose | None] | None = None
+    ) -> None:
+        """Watches the position until it is within `tolerance` of `goal`, or has ceased to change.
+
+        A device's own word on whether it is moving is too often wrong to wait for. `read` stands in for
+        the method of that name, and gives None while the device is too busy to tell.
+        """
+        last, rest_at_s = None, time.monotonic() + self.start_s
+        while True:
+            wait(self.poll_s)
+            pose, now_s = (read or self.read)(), time.monotonic()
+            if pose and distance(pose, goal) <= tolerance:
+                return
+            if not pose or (last and distance(pose, last) > tolerance):
+                last, rest_at_s = pose, now_s + self.still_s
+            elif not last:
+                last = pose
+            elif now_s >= rest_at_s:
+                if distance(pose, goal) > self.axes[0].probe / 2:
+                    self.halt()  # Or it would strain against what holds it, and leap when that gives way.
+                return
+
+
+def distance(one: Pose, other: Pose) -> float:
+    """On the axis where they differ more."""
+    return max(abs(one[0] - other[0]), abs(one[1] - other[1]))

@@ -1,0 +1,100 @@
+"""Decides which moves may be made, and when. It has no clock, socket or thread of its own."""
+
+import math
+from collections import deque
+
+from oculo.errors import OculoError
+from oculo.messages.motor import Axis, Move, Pose
+from oculo_motor.driver import Options
+
+MAX_AGE_S = 2.0
+AXIS_NAMES = ("pan", "tilt")
+
+
+def travel(
+    whole: tuple[Axis, Axis], options: Options, cautious: float | None, centre: Pose
+) -> tuple[Axis, Axis]:
+    """The device's `whole` range, cut to the limits in the URL or else to `cautious` about `centre`."""
+    axes = []
+    for name, axis, limits, middle in zip(
+        AXIS_NAMES, whole, (options.pan, options.tilt), centre, strict=True
+    ):
+        reach = cautious or math.inf
+        low, high = sorted(limits or (middle - reach, middle + reach))
+        low, high = max(low, axis.low), min(high, axis.high)
+        if high - low <= axis.resolution:
+            raise OculoError(
+                f"The limits leave no room to {name}: this head's range is {axis.low:g} to {axis.high:g}. "
+                f"Give {name}=LOW,HIGH in the motor's URL.",
+                "invalid",
+            )
+        if options.home and not low <= middle <= high:
+            raise OculoError(f"Home's {name} must lie between {low:g} and {high:g}.", "invalid")
+        max_step = options.max_step or axis.max_step
+        probe = min(options.probe or axis.probe, max_step, (high - low) / 2)
+        axes.append(Axis(low=low, high=high, probe=probe, max_step=max_step, resolution=axis.resolution))
+    return axes[0], axes[1]
+
+
+def bound(goal: Pose, pose: Pose, axes: tuple[Axis, Axis]) -> Pose:
+    """`goal` as the device will take it. Raises OculoError ("limits") if it is not allowed from `pose`.
+
+    A head that was left beyond its travel may stay there or come nearer, but never go further out.
+    """
+    rounded = []
+    for name, wanted, now, axis in zip(AXIS_NAMES, goal, pose, axes, strict=True):
+        low = max(min(axis.low, now), now - axis.max_step)
+        high = min(max(axis.high, now), now + axis.max_step)
+        slack = 1e-9 * (axis.high - axis.low)  # For the rounding errors of a planner that clips its goals.
+        if not low - slack <= wanted <= high + slack:
+            raise OculoError(
+                f"A {name} from {now:g} to {wanted:g} is beyond the limits: the travel is {axis.low:g} to "
+                f"{axis.high:g}, and a step at most {axis.max_step:g}. The motor's URL sets them.",
+                "limits",
+            )
+        if grain := axis.resolution:
+            first, last = math.ceil((low - slack) / grain), math.floor((high + slack) / grain)
+            wanted = grain * min(max(round(wanted / grain), first), last) if first <= last else now
+        rounded.append(min(max(wanted, low), high))
+    return rounded[0], rounded[1]
+
+
+class Guard:
+    """Lets each planned move begin at most once, while its plan is fresh and no stop is in force."""
+
+    def __init__(self, boot: str, moves_per_s: int, stopped: bool) -> None:
+        self.boot = boot
+        self.moves = 0
+        self.stopped = stopped
+        self._resumed_s = -math.inf
+        self._starts_s = deque([-math.inf] * moves_per_s, maxlen=moves_per_s)
+
+    def stop(self) -> None:
+        self.stopped = True
+
+    def resume(self, now_s: float) -> None:
+        if self.stopped:
+            self.stopped, self._resumed_s = False, now_s
+
+    def delay_s(self, now_s: float) -> float:
+        """How long the next move must wait, to keep within the rate."""
+        return max(self._starts_s[0] + 1 - now_s, 0)
+
+    def check(self, move: Move, now_s: float) -> None:
+        if self.stopped:
+            raise stopped()
+        fresh = max(now_s - MAX_AGE_S, self._resumed_s) <= move.clock_s <= now_s
+        if not fresh or (move.boot, move.moves) != (self.boot, self.moves):
+            raise OculoError("The move was planned from a state that no longer holds. Try again.", "expired")
+
+    def begin(self, move: Move, pose: Pose, axes: tuple[Axis, Axis], now_s: float) -> Pose:
+        """Counts the move as begun and gives its goal, or raises OculoError."""
+        self.check(move, now_s)
+        goal = bound(move.goal, pose, axes)
+        self.moves += 1
+        self._starts_s.append(now_s)
+        return goal
+
+
+def stopped() -> OculoError:
+    return OculoError("The head is stopped. `oculo resume` releases it.", "stopped")
