@@ -9,7 +9,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame, float_format: str | None = None) -> str:
     """The table without its index, as text with LF line ends. NaN is an empty cell.
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe. Numbers stay as they are.
@@ -17,7 +17,7 @@ def to_csv(table: pd.DataFrame) -> str:
     safe = table.rename(columns=_guard)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_guard)
-    return safe.to_csv(index=False, lineterminator="\n")
+    return safe.to_csv(index=False, lineterminator="\n", float_format=float_format)
 
 
 def unguard(text: str) -> str:

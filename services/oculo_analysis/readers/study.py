@@ -1,52 +1,139 @@
-"""Many files as one study."""
+"""Many files as one study, ready for analysis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from oculo.options.reading import ReadOptions, gaze_files
+from oculo.errors import OculoError
+from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.collection import DesignTable, Sources, collect, fixations_of, place
+from oculo_analysis.readers.eyes import valid_ms
+from oculo_analysis.readers.model import Account, Pair, Progress, Samples, Trial, natural
+from oculo_analysis.readers.naming import grouped, tell_trials_apart
+from oculo_analysis.readers.tables import fixation_table, trial_table
 
-Progress = Callable[[str, int, int], None]
+TRIAL_COLUMNS = ["participant", "trial", "order", "phase", "group", "stimulus"]
+FIXATION_COLUMNS = [*TRIAL_COLUMNS, "onset_ms", "duration_ms", "x", "y", "shown_width", "shown_height"]
 
 
 @dataclass(frozen=True)
 class Gaze:
-    """A study's fixations, and an account of how they were read."""
+    """A study's fixations, and an account of how they were read. None of it depends on the order of files."""
 
     fixations: pd.DataFrame
+    """FIXATION_COLUMNS, sorted. Onsets count from the stimulus's, and positions are pixels from its
+    top left as shown. The shown size is NaN where the stimulus had its own."""
+    trials: pd.DataFrame
+    """TRIAL_COLUMNS for each trial that is not skipped, even one with no fixation. `order` counts from 1."""
     notes: tuple[str, ...]
+    """Each choice that was made for the user, as a sentence."""
     dropped: pd.DataFrame
+    """What was left out: participant, reason, fixations."""
     files: pd.DataFrame
+    """What was read: path, kind."""
 
 
 def read_study(
-    sources: Sequence[Path] | pd.DataFrame,
+    sources: Sources,
     options: ReadOptions | None = None,
-    design: Path | pd.DataFrame | None = None,
+    design: DesignTable = None,
     progress: Progress | None = None,
+    size_of: Callable[[str], Pair] | None = None,
 ) -> Gaze:
-    """Reads plain gaze files."""
-    if design is not None:
-        raise NotImplementedError("design tables")
-    text = dict.fromkeys(["participant", "trial", "stimulus", "phase", "group"], "str")
-    paths = [] if isinstance(sources, pd.DataFrame) else gaze_files(sources)
-    if isinstance(sources, pd.DataFrame):
-        table = sources.astype({name: "str" for name in text if name in sources})
-    else:
-        table = pd.concat([pd.read_csv(path, dtype="str") for path in paths], ignore_index=True)
-    table = table.astype({name: float for name in ["x", "y", "duration_ms", "onset_ms"] if name in table})
-    defaults = {"phase": "habituation", "group": "", "shown_width": np.nan, "shown_height": np.nan}
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
-    if "onset_ms" not in table:
-        table["onset_ms"] = table.groupby(["participant", "trial"]).duration_ms.cumsum() - table.duration_ms
-    table["order"] = table.groupby("participant").trial.transform(lambda t: t.factorize()[0] + 1).astype(int)
-    table = table[table.phase != "skip"].sort_values(["participant", "order", "onset_ms"], ignore_index=True)
+    """Reads files, folders, wildcards or a DataFrame in the plain layout.
+
+    `size_of` gives a stimulus's own width and height, which places one that is centred or screen-sized.
+    Raises OculoError where the files can't give stimulus pixels, before the slow search for fixations.
+    """
+    collection = collect(sources, options, design, progress, strict=True)
+    account = collection.account
+    tell_trials_apart(collection.trials)
+    trials = _to_analyse(sorted(collection.trials, key=lambda trial: natural(trial.participant)), account)
+    own_size = size_of and cache(size_of)
+    for trial in trials:
+        _check(trial, own_size, account)
+    found = fixations_of(trials, account, progress)
+    for trial, rows in zip(trials, found, strict=True):
+        account.dropped[trial.participant, "started before the stimulus appeared"] += int(
+            (rows[:, 0] < 0).sum()
+        )
+    fixations = fixation_table(trials, [rows[rows[:, 0] >= 0] for rows in found])
+    if fixations.empty:
+        raise OculoError(
+            "There are no fixations to analyse: the files hold none, or only in trials to skip. "
+            "`oculo fixations FILE...` shows what they hold."
+        )
+    dropped = sorted((+account.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
     return Gaze(
-        table,
-        ("Trials are in order of first appearance.",),
-        pd.DataFrame(columns=["participant", "reason", "fixations"]),
-        pd.DataFrame({"path": [str(path) for path in paths], "kind": "plain table"}),
+        fixations[FIXATION_COLUMNS],
+        trial_table(trials)[TRIAL_COLUMNS],
+        account.notes(),
+        pd.DataFrame(
+            [(*why, count) for why, count in dropped], columns=["participant", "reason", "fixations"]
+        ),
+        pd.DataFrame({"path": list(map(str, collection.kinds)), "kind": list(collection.kinds.values())}),
     )
+
+
+def _to_analyse(trials: list[Trial], account: Account) -> list[Trial]:
+    """Leaves out trials to skip, and participants with no gaze, and ranks the rest."""
+    kept = []
+    for participant, mine in grouped(trials, lambda trial: trial.participant).items():
+        for trial in mine:
+            if trial.phase == "skip":
+                _count_skipped(trial, account)
+        mine = [trial for trial in mine if trial.phase != "skip"]
+        if not any(valid_ms(tracks) for trial in mine for tracks in trial.tracks.values()):
+            account.note("Participants with no gaze in any trial to analyse are left out", participant)
+            continue
+        groups = sorted({trial.group for trial in mine} - {""})
+        if len(groups) > 1:
+            raise OculoError(
+                f"Participant {participant} is in the groups {groups[0]!r} and {groups[1]!r}. Groups compare "
+                "different people, so give each participant one."
+            )
+        for rank, trial in enumerate(mine, start=1):
+            trial.order, trial.group = rank, "".join(groups)
+        kept += mine
+    return kept
+
+
+def _count_skipped(trial: Trial, account: Account) -> None:
+    reason = (
+        "outside the design table's trials" if trial.leftover else "in calibration, gaps or trials to skip"
+    )
+    if any(isinstance(track, Samples) for tracks in trial.tracks.values() for track in tracks):
+        account.note(f"Raw samples {reason} are left out", trial.participant)
+    else:
+        account.dropped[trial.participant, reason] += len(fixations_of([trial], account, None)[0])
+
+
+def _check(trial: Trial, own_size: Callable[[str], Pair] | None, account: Account) -> None:
+    draft = "`oculo design FILE... > design.csv` drafts the table, and --design design.csv uses it."
+    if not trial.in_pixels:
+        raise OculoError(
+            f"{trial.file} gives gaze as fractions of the screen, but not the screen's size. "
+            "Give it, as in --screen 1920x1080."
+        )
+    if not trial.stimulus:
+        raise OculoError(
+            f"{trial} names no stimulus. Point to its column with --column stimulus=NAME, or give the "
+            f"stimulus (or the phase skip) in a design table. {draft}"
+        )
+    if not trial.corner and own_size and (trial.centre or trial.screen):
+        place(trial, trial.size or own_size(trial.stimulus))
+        if trial.corner and not trial.centre:
+            account.note("Stimuli with the size of the screen are taken to fill it")
+    if not trial.corner:
+        raise OculoError(
+            f"{trial} gives gaze on the screen, but not where {trial.stimulus} was. In a design table, give "
+            f"its left and top in pixels, or its position as centre or fill. {draft}"
+        )
+    if trial.onset_ms is None and np.isinf(trial.windows).any():
+        account.note(
+            "With no stimulus onset given, the stimulus is taken to appear as its trial starts",
+            trial.participant,
+        )

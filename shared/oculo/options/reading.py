@@ -81,8 +81,8 @@ class ReadOptions(BaseModel):
 def gaze_files(paths: Iterable[str | Path]) -> list[Path]:
     """Expands files, folders and wildcards into files: each once, in an order that ignores the one given.
 
-    A folder stands for the files anywhere below it that are named like tables, hidden ones apart.
-    Raises OculoError for a path that gives no file.
+    A folder stands for the files anywhere below it that are named like tables, apart from hidden ones and
+    those called design, notes, README or LICENSE. Raises OculoError for a path that gives no file.
     """
     found: dict[Path, Path] = {}
     for given in paths:
@@ -90,7 +90,9 @@ def gaze_files(paths: Iterable[str | Path]) -> list[Path]:
         matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
         files = [file for match in matches for file in (_tables_in(match) if match.is_dir() else [match])]
         if not files and path.is_dir():
-            raise OculoError(f"{path} holds no gaze files ({', '.join(TABLE_SUFFIXES)}). Name the files.")
+            raise OculoError(
+                f"{path} holds no gaze files ({', '.join(TABLE_SUFFIXES)}). Export them, or name them."
+            )
         if not files:
             raise OculoError(f"There is no file or folder {path}. Check the name.")
         found |= {file.resolve(): file for file in files}
@@ -106,5 +108,6 @@ def _tables_in(folder: Path) -> list[Path]:
         for file in folder.rglob("*")
         if file.suffix.lower() in TABLE_SUFFIXES
         and file.is_file()
+        and file.name.lower().split(".")[0] not in ("readme", "license", "licence", "notes", "design")
         and not any(part.startswith(leftovers) for part in file.relative_to(folder).parts)
     ]

@@ -1,0 +1,155 @@
+"""Matches a design table's rows to trials."""
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from oculo.errors import OculoError
+from oculo_analysis.readers.design_table import KEYS, Row
+from oculo_analysis.readers.model import Account, Trial, listed
+from oculo_analysis.readers.naming import grouped, path_parts
+
+_Key = tuple[Path | None, str, str]
+_PLACES = ("left", "top", "position")
+
+
+class Design:
+    """A design table, bound to a study's trials. Making one renames the participants that it names."""
+
+    def __init__(self, name: str, rows: list[Row], trials: list[Trial]) -> None:
+        self.name, self._rows = name, rows
+        self._matched: set[Row] = set()
+        self._heeded: set[Row] = set()
+        by_file = grouped(trials, lambda trial: trial.file)
+        find = _file_finder(by_file)
+        files = {pattern: find(pattern) for pattern in {row.file for row in rows} if pattern}
+        self._name_participants(files, by_file)
+        participant_for = _speller(trial.participant for trial in trials)
+        trial_for = _speller(trial.name for trial in trials)
+        self._index: dict[_Key, list[Row]] = {}
+        self._cuts: dict[tuple[Path | None, str], list[Row]] = {}
+        for row in rows:
+            row.participant, row.trial = participant_for(row.participant), trial_for(row.trial)
+            for file in files.get(row.file, [None]):
+                self._index.setdefault((file, row.participant, row.trial), []).append(row)
+                if row.cuts and row.trial:
+                    self._cuts.setdefault((file, row.participant), []).append(row)
+
+    def cut_rows(self, trial: Trial) -> list[Row]:
+        """The rows that name a stretch of this trial's recording."""
+        keys = product((None, trial.file), ("", trial.participant))
+        return [row for key in keys for row in self._cuts.get(key, [])]
+
+    def rows_for(self, trial: Trial, name: str) -> list[Row]:
+        """The rows that match a trial of this name in this trial's recording."""
+        keys = product((None, trial.file), ("", trial.participant), ("", name))
+        return [row for key in keys for row in self._index.get(key, [])]
+
+    def merge(self, rows: list[Row]) -> dict[str, Any]:
+        """A row with more keys overrides one with fewer. Between equals, skip wins, and others must agree."""
+        chosen: dict[str, Row] = {}
+        for row in sorted(
+            rows, key=lambda row: (-sum(row.keys), row.values.get("phase") != "skip", row.line)
+        ):
+            for name, value in row.values.items():
+                rival = chosen.get(name) or next(
+                    (chosen[n] for n in _PLACES if name in _PLACES and n in chosen), row
+                )
+                if rival is row or rival.values.get(name) == value:
+                    chosen.setdefault(name, row)
+                    self._heeded.add(row)
+                elif sum(rival.keys) == sum(row.keys) and (name, rival.values.get(name)) != ("phase", "skip"):
+                    raise OculoError(
+                        f"{self.name}, lines {rival.line} and {row.line}, disagree on a trial's {name}. "
+                        "Remove one, or fill in more of file, participant and trial in the row that should "
+                        "win."
+                    )
+        return {name: row.values[name] for name, row in chosen.items()}
+
+    def values_for(self, trial: Trial) -> dict[str, Any]:
+        rows = self.rows_for(trial, trial.name)
+        self._matched.update(rows)
+        return self.merge(rows)
+
+    def check_use(self, trials: list[Trial], account: Account, strict: bool) -> None:
+        """A row that matches nothing is a typing slip, unless rows like it already cover every trial."""
+        trials = [trial for trial in trials if trial.phase != "skip"]
+        covered = Counter(
+            keys for trial in trials for keys in {r.keys for r in self.rows_for(trial, trial.name)}
+        )
+        idle = [row for row in self._rows if row not in self._matched]
+        for row in idle:
+            if len(idle) == len(self._rows) or (strict and covered[row.keys] < len(trials)):
+                wanted = ", ".join(f"{name} {getattr(row, name)!r}" for name in KEYS if getattr(row, name))
+                raise OculoError(
+                    f"{self.name}, line {row.line}, matches no trial: there is none with {wanted}. Correct "
+                    "or remove the row. `oculo design` lists the trials."
+                )
+        if idle:
+            account.note(
+                f"These lines of the design table match no trial: {listed(row.line for row in idle)}"
+            )
+        if overridden := sorted(row.line for row in self._matched - self._heeded if row.values):
+            account.note(f"These lines of the design table are overridden by others: {listed(overridden)}")
+
+    def _name_participants(self, files: dict[str, list[Path]], by_file: dict[Path, list[Trial]]) -> None:
+        """A participant that a row's files don't have is the name for the one participant that each has."""
+        present = {file: {trial.participant for trial in trials} for file, trials in by_file.items()}
+        namers: dict[Path, Row] = {}
+        for row in self._rows:
+            if not (row.file and row.participant) or row.file.startswith("*"):
+                continue
+            known = {name for file in files[row.file] for name in present[file]}
+            if all(len(present[file]) == 1 for file in files[row.file]):
+                name = _speller(known)(row.participant)
+                for file in files[row.file]:
+                    if name in known and name not in present[file]:
+                        continue
+                    row.participant = name
+                    if (first := namers.setdefault(file, row)).participant != name:
+                        raise OculoError(
+                            f"{self.name}, lines {first.line} and {row.line}, give {file} to two "
+                            f"participants, {first.participant!r} and {name!r}. Give the same name in each "
+                            "of its rows."
+                        )
+        for file, row in namers.items():
+            for trial in by_file[file]:
+                trial.participant = row.participant
+
+
+def _file_finder(files: Iterable[Path]) -> Callable[[str], list[Path]]:
+    """Finds files by the end of their path, in any case, or by wildcard. The extension is optional."""
+    tails: dict[str, list[Path]] = {}
+    for file in files:
+        parts = [part.casefold() for part in path_parts(file)]
+        for depth in range(1, len(parts) + 1):
+            tail = "/".join(parts[-depth:]).replace("\\", "/").replace("//", "/")
+            for spelling in {tail, tail.removesuffix(file.suffix.casefold())}:
+                tails.setdefault(spelling, []).append(file)
+
+    def find(pattern: str) -> list[Path]:
+        pattern = re.sub(r"^(\.\.?/)+", "", pattern.casefold().replace("\\", "/"))
+        alike = (tail for tail in tails if tail.count("/") == pattern.count("/"))
+        matches = (
+            [pattern] if pattern in tails or not {"*", "?"} & set(pattern) else fnmatch.filter(alike, pattern)
+        )
+        return list(dict.fromkeys(file for tail in matches for file in tails.get(tail, [])))
+
+    return find
+
+
+def _speller(names: Iterable[str]) -> Callable[[str], str]:
+    """Restores a name that a spreadsheet or a typist has bent, such as 7 for 007, where only one fits."""
+
+    def loosely(name: str) -> str:
+        return name.lstrip("0") or "0" if name.isdecimal() else name.casefold()
+
+    alike: dict[str, set[str]] = {}
+    for name in names:
+        alike.setdefault(loosely(name), set()).add(name)
+    unique = {loose: min(spellings) for loose, spellings in alike.items() if len(spellings) == 1}
+    return lambda name: unique.get(loosely(name), name)

@@ -1,0 +1,155 @@
+"""A plain table with one fixation in each row, which is also what `oculo fixations` writes."""
+
+import numpy as np
+import pandas as pd
+
+from oculo.errors import OculoError
+from oculo.options.reading import ReadOptions
+from oculo_analysis.readers import units
+from oculo_analysis.readers.model import Account, Trial, natural
+from oculo_analysis.readers.rows import LABELS, Rows, changes, number_trials, read_rows
+from oculo_analysis.readers.table import Layout, Table
+
+KIND = "plain table"
+
+
+def timed(*names: str) -> tuple[str, ...]:
+    """The names, each with and without a unit of time."""
+    return tuple(f"{name}{unit}" for name in names for unit in ("_ms", "", "_s", "_sec", "_us"))
+
+
+COMMON: Layout = {
+    **LABELS,
+    "participant": ("participant", "participant_id", "subject", "subject_id", "RECORDING_SESSION_LABEL"),
+    "trial": ("trial", "trial_id", "trial_number", "trial_index"),
+    "eye": ("eye",),
+    "x": ("x", "x_px", "gaze_x", "fixation_x"),
+    "y": ("y", "y_px", "gaze_y", "fixation_y"),
+}
+_FRAME = (
+    "stimulus_left",
+    "stimulus_top",
+    "shown_width",
+    "shown_height",
+    "trial_start_ms",
+    "stimulus_onset_ms",
+)
+LAYOUT: Layout = {
+    **COMMON,
+    "duration_ms": timed("duration", "fixation_duration"),
+    "onset_ms": timed("onset", "start", "start_time"),
+}
+_OUR_OUTPUT: Layout = {name: (name,) for name in ("coordinates", "time_from", "order", *_FRAME)}
+_COORDINATES = ("stimulus_px", "screen_px", "screen_fraction")
+
+
+def recognises(table: Table, options: ReadOptions) -> bool:
+    chosen = options.columns
+    has_duration = "duration_ms" in chosen or table.has(*LAYOUT["duration_ms"])
+    samples_meant = (
+        ("time" in chosen or options.rate) and "duration_ms" not in chosen and not table.has("duration_ms")
+    )
+    return has_duration and not samples_meant and any(table.has(chosen.get(n, n), *LAYOUT[n]) for n in "xy")
+
+
+def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+    ours = table.has("coordinates") and table.has("time_from")
+    columns = table.find({**LAYOUT, **(_OUR_OUTPUT if ours else {})}, options.columns)
+    table.require(columns, LAYOUT, "x", "y", "duration_ms")
+    rows = read_rows(table, columns, ("order", *_FRAME), options, account)
+    label_trials(rows)
+    rows.need_values("duration_ms", "onset_ms")
+    units.blank_lost(rows, "x", "y", () if ours else (-1.0,))
+    if ours:
+        _back_to_file_frame(rows)
+    else:
+        _to_milliseconds(rows)
+        fractions = units.are_fractions(rows, rows.data["x"].to_numpy(), rows.data["y"].to_numpy())
+        if fractions:
+            rows.data["coordinates"] = "screen_fraction"
+        else:
+            rows.data[["stimulus_left", "stimulus_top"]] = 0.0
+        rows.data["stimulus_onset_ms"] = 0.0
+    _check_sequences(rows)
+    return _in_order(rows, rows.fixation_trials())
+
+
+def label_trials(rows: Rows) -> None:
+    """Refuses a row without its labels. With no trial column, each new stimulus is one."""
+    rows.need_values("participant", "trial")
+    data = rows.data
+    if "trial" not in data and "stimulus" in data:
+        rows.note(
+            "With no trial column, each change of stimulus starts a trial; --column trial=NAME names one"
+        )
+        number_trials(data, changes(data, ["stimulus"]))
+
+
+def _to_milliseconds(rows: Rows) -> None:
+    data = rows.data
+    unit = units.time_unit(rows, "duration_ms", data["duration_ms"].median(), units.FIXATION_MS, "fixation")
+    data["duration_ms"] *= units.MS_PER[unit]
+    if "onset_ms" in data:
+        own = units.unit_in(rows.header("onset_ms"))
+        same = own is None or own == units.unit_in(rows.header("duration_ms"))
+        data["onset_ms"] *= units.MS_PER[unit if same or own is None else own]
+
+
+def _back_to_file_frame(rows: Rows) -> None:
+    """Undoes the shifts that `oculo fixations` made, so that a design table means the same here as there."""
+    rows.translate("coordinates", {name: name for name in _COORDINATES})
+    data = rows.data
+    for name in _FRAME:
+        data[name] = data.get(name, np.nan)
+    placed = data["coordinates"] == "stimulus_px"
+    for position, corner in [("x", "stimulus_left"), ("y", "stimulus_top")]:
+        data[corner] = data[corner].fillna(0).where(placed)
+        data[position] += data[corner].fillna(0)
+    if "onset_ms" in data:
+        data["onset_ms"] += data["stimulus_onset_ms"].fillna(data["trial_start_ms"]).fillna(0)
+
+
+def _check_sequences(rows: Rows) -> None:
+    """Supplies onsets where there are none, and refuses rows that pool several sequences in one trial."""
+    data = rows.data
+    keys = [name for name in ("participant", "trial", "eye") if name in data]
+    sequence = data.groupby(keys, observed=True).ngroup() if keys else pd.Series(0, data.index)
+    advice = "Name the column that tells them apart, with --column eye=NAME, participant=NAME or trial=NAME"
+    if "onset_ms" not in data:
+        if "trial" in rows.columns and "participant" not in data and "eye" not in data:
+            again = (sequence.diff() != 0) & sequence.duplicated()
+            rows.refuse("trial", again, f"this trial came earlier, too. {advice}")
+        rows.note("With no onsets given, each fixation is taken to start as the one before it ends")
+        data["onset_ms"] = data["duration_ms"].groupby(sequence).cumsum() - data["duration_ms"]
+        return
+    twice = pd.concat([sequence, data["onset_ms"]], axis=1).duplicated()
+    rows.refuse("onset_ms", twice, f"two fixations of one trial start at this time. Remove one. Or: {advice}")
+    onsets, durations = data["onset_ms"].groupby(sequence), data["duration_ms"].groupby(sequence)
+    span = (data["onset_ms"] + data["duration_ms"]).groupby(sequence).max() - onsets.min()
+    if (crowded := (durations.sum() > 1.7 * span) & (durations.size() >= 6)).any():
+        raise OculoError(
+            f"{rows.table.source}, line {(sequence == crowded.idxmax()).idxmax()}: this trial's fixations "
+            f"overlap in time, as when two eyes are pooled or onsets and durations differ in unit. {advice}."
+        )
+
+
+def _in_order(rows: Rows, trials: list[Trial]) -> list[Trial]:
+    """Keeps trials as they first appear, unless the rows were plainly sorted by something other than time."""
+    keys = [name for name in ("participant", "trial") if name in rows.data]
+    if "trial" not in keys or "order" in rows.data or not all(trial.name.isdecimal() for trial in trials):
+        return trials
+    own_rows = rows.data.sort_values(
+        [name for name in ("participant", "eye") if name in rows.data], kind="stable"
+    )
+    eye_keys = keys + ["eye"] * ("eye" in rows.data)
+    mixed = own_rows[eye_keys][changes(own_rows, eye_keys)].duplicated().any()
+    names: dict[str, list[str]] = {}
+    for trial in trials:
+        names.setdefault(trial.participant, []).append(trial.name)
+    if all(mine == sorted(mine, key=natural) for mine in names.values()):
+        return trials
+    if mixed or all(mine == sorted(mine) for mine in names.values()):
+        rows.note("The rows are shuffled or sorted as text, so trials are put in order of their numbers")
+        return sorted(trials, key=lambda trial: natural(trial.name))
+    rows.note("Trial numbers do not rise down the file, and the order of the rows is what counts")
+    return trials

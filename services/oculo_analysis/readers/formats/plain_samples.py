@@ -1,0 +1,53 @@
+"""A plain table with one raw sample in each row, of one gaze point or of each eye."""
+
+from oculo.options.reading import ReadOptions
+from oculo_analysis.readers import samples, units
+from oculo_analysis.readers.formats import plain
+from oculo_analysis.readers.model import EYES, Account, Trial, listed
+from oculo_analysis.readers.rows import read_rows
+from oculo_analysis.readers.table import Layout, Table
+
+KIND = "table of raw samples"
+LAYOUT: Layout = {
+    **plain.COMMON,
+    "time": plain.timed("time", "timestamp", "t"),
+    **{
+        f"{eye}_{axis}": (f"{eye}_{axis}", f"{axis}_{eye}", f"{eye}_gaze_{axis}", f"gaze_{axis}_{eye}")
+        for eye in EYES
+        for axis in "xy"
+    },
+}
+_PAIRS = (("x", "y"), ("left_x", "left_y"), ("right_x", "right_y"))
+
+
+def recognises(table: Table, options: ReadOptions) -> bool:
+    return any(
+        all(table.has(options.columns.get(name, name), *LAYOUT[name]) for name in pair) for pair in _PAIRS
+    )
+
+
+def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+    onsets_as_times = {"time": options.columns["onset_ms"]} if "onset_ms" in options.columns else {}
+    columns = table.find(LAYOUT, onsets_as_times | options.columns)
+    if "time" not in columns and not options.rate:
+        raise table.lacks(
+            "column 'duration_ms' or 'time'",
+            "If each row is a fixation, name its durations with --column duration_ms=NAME. If each is a raw "
+            "sample, name its times with --column time=NAME, or give the sampling rate with --rate HZ",
+        )
+    rows_are_the_clock = not {"time", "participant", "trial", "stimulus"} & set(columns)
+    rows = read_rows(table, columns, samples.NUMBERS, options, account, keep_empty=rows_are_the_clock)
+    plain.label_trials(rows)
+    if "trial" not in rows.data:
+        unused = [header for i, header in enumerate(table.headers) if header and i not in columns.values()]
+        choice = f"; --column trial=NAME splits it by one of {listed(unused)}" if unused else ""
+        rows.note(f"With no trial column, each recording is one trial{choice}")
+    fractions = False
+    for x, y in samples.gaze_columns(rows).values():
+        units.blank_lost(rows, x, y, samples.LOST_CODES)
+        fractions = units.are_fractions(rows, rows.data[x].to_numpy(), rows.data[y].to_numpy())
+    trials = samples.sample_trials(rows, fractions=fractions)
+    on_screen = fractions or table.has("LEFT_GAZE_X", "RIGHT_GAZE_X")  # Data Viewer's sample reports.
+    for trial in trials:
+        trial.corner = None if on_screen else (0.0, 0.0)
+    return trials

@@ -1,0 +1,120 @@
+"""What Tobii Studio and Pro Lab exports share: a row for each sample, with events in between.
+
+Each sample's row repeats the stimulus on show and the fixation that the sample is part of.
+"""
+
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from oculo_analysis.readers import samples, units
+from oculo_analysis.readers.model import Floats, Trial
+from oculo_analysis.readers.rows import FIXATION, Rows, changes
+
+NUMBERS = (*samples.NUMBERS, "index", "screen_width", "screen_height")
+NO_STIMULUS = r"(?i)|no media|eye ?tracker calibration|instruction element"
+_STIMULUS_STARTS = r"(?i)(image|movie|video)(stimulus)?start"
+_EVENT_TO_SAMPLE_MS = 100
+
+
+def read_trials(rows: Rows, is_sample: "pd.Series[bool]") -> list[Trial]:
+    """One trial for each showing of a stimulus; the stretches in between are trials to skip.
+
+    `rows` holds `time` in ms, and either each fixation's `index`, `duration_ms`, `x` and `y` (screen pixels
+    wherever the stimulus's corner is given), or raw gaze.
+    """
+    rows.need_values("time")
+    data = rows.data
+    for name in ("participant", "session", "event"):
+        data[name] = data.get(name, "")
+    events = data[~is_sample]
+    events = events[events["event"].astype(str).str.fullmatch(_STIMULUS_STARTS)]
+    starts = {
+        key: np.sort(mine["time"]) for key, mine in events.groupby(["participant", "session"], observed=True)
+    }
+    recordings = data[is_sample].groupby(["participant", "session"], observed=True, sort=False)
+    sessions = [_label(mine, starts.get(key, np.empty(0))) for key, mine in recordings]
+    if not sessions:
+        return []
+    rows.data = pd.concat(sessions)
+    trials = _with_fixations(rows) if "index" in data else _with_samples(rows)
+    for trial in trials:
+        trial.running_clock = True
+        trial.start_ms = min(trial.start_ms, trial.start_ms if trial.onset_ms is None else trial.onset_ms)
+        if trial.name.startswith("gap "):
+            trial.phase, trial.onset_ms = "skip", None
+        if "stimulus" not in data:
+            trial.start_ms = 0.0
+    return trials
+
+
+def _label(session: pd.DataFrame, start_events: Floats) -> pd.DataFrame:
+    """Sorts one recording's samples, and adds each one's trial and the onset of its stimulus."""
+    session = session.sort_values("time", kind="stable")
+    if "trial" in session or "stimulus" not in session:
+        return session
+    time = session["time"].to_numpy()
+    new = changes(session, [name for name in ("stimulus", "element") if name in session])
+    onsets = time.copy()
+    firsts = np.flatnonzero(new)
+    for event in start_events:
+        nearest = firsts[np.abs(time[firsts] - event).argmin()]
+        if (
+            abs(time[nearest] - event) > _EVENT_TO_SAMPLE_MS
+        ):  # The same stimulus again, or gaze was not sampled.
+            if (nearest := np.searchsorted(time, event)) == len(time):
+                continue
+            new[nearest] = True
+        onsets[nearest] = event
+    shown = session[new]
+    idle = shown["stimulus"].astype(str).str.fullmatch(NO_STIMULUS) | shown.get("no_media", False)
+    trial_numbers, gap_numbers = count(1), count(1)
+    names = [f"gap {next(gap_numbers)}" if gap else str(next(trial_numbers)) for gap in idle]
+    run = new.cumsum() - 1
+    session["trial"] = pd.Categorical.from_codes(run, pd.Index(names))
+    session["stimulus_onset_ms"] = onsets[new][run]
+    placement = [
+        name for name in session if str(name).startswith(("shown_", "stimulus_left", "stimulus_top"))
+    ]
+    session[placement] = session[placement].groupby(run).transform("first")
+    return session
+
+
+def _with_fixations(rows: Rows) -> list[Trial]:
+    data = rows.data
+    first = data["index"].notna() & ~data.duplicated(["participant", "session", "index"])
+    rows.refuse("duration_ms", first & ~(data["duration_ms"] >= 0), "the fixation's duration is missing")
+    fixations = data.assign(onset_ms=data["time"])[FIXATION].to_numpy(float)
+    is_first = first.to_numpy()
+    trials = []
+    for trial, _, by_eye in rows.trials():
+        mine = fixations[by_eye[""]]
+        trial.tracks = {"": [mine[is_first[by_eye[""]]]]}
+        trial.start_ms, trial.end_ms = mine[0, 0], mine[-1, 0]
+        trials.append(trial)
+    return trials
+
+
+def _with_samples(rows: Rows) -> list[Trial]:
+    for eye, (x, y) in samples.gaze_columns(rows).items():
+        if f"{eye}_validity" in rows.data:
+            lost = rows.data[f"{eye}_validity"].isin(["2", "3", "4", "Invalid"])
+            rows.data[x] = rows.data[x].mask(lost)
+        units.blank_lost(rows, x, y, samples.LOST_CODES)
+    return samples.sample_trials(rows, fractions=False, time_unit="ms")
+
+
+def choose_columns(columns: dict[str, int], use_fixations: bool) -> dict[str, int]:
+    """Keeps the columns of the vendor's fixations or those of raw gaze, so that only one set is read."""
+    raw = ("left_", "right_", "gaze_")
+    if use_fixations:
+        return {name: place for name, place in columns.items() if not name.startswith(raw)}
+    kept = {name: place for name, place in columns.items() if name not in ("index", "duration_ms", "x", "y")}
+    if "left_x" in kept or "right_x" in kept:
+        return {name: place for name, place in kept.items() if not name.startswith("gaze_")}
+    return {name.removeprefix("gaze_"): place for name, place in kept.items()}
+
+
+def has_raw_gaze(columns: dict[str, int]) -> bool:
+    return any({f"{point}_x", f"{point}_y"} <= set(columns) for point in ("left", "right", "gaze"))
