@@ -5,16 +5,17 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from oculo.options.network import NetworkOptions
-from oculo_analysis.srn import Network, Trial
+from oculo_analysis.srn import Network, Trained, Trial
 
 
 def autograd(network, dtype=torch.float64):
-    """Errors [epochs, trials]. Shares only the starting weights and the order of trials with Oculo."""
+    """What `train` should give. Shares only the starting weights and the order of trials with Oculo."""
     options = network.options
     weights = [torch.tensor(w, dtype=dtype, requires_grad=True) for w in network.starting_weights()]
     from_input, from_context, to_output, output_bias = weights
     optimizer = torch.optim.SGD(weights)
     errors = np.full((options.epochs, len(network.trials)), np.nan)
+    predictions = np.empty((0, network.pixels))
     for epoch, order in enumerate(network.trial_orders()):
         for trial in order:
             patches, positions = (torch.tensor(array, dtype=dtype) for array in network.trials[trial])
@@ -22,13 +23,14 @@ def autograd(network, dtype=torch.float64):
                 continue
             optimizer.param_groups[0]["lr"] = options.learning_rate / len(patches)
             context = torch.full((options.hidden,), 0.5, dtype=dtype)
-            rmse = []
+            rmse, outputs = [], []
             for patch, position, target in zip(patches, positions[1:], patches[1:], strict=False):
                 drive = from_input @ torch.cat([patch, position, torch.ones(1, dtype=dtype)])
                 hidden = torch.sigmoid(drive + from_context @ context if options.recurrent else drive)
                 logits = to_output @ hidden + output_bias
                 squares = (torch.sigmoid(logits) - target) ** 2
                 rmse.append(squares.mean().sqrt().item())
+                outputs.append(torch.sigmoid(logits.detach()))
                 if options.delta_rule == "cross-entropy":
                     loss = binary_cross_entropy_with_logits(logits, target, reduction="sum")
                 else:
@@ -38,16 +40,19 @@ def autograd(network, dtype=torch.float64):
                 optimizer.step()
                 context = hidden.detach()
             errors[epoch, trial] = np.mean(rmse)
-    return errors
+            if trial == network.show_trial:
+                predictions = torch.stack(outputs).numpy()
+    return Trained(errors, predictions)
 
 
-def simulated(lengths, side=41, seed=0, run=0, **options):
-    """A network whose trials have these numbers of fixations, on gratings of random brightness."""
+def simulated(lengths, side=41, seed=0, run=0, show_trial=None, **options):
+    """A network whose trials have these numbers of fixations, each near a thin bright rod on black."""
     random = np.random.default_rng(seed)
-    y, x = np.mgrid[:side, :side].reshape(2, -1) / side
+    y, x = np.mgrid[:side, :side].reshape(2, -1) / side - 0.5
     trials = []
     for length in lengths:
-        grey, across, down, phase = random.random((4, length, 1))
-        patches = 0.2 + 0.6 * grey + 0.3 * np.sin(9 * across * x + 9 * down * y + 6 * phase)
-        trials.append(Trial(patches.clip(0, 1).astype(np.float32), random.random((length, 2), np.float32)))
-    return Network(trials, NetworkOptions(**options), seed, run)
+        offset, angle = random.uniform(-0.5, 0.5, (2, length, 1))
+        across = x * np.cos(angle) + y * np.sin(angle) - offset
+        patches = np.round(180 * np.exp(-((across / 0.08) ** 2))) / 255
+        trials.append(Trial(patches.astype(np.float32), random.random((length, 2), np.float32)))
+    return Network(trials, NetworkOptions(**options), seed, run, show_trial)

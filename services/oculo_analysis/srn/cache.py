@@ -20,7 +20,7 @@ def cached(function: _Function) -> _Function:
         function.enable_caching()
     except RuntimeError:
         if home := os.environ.get("OCULO_HOME"):
-            config.CACHE_DIR = str(Path(home, "compiled"))
+            config.CACHE_DIR = str(Path(home, "compiled"))  # type: ignore[attr-defined]
             with suppress(RuntimeError):
                 function.enable_caching()
     return function

@@ -14,7 +14,7 @@ from oculo_analysis.srn.kernel import Net, learn
 from oculo_analysis.srn.network import Floats, Indices, Network, Patterns, Trained
 from oculo_analysis.srn.simd import CACHE_LINE, LANES, ROWS, TILE
 
-BLOCK = 64
+BLOCK = 96
 MOST_OVERLAPS = 4096
 """The most fixations whose dot products are all kept: 64 MB of them."""
 

@@ -32,11 +32,12 @@ from oculo_analysis.srn.simd import (
     zeros,
 )
 
-LOOK_AHEAD = 1024
+LOOK_AHEAD = 2048
 """How many weights ahead to prefetch. The processor's own prefetching falters between bands."""
 
 # The kernel allocates nothing, so it needs no reference counts; leaving them out shortens compiling too.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
 
 
 class Net(NamedTuple):
@@ -58,7 +59,7 @@ class Net(NamedTuple):
     with_slope: bool
 
 
-@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+@_helper
 def _context_pass(net: Net, drive: Floats) -> None:
     """Applies the previous pattern's update to the context weights, and adds their effect to `drive`."""
     weights, context, last_context = net.context_weights, net.context[0], net.context[1]
@@ -75,7 +76,7 @@ def _context_pass(net: Net, drive: Floats) -> None:
         store(drive, band * ROWS, load(drive, band * ROWS, ROWS) + row_sums(sums))
 
 
-@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+@_helper
 def _output_pass(net: Net, patch: Floats, rate: float, direction: int) -> float:
     """Replaces the target in `patch` by its prediction, and returns the sum of squared errors.
 
@@ -130,9 +131,9 @@ def learn(
 ) -> None:
     """Learns from these `rows` of a table of `Patterns`, one after another.
 
-    `drives` [rows, units] holds the input weights' effect on the hidden units, as it was before this call, and
-    is replaced by the hidden units' steps. `overlaps` [rows, rows] holds the inputs' dot products. Writes each
-    pattern's RMSE to `errors`, and its prediction to `outputs`, whose rows are reused if they are too few.
+    `drives` [rows, units] holds the input weights' effect on the hidden units, as it was before this call,
+    and is replaced by the hidden units' steps. `overlaps` [rows, rows] holds the inputs' dot products. Each
+    pattern's RMSE goes to `errors`, and its prediction to `outputs`, whose rows are reused if too few.
     """
     units, pixels = len(net.hidden), inputs.shape[1] - 3
     for now in range(len(rows)):

@@ -8,16 +8,19 @@ A *tile* is a vector of `ROWS` rows of `LANES` numbers, row by row. Nothing here
 watches only kernel.py, so touch that file after changing this one.
 """
 
+# numba types little of its extension interface.
+# mypy: disable-error-code="no-untyped-call, attr-defined"
+
 import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 _features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # The kernel keeps two tiles in registers, with room to spare: AVX-512 has 32 of 16 floats, AVX2 16 of 8.
@@ -25,6 +28,7 @@ ROWS, LANES = (8, 16) if "+avx512f" in _features else (4, 8)
 TILE = ROWS * LANES
 CACHE_LINE = 64
 
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _MAY_FUSE = ("contract",)  # a multiplication and an addition may become one instruction; nothing is reordered
 
@@ -165,7 +169,7 @@ def logistic(typing: Any, vector: Any) -> Any:
 
         for beyond, bound in ((">", floats(30.0)), ("<", floats(-30.0))):
             x = builder.select(builder.fcmp_ordered(beyond, x, bound), bound, x)
-        # exp(-x) = 2**n * exp(-r). Adding 1.5 * 2**23 rounds to a whole number, and leaves it in the low bits.
+        # exp(-x) = 2**n * exp(-r). Adding 1.5 * 2**23 rounds n to a whole number, left in the low bits.
         rounder = floats(1.5 * 2**23 + 127)
         biased_n = multiply_add(x, floats(-1.4426950408889634), rounder)
         n = builder.fsub(biased_n, rounder)
@@ -184,7 +188,9 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         width = signature.return_type.width
-        operands = [_widen(context, builder, *typed, width) for typed in zip(signature.args, args, strict=True)]
+        operands = [
+            _widen(context, builder, *typed, width) for typed in zip(signature.args, args, strict=True)
+        ]
         return getattr(builder, instruction)(*operands, flags=_MAY_FUSE)
 
     def result_type(context: Any) -> Any:

@@ -49,12 +49,13 @@ def train(
     else:
         from oculo_analysis.srn import batched
 
-        batches, workers = batched.batches({index: outlines[index] for index in order}, device), 1
+        batches, workers = batched.batches({index: outlines[index] for index in order}), 1
 
     def train_batch(batch: list[int]) -> list[Trained]:
         if device == "cpu":
             return [cpu.train_one(networks[index], progress.advance) for index in batch]
-        return batched.train_together([networks[index] for index in batch], progress.advance, device)
+        together = [networks[index] for index in batch]
+        return batched.train_together(together, progress.advance, device.removeprefix("torch-"))
 
     # Each thread is one core's work already, and BLAS rounds differently when it splits a product.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers, "srn") as pool:
@@ -114,7 +115,9 @@ def _has(gpu: str) -> bool:
         return False
     import torch
 
-    return torch.backends.mps.is_available() if kind == "mps" else torch.cuda.device_count() > int(number or 0)
+    return (
+        torch.backends.mps.is_available() if kind == "mps" else torch.cuda.device_count() > int(number or 0)
+    )
 
 
 def _has_nvidia_driver() -> bool:
