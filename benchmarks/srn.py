@@ -2,7 +2,7 @@
 
     python -m benchmarks.srn
 
-Each figure is the best of several rounds on one core, with the contenders taking turns, on simulated gaze.
+Times are microseconds on one core, on simulated gaze: the best of several rounds, taken in turns.
 """
 
 import os
@@ -130,16 +130,13 @@ def main():
     check = simulated([70, 60], epochs=2)
     np.testing.assert_allclose(blas_loop(check)[0], oculo([check])[0][1].errors, atol=1e-4)
     print("BLAS kernel:", *{pool["architecture"] for pool in threadpool_info() if pool["user_api"] == "blas"})
-    print(
-        "| Fixations | Patch | Hidden | Autograd µs | BLAS µs | Oculo µs | Floor µs | × autograd | × BLAS | MB |"
-    )
+    print("| Fixations | Patch | Hidden | Autograd | BLAS | Oculo | Floor | × autograd | × BLAS | Peak MB |")
     print("|---" * 10 + "|")
     for case in CASES:
         slow, blas, ours, floor, megabytes = compare(*case)
         times = f"{slow:.0f}", f"{blas:.0f}", f"{ours:.1f}", f"{floor:.1f}"
-        print(
-            "", *case, *times, f"{slow / ours:.0f}", f"{blas / ours:.1f}", f"{megabytes:.0f}", "", sep=" | "
-        )
+        cells = *map(str, case), *times, f"{slow / ours:.0f}", f"{blas / ours:.1f}", f"{megabytes:.0f}"
+        print("|", " | ".join(cells), "|")
 
     networks = [simulated([10] * 20, run=run) for run in range(4)]
     one, two = np.min([[seconds(oculo, networks, cores) for cores in (1, 2)] for _ in range(ROUNDS)], axis=0)

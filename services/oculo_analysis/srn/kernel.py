@@ -8,7 +8,7 @@ A *step* is a unit's delta times the learning rate: its weights change by minus 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -35,9 +35,13 @@ from oculo_analysis.srn.simd import (
 LOOK_AHEAD = 2048
 """How many weights ahead to prefetch. The processor's own prefetching falters between bands."""
 
-# The kernel allocates nothing, so it needs no reference counts; leaving them out shortens compiling too.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
+_Function = TypeVar("_Function")
+
+
+def _compiled(function: _Function) -> _Function:
+    # The kernel allocates nothing, so it needs no reference counts (`_nrt`), which are slow to compile.
+    options: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 class Net(NamedTuple):
@@ -59,7 +63,7 @@ class Net(NamedTuple):
     with_slope: bool
 
 
-@_helper
+@_compiled
 def _context_pass(net: Net, drive: Floats) -> None:
     """Applies the previous pattern's update to the context weights, and adds their effect to `drive`."""
     weights, context, last_context = net.context_weights, net.context[0], net.context[1]
@@ -76,7 +80,7 @@ def _context_pass(net: Net, drive: Floats) -> None:
         store(drive, band * ROWS, load(drive, band * ROWS, ROWS) + row_sums(sums))
 
 
-@_helper
+@_compiled
 def _output_pass(net: Net, patch: Floats, rate: float, direction: int) -> float:
     """Replaces the target in `patch` by its prediction, and returns the sum of squared errors.
 
@@ -117,7 +121,7 @@ def _output_pass(net: Net, patch: Floats, rate: float, direction: int) -> float:
 
 
 @cached
-@numba.njit(nogil=True, **_OPTIONS)
+@_compiled
 def learn(
     net: Net,
     inputs: Floats,
