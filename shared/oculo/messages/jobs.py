@@ -1,0 +1,122 @@
+"""The analysis queue's messages. Each is safe to send again when its answer is lost."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from oculo.messages.base import Command, Done, Message, Name
+from oculo.options.analysis import AnalysisOptions
+
+CHUNK_BYTES = 2**20
+MAX_JOB_BYTES = 2 * 2**30
+"""Of an upload, compressed, and of what a job holds while it trains."""
+
+JOB_ID = r"^[0-9a-f]{12}$"
+JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
+"""The client draws it at random, so that a repeated command makes no second job."""
+State = Literal["uploading", "queued", "preparing", "training", "concluding", "done", "failed", "cancelled"]
+ENDED: tuple[State, ...] = ("done", "failed", "cancelled")
+
+
+class Job(Message):
+    id: JobId
+    name: str
+    """The submitter's text: escape it."""
+    head: Name
+    source: Literal["files", "robot"]
+    state: State
+    submitted_s: float
+    """Unix time, by Redis's clock."""
+    networks: int = 0
+    """How many it trains; 0 until it is prepared."""
+    networks_done: int = 0
+    progress: float = 0.0
+    """The share of its training that is done, in 0..1."""
+    left_s: float | None = None
+    """An estimate of the training time that remains."""
+    error: str | None = None
+    """Why it failed. May quote the submitter's text."""
+    residual_error: float | None = None
+    mean_patch_error: float | None = None
+    """Means over participants, once it is done."""
+    result_bytes: int = 0
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+
+class JobList(Message):
+    jobs: list[Job]
+    """Newest first."""
+
+
+class Chunk(Message):
+    data: bytes
+
+
+class CreateJob(Command[Job]):
+    """Reserves room for a zip archive that holds the folders gaze/, stimuli/ and perhaps design/."""
+
+    topic = "analysis.create"
+    job: JobId
+    name: Annotated[str, Field(max_length=200)]
+    options: AnalysisOptions = AnalysisOptions()
+    upload_bytes: Annotated[int, Field(gt=0, le=MAX_JOB_BYTES)]
+
+
+class Upload(Command[Done]):
+    """The archive's bytes from `index * CHUNK_BYTES` on. Only the last chunk may be shorter."""
+
+    topic = "analysis.upload"
+    timeout_s = 20.0
+    job: JobId
+    index: Annotated[int, Field(ge=0)]
+    data: Annotated[bytes, Field(min_length=1, max_length=CHUNK_BYTES)]
+
+
+class StartJob(Command[Job]):
+    """Queues a job whose upload is whole. The reply means that the job is accepted, and will not be lost."""
+
+    topic = "analysis.start"
+    job: JobId
+
+
+class AnalyzeHead(Command[Job]):
+    """Queues the analysis of the gaze that is on record now for the head in the header."""
+
+    topic = "analysis.head"
+    job: JobId
+    options: AnalysisOptions = AnalysisOptions()
+
+
+class ListJobs(Command[JobList]):
+    topic = "analysis.list"
+
+
+class GetJob(Command[Job]):
+    topic = "analysis.get"
+    job: JobId
+
+
+class Download(Command[Chunk]):
+    """A chunk of the zip archive of a finished job's output files."""
+
+    topic = "analysis.download"
+    timeout_s = 20.0
+    job: JobId
+    index: Annotated[int, Field(ge=0)]
+
+
+class CancelJob(Command[Job]):
+    """Leaves a job that has already ended as it is."""
+
+    topic = "analysis.cancel"
+    job: JobId
+
+
+class DeleteJob(Command[Done]):
+    """Removes a job and its results, and stops it if it is running."""
+
+    topic = "analysis.delete"
+    job: JobId
