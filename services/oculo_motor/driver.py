@@ -57,7 +57,7 @@ class Driver(ABC, Generic[O]):
 
     units: str
     axes: tuple[Axis, Axis]
-    """All that the device can be told to do. `connect` may be what sets these two."""
+    """All that the device can be told to do. `connect` may set these two, and `move` may change them."""
     cautious: float | None = None
     """For a head with no end stops of its own: how far it may go from home, unless limits are given."""
     reckoned: Pose | None = None
@@ -70,6 +70,10 @@ class Driver(ABC, Generic[O]):
 
     def __init__(self, url: DeviceUrl) -> None:
         self.url = url
+        self.identity = str(url)
+        """Tells this head from another in what is remembered. Add to it if several share a bus."""
+        self.notes: dict[str, str] = {}
+        """What the driver has found out about this head. It is remembered across restarts."""
         given = parse_qsl(url.query, keep_blank_values=True)
         named = {name.lower().replace("-", "_"): value for name, value in given}
         try:
@@ -107,25 +111,32 @@ class Driver(ABC, Generic[O]):
         """Lets the device go, without letting the head drop. It may follow a failed `connect`."""
 
     def await_rest(
-        self, goal: Pose, wait: Wait, tolerance: float, read: Callable[[], Pose | None] | None = None
+        self,
+        goal: Pose | None,
+        wait: Wait,
+        tolerance: float,
+        read: Callable[[], Pose | None] | None = None,
+        start: Pose | None = None,
     ) -> None:
-        """Watches the position until it is within `tolerance` of `goal`, or has ceased to change.
+        """Watches the position until it is within `tolerance` of any `goal`, or has ceased to change.
 
         A device's own word on whether it is moving is too often wrong to wait for. `read` stands in for
-        the method of that name, and gives None while the device is too busy to tell.
+        the method of that name, and gives None while the device is too busy to tell. With `start`, a move
+        that is over before the first reading is not taken for one that has yet to begin.
         """
-        last, rest_at_s = None, time.monotonic() + self.start_s
+        last, rest_at_s = start, time.monotonic() + self.start_s
         while True:
             wait(self.poll_s)
             pose, now_s = (read or self.read)(), time.monotonic()
-            if pose and distance(pose, goal) <= tolerance:
+            last = last or pose
+            if pose and goal and distance(pose, goal) <= tolerance:
                 return
-            if not pose or (last and distance(pose, last) > tolerance):
+            if not (pose and last):
+                rest_at_s = max(rest_at_s, now_s + self.still_s)
+            elif distance(pose, last) > tolerance:
                 last, rest_at_s = pose, now_s + self.still_s
-            elif not last:
-                last = pose
             elif now_s >= rest_at_s:
-                if distance(pose, goal) > self.axes[0].probe / 2:
+                if goal and distance(pose, goal) > self.axes[0].probe / 2:
                     self.halt()  # Or it would strain against what holds it, and leap when that gives way.
                 return
 

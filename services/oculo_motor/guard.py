@@ -73,8 +73,7 @@ class Guard:
         self.stopped = True
 
     def resume(self, now_s: float) -> None:
-        if self.stopped:
-            self.stopped, self._resumed_s = False, now_s
+        self.stopped, self._resumed_s = False, now_s
 
     def delay_s(self, now_s: float) -> float:
         """How long the next move must wait, to keep within the rate."""

@@ -32,10 +32,9 @@ class Head:
     def __init__(self, driver: Driver[Any], memory: Memory) -> None:
         self._driver, self._memory = driver, memory
         self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", "no_motor")
-        self._axes: tuple[Axis, Axis] | None = None
-        """None while the device is not connected."""
-        self._halt_owed = memory.record.moving
-        self._has_run = False
+        self._connected = False
+        self._halt_owed = memory.device.moving
+        driver.notes = dict(memory.device.notes)
 
     @property
     def reading(self) -> Reading:
@@ -46,29 +45,39 @@ class Head:
 
     def refresh(self) -> None:
         """Connects if need be, delivers a halt that the device has missed, and reads the pose."""
+        driver = self._driver
         with self._watching():
-            axes = self._axes = self._axes or self._connect()
+            if not self._connected:
+                self._connect()
             if self._halt_owed:
-                self._driver.halt()
+                driver.halt()
                 self._halt_owed = False
-            reading = Reading(self._driver.read(), self._driver.units, axes)
-            if self._driver.reckoned:
-                self._memory.keep(pose=reading.pose, moving=False)
-            if isinstance(self._latest, OculoError):
-                log.info("The head at %s answers", self._driver.url)
-            self._latest = reading
-            metrics.CONNECTED.set(1)
+            pose = driver.read()
+            centre = driver.options.home or self._memory.device.centre or pose
+            axes = guard.travel(driver.axes, driver.options, driver.cautious, centre)
+            self._remember(centre=centre if driver.cautious else None, moving=False)
+        if isinstance(self._latest, OculoError):
+            log.info("The head at %s answers", driver.url)
+        self._latest = Reading(pose, driver.units, axes)
+        metrics.CONNECTED.set(1)
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        if self._driver.reckoned:
-            self._memory.keep(moving=True)
+        self._remember(moving=self._driver.reckoned is not None)
         try:
             with self._watching():
-                wait(0)
-                self._driver.move(goal, wait)
-        except Exception:
+                try:
+                    wait(0)
+                    self._driver.move(goal, wait)
+                except Exception:
+                    self._halt_owed = True
+                    with suppress(OSError, OculoError):
+                        self._driver.halt()
+                        self._halt_owed = False
+                    self._remember()
+                    raise
+        except Interrupted:
             with suppress(OculoError):
-                self.halt()
+                self.refresh()
             raise
         self.refresh()
 
@@ -77,20 +86,21 @@ class Head:
         self.refresh()
 
     def close(self) -> None:
-        self._axes = None
+        self._connected = False
         with suppress(OSError):
             self._driver.close()
 
-    def _connect(self) -> tuple[Axis, Axis]:
-        driver, record = self._driver, self._memory.record
+    def _connect(self) -> None:
+        driver, record = self._driver, self._memory.device
         driver.connect()
-        if driver.reckoned and record.pose and not self._has_run:
+        self._connected = True
+        if driver.reckoned and record.pose and record.units == driver.units:
             driver.reckoned = record.pose
-        self._has_run = True
-        centre = driver.options.home or record.centre or driver.read()
-        if driver.cautious:
-            self._memory.keep(centre=centre)
-        return guard.travel(driver.axes, driver.options, driver.cautious, centre)
+
+    def _remember(self, **changes: Any) -> None:
+        driver = self._driver
+        units = driver.units if driver.reckoned else ""
+        self._memory.keep_of_device(pose=driver.reckoned, units=units, notes=dict(driver.notes), **changes)
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
@@ -103,18 +113,18 @@ class Head:
             fault = self._explain(error)
             if str(fault) != str(self._latest):
                 log.warning("%s", fault, exc_info=not isinstance(error, OSError | OculoError))
-            if self._axes:
-                metrics.FAULTS.inc()
+            metrics.FAULTS.inc(isinstance(self._latest, Reading))
             metrics.CONNECTED.set(0)
             self._latest = fault
             self.close()
             raise fault from None
 
     def _explain(self, error: Exception) -> OculoError:
-        if isinstance(error, OculoError):
-            return error if error.code != "failed" else OculoError(str(error), "no_motor")
         where, advice = self._driver.url, self._driver.advice
-        if isinstance(error, OSError):
-            reason = error.strerror or str(error) or "timed out"
-            return OculoError(f"The head at {where} does not answer ({reason}). {advice}", "no_motor")
-        return OculoError(f"The driver for {where} failed with {type(error).__name__}. {advice}", "no_motor")
+        if isinstance(error, OculoError):
+            message = str(error)
+        elif isinstance(error, OSError):
+            message = f"The head at {where} does not answer ({error.strerror or error}). {advice}"
+        else:
+            message = f"The driver for {where} failed with {type(error).__name__}. {advice}"
+        return OculoError(message, "no_motor")

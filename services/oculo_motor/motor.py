@@ -88,12 +88,17 @@ class Motor:
         return self.state()
 
     def resume(self) -> MotorState:
-        with self._switching, self._mover:
-            self._memory.keep(stopped=False)
-            self._interrupt.clear()
-            self._guard.resume(self._clock())
-            metrics.STOPPED.set(0)
-        return self.state()
+        with self._switching:
+            if self._guard.stopped:
+                with self._mover:  # A move that was waiting its turn when the stop came must see it first.
+                    self._memory.keep(stopped=False)
+                    self._interrupt.clear()
+                    self._guard.resume(self._clock())
+                metrics.STOPPED.set(0)
+        try:
+            return self.state()
+        except OculoError as error:
+            raise OculoError(f"The stop is released. {error}", error.code) from None
 
     def close(self) -> None:
         """Halts any move in progress, and refuses all later ones. It latches nothing."""

@@ -39,7 +39,7 @@ def open_motor(settings: Settings) -> Iterator[Motor]:
             f"Another process already drives the head '{settings.head}'. End it, or give another --head.",
             "busy",
         ) from None
-    with lock, closing(Motor(driver, Memory(latch, str(driver.url)))) as motor:
+    with lock, closing(Motor(driver, Memory(latch, driver.identity))) as motor:
         motor.poll()
         yield motor
 

@@ -1,7 +1,8 @@
-"""The simulated head's motors, as a VISCA camera on TCP."""
+"""The simulated head's motors, as a VISCA camera."""
 
 import contextlib
 import select
+from collections.abc import Callable
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import numpy as np
@@ -11,12 +12,59 @@ from oculo_sim.head import SimulatedHead
 ACKNOWLEDGED, COMPLETE, SYNTAX_ERROR = b"\x90\x41\xff", b"\x90\x51\xff", b"\x90\x60\x02\xff"
 
 
+class ViscaCamera:
+    """The protocol, on any line. `nibbles` is the dialect: how many carry the pan, and the tilt."""
+
+    def __init__(self, head: SimulatedHead, nibbles: tuple[int, int] = (4, 4)) -> None:
+        self.head, self.nibbles = head, nibbles
+
+    def converse(self, line: int, receive: Callable[[], bytes], send: Callable[[bytes], object]) -> None:
+        """Answers until `receive` gives nothing. `line` is the file descriptor that it reads."""
+        unread, owed = b"", 0
+        while True:
+            if select.select([line], [], [], self.head.remaining_s if owed else None)[0]:
+                if not (received := receive()):
+                    return
+                *packets, unread = (unread + received).split(b"\xff")
+                unread = unread[-32:]
+                for packet in packets:
+                    reply = self.answer(packet)
+                    owed += reply == ACKNOWLEDGED
+                    send(reply)
+            while owed and not self.head.remaining_s:
+                send(COMPLETE)
+                owed -= 1
+
+    def answer(self, packet: bytes) -> bytes:
+        """`packet` comes without its final FF."""
+        head, gains = self.head, np.array(self.head.rig.steps_per_degree)
+        if packet == b"\x81\x09\x06\x12":
+            counts = zip(head.motor_deg * gains, self.nibbles, strict=True)
+            digits = "".join(f"{round(steps) % 16**count:0{count}x}" for steps, count in counts)
+            return b"\x90\x50" + bytes(int(digit, 16) for digit in digits) + b"\xff"
+        if packet[:4] == b"\x81\x01\x06\x01" and packet[6:] == b"\x03\x03":
+            head.halt()
+        elif packet[:4] in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 6 + sum(
+            self.nibbles
+        ):
+            head.go(np.divide(self.steps(packet), gains) + (head.motor_deg if packet[3] == 3 else 0))
+        else:
+            return SYNTAX_ERROR
+        return ACKNOWLEDGED
+
+    def steps(self, move: bytes) -> list[int]:
+        """The pan and the tilt in an absolute or a relative move."""
+        digits, pan_count = move[6:].hex()[1::2], self.nibbles[0]
+        parts = digits[:pan_count], digits[pan_count:]
+        return [int(part, 16) - (16 ** len(part) if part[0] >= "8" else 0) for part in parts]
+
+
 class ViscaServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
     def __init__(self, head: SimulatedHead, address: tuple[str, int]) -> None:
-        self.head = head
+        self.camera = ViscaCamera(head)
         super().__init__(address, _Handler)
 
 
@@ -25,32 +73,6 @@ class _Handler(StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        head, unread, owed = self.server.head, b"", 0
+        line = self.connection
         with contextlib.suppress(ConnectionError):
-            while True:
-                if select.select([self.request], [], [], head.remaining_s if owed else None)[0]:
-                    if not (received := self.request.recv(1024)):
-                        return
-                    *packets, unread = (unread + received).split(b"\xff")
-                    for packet in packets:
-                        reply = _answer(head, packet)
-                        owed += reply == ACKNOWLEDGED
-                        self.request.sendall(reply)
-                if owed and not head.remaining_s:
-                    self.request.sendall(COMPLETE * owed)
-                    owed = 0
-
-
-def _answer(head: SimulatedHead, packet: bytes) -> bytes:
-    gains = np.array(head.rig.steps_per_degree)
-    if packet == b"\x81\x09\x06\x12":
-        digits = "".join(f"{round(steps) & 0xFFFF:04x}" for steps in head.motor_deg * gains)
-        return b"\x90\x50" + bytes(int(digit, 16) for digit in digits) + b"\xff"
-    if packet[:4] == b"\x81\x01\x06\x01" and packet[6:] == b"\x03\x03":
-        head.halt()
-    elif packet[:4] in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 14:
-        steps = np.frombuffer(bytes.fromhex(packet[6:].hex()[1::2]), ">i2")
-        head.go(steps / gains + (head.motor_deg if packet[3] == 3 else 0))
-    else:
-        return SYNTAX_ERROR
-    return ACKNOWLEDGED
+            self.server.camera.converse(line.fileno(), lambda: line.recv(1024), line.sendall)

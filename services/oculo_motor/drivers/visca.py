@@ -72,8 +72,7 @@ class Visca(Driver[ViscaOptions]):
 
     def move(self, goal: Pose, wait: Wait) -> None:
         for attempt in self._nearer_and_nearer(goal):
-            wait(0)
-            if self._command(_ABSOLUTE + self._speeds + self._encode(attempt), wait):
+            if self._aim(attempt, wait):
                 self.await_rest(attempt, partial(self._listen, wait), 0, self._position)
                 return
         log.warning("The camera refuses to move: it is at an end stop, in standby, or in its menu")
@@ -113,6 +112,11 @@ class Visca(Driver[ViscaOptions]):
         yield goal[0], tilt
         yield pan, goal[1]
 
+    def _aim(self, goal: Pose, wait: Wait) -> bool:
+        # Sony's BRC-300 and its kin, with five nibbles of pan, take one speed and then a zero.
+        forms = [self._speeds] if self._nibbles == (4, 4) else [self._speeds, self._speeds[:1] + b"\0"]
+        return any(self._command(_ABSOLUTE + speeds + self._encode(goal), wait) for speeds in forms)
+
     def _encode(self, pose: Pose) -> bytes:
         counts = zip(pose, self._nibbles, strict=True)
         return bytes(round(steps) >> 4 * at & 0xF for steps, count in counts for at in reversed(range(count)))
@@ -134,6 +138,7 @@ class Visca(Driver[ViscaOptions]):
     def _command(self, body: bytes, wait: Wait) -> bool:
         """False if the camera refuses. Each of our commands is safe to send twice."""
         for _ in range(TRIES):
+            wait(0)
             for reply in self._ask(body):
                 kind = reply[1] >> 4
                 if kind in (_ACKNOWLEDGED, _COMPLETE) and len(reply) == 3:
@@ -143,7 +148,6 @@ class Visca(Driver[ViscaOptions]):
                     break
                 if kind == _ERROR and reply[2] != _CANCELLED:
                     return False
-            wait(0)
         raise TimeoutError("it accepts no VISCA command")
 
     def _ask(self, body: bytes) -> Iterator[bytes]:

@@ -84,7 +84,8 @@ class Serial(Line):
 class Udp(Line):
     def __init__(self, host: str, port: int, own_port: int = 0) -> None:
         super().__init__()
-        family, *_, self._camera = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
+        family, self._camera = found[0], found[4]
         with socket.socket(family, socket.SOCK_DGRAM) as scout:
             scout.connect(self._camera)
             facing_camera = scout.getsockname()[0]

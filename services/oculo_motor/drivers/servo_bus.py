@@ -1,0 +1,147 @@
+"""What Dynamixel and Feetech servos have in common: a serial bus, registers, and 4,096 steps a turn."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field, PositiveInt
+
+from oculo.device_url import DeviceUrl
+from oculo.errors import OculoError
+from oculo.messages.motor import Axis, Pose
+from oculo_motor.driver import Driver, Options, Pair, Wait
+
+STEPS_PER_TURN = 4096
+STEPS_PER_DEGREE = STEPS_PER_TURN / 360
+TRIES = 4
+LATE_S = 0.05
+
+
+class Register(NamedTuple):
+    address: int
+    size: int
+
+
+class ServoOptions(Options):
+    ids: Pair[Annotated[int, Field(ge=0, le=252)]] = (1, 2)
+    baud: PositiveInt | None = None
+    speed: float = Field(default=90, ge=5, le=720)
+    """In degrees a second."""
+
+
+class ServoBus(Driver[ServoOptions]):
+    """Torque comes on with the first move and stays on, since a head without it drops."""
+
+    options_type = ServoOptions
+    advice = "Check the servos' own power supply, the cable, and ids= and baud= in the URL."
+    cautious = round(30 * STEPS_PER_DEGREE)
+    poll_s, start_s, still_s = 0.01, 0.4, 0.15
+
+    default_baud: ClassVar[int]
+    speed_unit_deg_s: ClassVar[float]
+    LOWEST: ClassVar[Register]
+    HIGHEST: ClassVar[Register]
+    TORQUE: ClassVar[Register]
+    SPEED: ClassVar[Register]
+    GOAL: ClassVar[Register]
+    POSITION: ClassVar[Register]
+
+    def __init__(self, url: DeviceUrl) -> None:
+        super().__init__(url)
+        self._ids = self.options.ids
+        if self._ids[0] == self._ids[1]:
+            raise OculoError("Pan and tilt need different servos, as in ids=1,2.", "invalid")
+        self.identity += f" {self._ids}"
+        self._port, self._packets = self._handlers(url.serial_port)
+
+    @abstractmethod
+    def _handlers(self, port_name: str) -> tuple[Any, Any]:
+        """The SDK's port handler, not yet open, and its packet handler."""
+
+    @abstractmethod
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls a method of the packet handler."""
+
+    @abstractmethod
+    def _check(self, servo: int) -> None:
+        """Raises OculoError unless this is a model that we know, set to go to positions."""
+
+    def connect(self) -> None:
+        port, baud = self._port, self.options.baud or self.default_baud
+        if not port.setBaudRate(baud):
+            raise OculoError(f"These servos can't run at {baud} baud. Give the rate that they are set to.")
+        port.is_using = False
+        port.ser.exclusive = True
+        port.ser.timeout = 0.005  # The SDKs' own 0 makes them spin while they wait.
+        port.ser.write_timeout = 1
+        self.axes = self._axis(self._ids[0]), self._axis(self._ids[1])
+
+    def read(self) -> Pose:
+        return self._get(self._ids[0], self.POSITION), self._get(self._ids[1], self.POSITION)
+
+    def move(self, goal: Pose, wait: Wait) -> None:
+        for servo in self._ids:
+            self._set(servo, self.SPEED, round(self.options.speed / self.speed_unit_deg_s))
+            if not self._get(servo, self.TORQUE):
+                self._hold(servo)  # Or torque would snap it to whatever goal it had before.
+                self._set(servo, self.TORQUE, 1)
+        for servo, steps in zip(self._ids, goal, strict=True):
+            wait(0)
+            self._set(servo, self.GOAL, round(steps))
+        self.await_rest(goal, wait, tolerance=1)
+
+    def halt(self) -> None:
+        with ExitStack() as each:  # One that is silent must not keep the other running.
+            for servo in self._ids:
+                each.callback(self._halt, servo)
+
+    def close(self) -> None:
+        if self._port.is_open:
+            self._port.closePort()
+
+    def _halt(self, servo: int) -> None:
+        if self._get(servo, self.TORQUE):
+            self._hold(servo)
+
+    def _hold(self, servo: int) -> None:
+        if not 0 <= (steps := self._get(servo, self.POSITION)) < STEPS_PER_TURN:
+            raise OculoError(f"Servo {servo} has been turned past its zero. Turn it back by hand.")
+        self._set(servo, self.GOAL, steps)
+
+    def _axis(self, servo: int) -> Axis:
+        self._check(servo)
+        low, high = self._get(servo, self.LOWEST), self._get(servo, self.HIGHEST)
+        if not 0 <= low < high < STEPS_PER_TURN:
+            raise OculoError(
+                f"Servo {servo} has position limits {low} and {high}, where one turn is 0 to 4095. "
+                "Check its model, and set its limits with the maker's tool."
+            )
+        probe, max_step = round(3 * STEPS_PER_DEGREE), round(90 * STEPS_PER_DEGREE)
+        return Axis(low=low, high=high, probe=probe, max_step=max_step, resolution=1)
+
+    def _get(self, servo: int, register: Register) -> int:
+        data = self._exchange(
+            servo, lambda: self._call(self._packets.readTxRx, servo, *register), register.size
+        )
+        return int.from_bytes(data, "little", signed=register.size > 1)
+
+    def _set(self, servo: int, register: Register, value: int) -> None:
+        data = list(value.to_bytes(register.size, "little"))
+        self._exchange(servo, lambda: ([], *self._call(self._packets.writeTxRx, servo, *register, data)), 0)
+
+    def _exchange(self, servo: int, ask: Callable[[], tuple[Any, ...]], size: int) -> bytes:
+        """Replies don't say what they answer. After a miss, late ones get time to come and be cleared."""
+        for attempt in range(TRIES):
+            self._port.getBytesAvailable()  # Raises OSError once unplugged, which the SDKs' flush does not.
+            data, failure, complaint = ask()
+            answered = not failure and len(data) == size
+            if attempt or not answered:
+                time.sleep(LATE_S)
+            if complaint:
+                reason = self._packets.getRxPacketError(complaint).partition("] ")[2]
+                raise OculoError(f"Servo {servo} reports: {reason} Check its load, limits and supply.")
+            if answered:
+                return bytes(data)
+        raise TimeoutError(f"no reply from servo {servo} at {self._port.getBaudRate()} baud")

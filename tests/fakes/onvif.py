@@ -1,0 +1,176 @@
+"""An ONVIF camera, SOAP message by SOAP message, with the faults that real ones have."""
+
+import base64
+import hashlib
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
+
+import numpy as np
+
+from oculo_sim.head import SimulatedHead
+from tests.fakes.wires import in_background
+
+USER, PASSWORD = "admin", "s3cr@t/#&"
+ABSOLUTE, RELATIVE, CONTINUOUS = ALL = "AbsoluteMove", "RelativeMove", "ContinuousMove"
+PULSE_DEG_S = 50
+
+_SPACES = {
+    ABSOLUTE: "DefaultAbsolutePantTiltPositionSpace",
+    RELATIVE: "DefaultRelativePanTiltTranslationSpace",
+    CONTINUOUS: "DefaultContinuousPanTiltVelocitySpace",
+}
+_SERVICES = {"tds": "ver10/device", "trt": "ver10/media", "ptz": "ver20/ptz"}
+_ENVELOPE = (
+    '<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope" '
+    'xmlns:tt="http://www.onvif.org/ver10/schema" xmlns:ter="http://www.onvif.org/ver10/error" '
+    + " ".join(f'xmlns:{prefix}="http://www.onvif.org/{path}/wsdl"' for prefix, path in _SERVICES.items())
+    + "><s:Body>{}</s:Body></s:Envelope>"
+)
+
+
+class Fault(Exception):
+    pass
+
+
+@dataclass
+class Camera:
+    head: SimulatedHead
+    advertises: tuple = ALL
+    ignores: tuple = ()
+    """Answered as if all were well."""
+    refuses: tuple = ()
+    hangs_up_after: tuple = ()
+    tells_position: bool = True
+    tells_only_on_arrival: bool = False
+    always_moving: bool = False
+    jitter: float = 0.0
+    """The standard deviation of how far a pulse goes, as a share."""
+    clock_error: timedelta = timedelta()
+    heard: list = field(default_factory=list)
+    wrong_logins: int = 0
+
+    def __post_init__(self):
+        self._random = np.random.default_rng(0)
+        self._told = np.zeros(2)
+        self._timeout = threading.Timer(0, int)
+
+    def answer(self, envelope):
+        request = envelope.find("{*}Body")[0]
+        name = request.tag.partition("}")[2]
+        if name != "GetSystemDateAndTime":
+            self._check_login(envelope)
+        self.heard.append(name)
+        if name in self.refuses or not hasattr(self, name):
+            raise Fault("ActionNotSupported")
+        prefix = next(prefix for prefix, path in _SERVICES.items() if path in request.tag)
+        content = "" if name in self.ignores else getattr(self, name)(request) or ""
+        return f"<{prefix}:{name}Response>{content}</{prefix}:{name}Response>"
+
+    def GetSystemDateAndTime(self, _):
+        return (datetime.now(UTC) + self.clock_error).strftime(
+            "<tds:SystemDateAndTime><tt:DateTimeType>Manual</tt:DateTimeType>"
+            "<tt:DaylightSavings>false</tt:DaylightSavings><tt:UTCDateTime>"
+            "<tt:Time><tt:Hour>%H</tt:Hour><tt:Minute>%M</tt:Minute><tt:Second>%S</tt:Second></tt:Time>"
+            "<tt:Date><tt:Year>%Y</tt:Year><tt:Month>%m</tt:Month><tt:Day>%d</tt:Day></tt:Date>"
+            "</tt:UTCDateTime></tds:SystemDateAndTime>"
+        )
+
+    def GetServices(self, _):
+        """With an address at which nothing listens, as a camera behind a router gives."""
+        return "".join(
+            f"<tds:Service><tds:Namespace>http://www.onvif.org/{path}/wsdl</tds:Namespace>"
+            f"<tds:XAddr>http://127.0.0.9:{self.port}/onvif/{prefix}</tds:XAddr></tds:Service>"
+            for prefix, path in _SERVICES.items()
+        )
+
+    def GetProfiles(self, _):
+        spaces = "".join(f"<tt:{_SPACES[move]}>generic</tt:{_SPACES[move]}>" for move in self.advertises)
+        return (
+            '<trt:Profiles token="still"><tt:Name>Still</tt:Name></trt:Profiles>'
+            '<trt:Profiles token="main"><tt:Name>Main</tt:Name><tt:PTZConfiguration token="ptz">'
+            f"<tt:Name>PTZ</tt:Name><tt:UseCount>1</tt:UseCount><tt:NodeToken>node</tt:NodeToken>{spaces}"
+            "</tt:PTZConfiguration></trt:Profiles>"
+        )
+
+    def GetStatus(self, _):
+        moving = self.head.remaining_s > 0
+        if not (moving and self.tells_only_on_arrival):
+            self._told = self.head.motor_deg / self.head.rig.travel_deg
+        position = '<tt:Position><tt:PanTilt x="{:.5f}" y="{:.5f}"/></tt:Position>'.format(*self._told)
+        return (
+            f"<ptz:PTZStatus>{position if self.tells_position else ''}<tt:MoveStatus><tt:PanTilt>"
+            f"{'MOVING' if moving or self.always_moving else 'IDLE'}</tt:PanTilt></tt:MoveStatus>"
+            "<tt:UtcTime>2020-01-01T00:00:00Z</tt:UtcTime></ptz:PTZStatus>"
+        )
+
+    def AbsoluteMove(self, request):
+        self.head.go(_vector(request) * self.head.rig.travel_deg)
+
+    def RelativeMove(self, request):
+        """On another scale than its positions."""
+        self.head.go(self.head.motor_deg + 1.7 * _vector(request) * self.head.rig.travel_deg)
+
+    def ContinuousMove(self, request):
+        """It ignores the speed."""
+        self.Stop(request)
+        speed_deg_s = PULSE_DEG_S * self._random.normal(1, self.jitter)
+        self.head.go(self.head.motor_deg + 1000 * np.sign(_vector(request)), speed_deg_s)
+        if timeout := request.findtext("{*}Timeout"):
+            self._timeout = threading.Timer(int(timeout.removeprefix("PT").removesuffix("S")), self.head.halt)
+            self._timeout.daemon = True
+            self._timeout.start()
+
+    def Stop(self, _):
+        self._timeout.cancel()
+        self.head.halt()
+
+    def _check_login(self, envelope):
+        user, digest, nonce, created = (
+            envelope.findtext(f".//{{*}}{name}", "") for name in ("Username", "Password", "Nonce", "Created")
+        )
+        expected = hashlib.sha1(base64.b64decode(nonce) + created.encode() + PASSWORD.encode()).digest()
+        if (user, base64.b64decode(digest)) != (USER, expected):
+            self.wrong_logins += 1
+            raise Fault("NotAuthorized")
+        if abs(datetime.fromisoformat(created) - datetime.now(UTC) - self.clock_error).total_seconds() > 10:
+            raise Fault("NotAuthorized")
+
+
+def _vector(request):
+    assert request.findtext("{*}ProfileToken") == "main"
+    return np.array([float(request.find(".//{*}PanTilt").get(axis)) for axis in "xy"])
+
+
+@contextmanager
+def http(camera):
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def do_POST(self):
+            envelope = ElementTree.fromstring(self.rfile.read(int(self.headers["Content-Length"])))
+            try:
+                status, body = 200, camera.answer(envelope)
+                if camera.heard[-1] in camera.hangs_up_after:
+                    return
+            except Fault as fault:
+                status, body = (
+                    400,
+                    "<s:Fault><s:Code><s:Value>s:Sender</s:Value><s:Subcode>"
+                    f"<s:Value>ter:{fault}</s:Value></s:Subcode></s:Code>"
+                    "<s:Reason><s:Text>No</s:Text></s:Reason></s:Fault>",
+                )
+            self.send_response(status)
+            self.send_header("Content-Type", "application/soap+xml")
+            self.end_headers()
+            self.wfile.write(_ENVELOPE.format(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
+        camera.port = server.server_address[1]
+        yield f"onvif://{USER}:{PASSWORD}@127.0.0.1:{camera.port}"

@@ -1,0 +1,41 @@
+"""Drives a motor in this process, as the service's handlers do."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from oculo import settings
+from oculo.errors import OculoError
+from oculo.messages.motor import Move
+from oculo_motor.service import open_motor
+
+
+def motor_at(home, url, query="", **flags):
+    query = query and ("&" if "?" in url else "?") + query
+    return open_motor(settings.load(home=home, motor=url + query, **flags))
+
+
+def plan(state, goal):
+    return Move(goal=goal, boot=state.boot, moves=state.moves, clock_s=state.clock_s)
+
+
+def go(motor, goal):
+    return motor.move(plan(motor.state(), goal))
+
+
+def probes_away(state, pan, tilt):
+    return state.pose[0] + pan * state.axes[0].probe, state.pose[1] + tilt * state.axes[1].probe
+
+
+@contextmanager
+def refused(code, match=None):
+    with pytest.raises(OculoError, match=match) as caught:
+        yield
+    assert caught.value.code == code, caught.value
+
+
+@contextmanager
+def meanwhile(function, *arguments):
+    with ThreadPoolExecutor(1) as thread:
+        yield thread.submit(function, *arguments)
