@@ -40,6 +40,10 @@ class Picture:
         size = max_width, max(round(self.height * max_width / self.width), 1)
         return cv2.resize(self.bgr, size, interpolation=cv2.INTER_AREA)
 
+    def cheapest_jpeg(self) -> bytes:
+        """The camera's own JPEG where it fits in a message, and otherwise one large enough to match on."""
+        return self._jpeg if self._jpeg and len(self._jpeg) < 2**21 else self.jpeg(960)
+
     def jpeg(self, max_width: int) -> bytes:
         if self._jpeg and self.width <= max_width:
             return self._jpeg

@@ -12,6 +12,7 @@ from oculo_sim.rig import Array, Rig, direction
 from oculo_sim.world import Thing, World
 
 EXPOSURE_PERIOD_S = 7.0
+UNIFORM_BYTE_SD = 256 / 12**0.5
 
 
 class Renderer:
@@ -30,19 +31,14 @@ class Renderer:
         if rig.blur_px:
             image = cv2.GaussianBlur(image, (0, 0), rig.blur_px)
         gain = light * (1 + rig.exposure_swing * np.sin(2 * np.pi * time_s / EXPOSURE_PERIOD_S))
-        # A random window on one fixed field of noise costs far less than drawing a new one.
-        start = self._random.integers(image.size)
-        grain = _noise(image.size)[start : start + image.size].reshape(image.shape)
-        image = cv2.addWeighted(image, gain, grain, rig.noise / 32, -4 * rig.noise)
+        # Uniform bytes cost a tenth of normal draws, and look the same after JPEG.
+        words = self._random.bit_generator.random_raw(image.size // 8 + 1)
+        grain = words.view(np.uint8)[: image.size].reshape(image.shape)
+        strength = rig.noise / UNIFORM_BYTE_SD
+        image = cv2.addWeighted(image, gain, grain, strength, -127.5 * strength)
         if rig.clock:
             _stamp(image, time_s)
         return image
-
-
-@functools.lru_cache(2)
-def _noise(size: int) -> NDArray[np.uint8]:
-    values = np.random.default_rng(0).standard_normal(2 * size, np.float32)
-    return np.clip(128.5 + 32 * values, 0, 255).astype(np.uint8)
 
 
 @functools.lru_cache(2)

@@ -49,7 +49,7 @@ class Rig:
 
     @property
     def centre(self) -> Array:
-        return np.array([self.width - 1, self.height - 1]) / 2
+        return np.array([(self.width - 1) / 2, (self.height - 1) / 2])
 
     def rays(self, pixels: ArrayLike) -> Array:
         """The directions [..., 3], in the camera's frame, that pixels [..., 2] look in."""

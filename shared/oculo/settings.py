@@ -42,6 +42,8 @@ class Settings(BaseModel):
     learner: LearnerName = "scene"
     workers: PositiveInt | None = Field(default=None, le=1024)
     """How many networks an analysis worker trains at once; by default, one for each core."""
+    device: str = "cpu"
+    """What an analysis worker trains on: cpu, cuda, cuda:N or mps."""
 
     @property
     def connection_file(self) -> Path:

@@ -39,7 +39,9 @@ def up(
     """Run every service on this box, until Ctrl-C. Nothing moves until told."""
     from oculo import logs, settings
     from oculo.service import until_signalled
+    from oculo_camera.sources import check_url
     from oculo_cli import local_system
+    from oculo_motor.service import chosen_driver
 
     logs.start("up")
     signalled = until_signalled()
@@ -55,6 +57,8 @@ def up(
         chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head)
         if not (chosen.camera and chosen.motor):
             raise OculoError("Give --camera URL and --motor URL, or try --sim.", "invalid")
+        check_url(chosen.camera.get_secret_value())
+        chosen_driver(chosen)
         # Trying the simulator must not cost a real camera its map, or lend it a false one.
         store = "store-sim" if sim else "store"
         supervisor = stack.enter_context(local_system.running(chosen, services.installed(), store))

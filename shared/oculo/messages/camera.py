@@ -1,10 +1,14 @@
 """The camera service. Pixels count from the top left, from 0."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
+from oculo.errors import OculoError
 from oculo.messages.base import Command, Message
+
+if TYPE_CHECKING:
+    from cv2.typing import MatLike
 
 DetectorName = Annotated[str, Field(min_length=1, max_length=64)]
 
@@ -22,12 +26,24 @@ class Target(Message):
 class Frame(Message):
     number: int
     """Rises by one with each frame. Each start of the camera begins at another multiple of 2**32."""
-    width: int
-    height: int
+    time_s: float
+    """When it arrived, by the camera service's clock. Only differences mean anything."""
+    width: PositiveInt
+    height: PositiveInt
     """The camera's own size, to which all pixel positions refer, even where `jpeg` is smaller."""
     fps: float
     jpeg: bytes = Field(repr=False)
     targets: list[Target] = []
+
+    def image(self, grey: bool = False) -> "MatLike":
+        """The pixels, as OpenCV has them: [height, width] if grey, and else [height, width, 3] in BGR."""
+        import cv2
+        import numpy as np
+
+        encoded = np.frombuffer(self.jpeg or b"\0", np.uint8)
+        if (image := cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)) is None:
+            raise OculoError("The camera sent a damaged frame. Try again.", "no_frames")
+        return image
 
 
 class GetFrame(Command[Frame]):

@@ -8,6 +8,8 @@ from oculo.messages.base import Command, Done, Event, Message
 from oculo.messages.camera import DetectorName
 from oculo.messages.motor import Pose
 
+MAX_MAP_BYTES = 1_000_000
+
 Pixel = tuple[float, float]
 LearnerName = Literal["scene", "paper"]
 MovementType = Literal["A", "B", "C"]
@@ -132,7 +134,7 @@ class ExportMap(Command[MapFile]):
 class ImportMap(Command[Done]):
     topic = "learner.import"
     timeout_s = 30.0
-    text: Annotated[str, Field(max_length=2_000_000)]
+    text: Annotated[str, Field(max_length=MAX_MAP_BYTES)]
 
 
 class ResetMap(Command[Done]):

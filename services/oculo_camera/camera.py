@@ -1,0 +1,83 @@
+"""What the camera service does with its feed. No socket and no clock of its own."""
+
+import functools
+import threading
+from typing import NamedTuple, Protocol
+
+from oculo.messages.camera import Frame, GetFrame, Preview, Settle, Target
+from oculo_camera import detectors
+from oculo_camera.overlay import Overlay
+from oculo_camera.picture import Picture
+from oculo_camera.settling import Settling, StreamDelay, thumbnail
+
+MAX_TARGETS = 32
+
+
+class Exposure(NamedTuple):
+    number: int
+    time_s: float
+    picture: Picture
+
+
+class Feed(Protocol):
+    @property
+    def fps(self) -> float: ...
+
+    def now_s(self) -> float: ...
+
+    def newest(self, other_than: int | None = None) -> Exposure:
+        """Waits for a frame if need be, and raises OculoError if none comes."""
+
+
+class Camera:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self.delay = StreamDelay()
+        self._overlay = Overlay()
+        self._before: Picture | None = None
+        self._detector = functools.lru_cache(4)(detectors.create)
+        self._detecting = threading.Lock()
+
+    def frame(self, command: GetFrame) -> Frame:
+        return self._measure(self._feed.newest(command.after), command.detector)
+
+    def settle(self, command: Settle) -> Frame:
+        ended_s = self._feed.now_s()
+        exposure = self._feed.newest()
+        before = self._before or exposure.picture
+        settling = Settling(thumbnail(before.bgr), self.delay)
+        while not settling.is_over(thumbnail(exposure.picture.bgr), exposure.time_s - ended_s):
+            exposure = self._feed.newest(exposure.number)
+        if settling.saw_motion:
+            self._overlay.learn(before.bgr, exposure.picture.bgr)
+        return self._measure(exposure, command.detector, head_moved=True)
+
+    def preview(self, command: Preview) -> Frame:
+        exposure = self._feed.newest(command.after)
+        return self._describe(
+            exposure, exposure.picture.jpeg(command.max_width or exposure.picture.width), []
+        )
+
+    def _measure(self, exposure: Exposure, detector: str | None, head_moved: bool = False) -> Frame:
+        picture = self._before = exposure.picture
+        targets = []
+        if detector:
+            with self._detecting:
+                if head_moved:
+                    self._detector(detector).head_moved()
+                found = self._detector(detector).detect(picture.bgr)
+            targets = [
+                t for t in found if not self._overlay.covers(t.x / picture.width, t.y / picture.height)
+            ]
+        return self._describe(exposure, picture.cheapest_jpeg(), targets[:MAX_TARGETS])
+
+    def _describe(self, exposure: Exposure, jpeg: bytes, targets: list[Target]) -> Frame:
+        return Frame(
+            number=exposure.number,
+            time_s=exposure.time_s,
+            width=exposure.picture.width,
+            height=exposure.picture.height,
+            fps=self._feed.fps,
+            jpeg=jpeg,
+            targets=targets,
+        )

@@ -1,0 +1,35 @@
+"""Finds targets in a picture. docs/following.md says how to add a detector."""
+
+from importlib.metadata import entry_points
+
+from oculo.errors import OculoError
+from oculo.messages.camera import Target
+from oculo_camera.detectors.base import Detector
+from oculo_camera.detectors.colour import NAMED_COLOURS, ColourBlobs
+from oculo_camera.detectors.motion import Change
+from oculo_camera.detectors.tags import Tags
+
+__all__ = ["Detector", "Target", "create"]
+
+BUILT_IN: dict[str, type[Detector]] = {
+    "colour": ColourBlobs,
+    "color": ColourBlobs,
+    "motion": Change,
+    "tag": Tags,
+}
+
+
+def create(description: str) -> Detector:
+    """From NAME or NAME:ARGUMENT, such as `tag:7`. A colour needs no name before it."""
+    name, _, argument = description.strip().partition(":")
+    name = name.lower()
+    if name in NAMED_COLOURS or name.startswith("#"):
+        return ColourBlobs(name)
+    if name in BUILT_IN:
+        return BUILT_IN[name](argument)
+    added = entry_points(group="oculo.detectors")
+    if name not in added.names:
+        choices = ", ".join([*NAMED_COLOURS, "colour:RRGGBB", "motion", "tag[:ID]", *sorted(added.names)])
+        raise OculoError(f"There is no detector '{name}'. Choose from: {choices}.", "invalid")
+    detector: Detector = added[name].load()(argument)
+    return detector

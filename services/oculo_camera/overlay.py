@@ -1,0 +1,35 @@
+"""Finds what is burnt into the picture, such as a clock, so that no detector takes it for a target."""
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+from numpy.typing import NDArray
+
+SIZE = (320, 240)
+NEARBY_PX = 41
+LEAST_CORNERS = 4
+
+
+class Overlay:
+    def __init__(self) -> None:
+        self._mask = np.zeros(SIZE[::-1], bool)
+
+    def learn(self, before: MatLike, after: MatLike) -> None:
+        """From two BGR pictures either side of a move: an overlay is a cluster of corners that stayed put."""
+        stayed = (_corners(before) & _corners(after)).astype(np.float32)
+        # The middle holds whatever is being followed, which also stays put.
+        stayed[SIZE[1] // 5 : -SIZE[1] // 5, SIZE[0] // 5 : -SIZE[0] // 5] = 0
+        nearby = cv2.boxFilter(stayed, -1, (NEARBY_PX * 2 + 1, NEARBY_PX // 2), normalize=False)
+        self._mask = np.asarray(nearby > LEAST_CORNERS - 0.5)
+
+    def covers(self, share_across: float, share_down: float) -> bool:
+        column, row = np.clip(np.multiply((share_across, share_down), SIZE), 0, np.subtract(SIZE, 1)).astype(
+            int
+        )
+        return bool(self._mask[row, column])
+
+
+def _corners(bgr: MatLike) -> NDArray[np.bool_]:
+    grey = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), SIZE, interpolation=cv2.INTER_AREA)
+    strength = cv2.cornerMinEigenVal(grey, 3)
+    return np.asarray((strength > 0.01) & (strength == cv2.dilate(strength, np.ones((5, 5), np.uint8))))

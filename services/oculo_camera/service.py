@@ -1,0 +1,40 @@
+"""The camera service."""
+
+import math
+
+import cv2
+from prometheus_client import Gauge
+
+from oculo import device_url
+from oculo.errors import OculoError
+from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
+from oculo.service import Service
+from oculo.settings import Settings
+from oculo_camera.camera import Camera
+from oculo_camera.feed import LiveFeed
+from oculo_camera.sources import check_url, open_source
+
+DELAY = Gauge("oculo_camera_delay_seconds", "From the end of a move to a still picture.")
+
+
+def serve(settings: Settings) -> None:
+    if settings.camera is None:
+        raise OculoError("No camera is set. Give --camera URL, or set OCULO_CAMERA.", "invalid")
+    url, password = settings.camera.get_secret_value(), device_url.password(settings)
+    check_url(url)
+    cv2.setNumThreads(1)
+    feed = LiveFeed(lambda: open_source(url, password))
+    camera = Camera(feed)
+    DELAY.set_function(lambda: math.nan if camera.delay.seconds is None else camera.delay.seconds)
+
+    def state() -> CameraState:
+        return CameraState(
+            streaming=feed.streaming, fps=feed.fps, delay_s=camera.delay.seconds, fault=feed.fault
+        )
+
+    service = Service("camera", settings)
+    service.handle(GetFrame, lambda command, _: camera.frame(command))
+    service.handle(Settle, lambda command, _: camera.settle(command))
+    service.handle(Preview, lambda command, _: camera.preview(command))
+    service.handle(GetCameraState, lambda *_: state())
+    service.run()

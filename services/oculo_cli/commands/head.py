@@ -1,0 +1,126 @@
+"""Commands for a running head."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from oculo.errors import OculoError
+from oculo_cli.system_options import Broker, Head, Json, Key, connected
+
+app = typer.Typer()
+
+
+class Lost(StrEnum):
+    hold = "hold"
+    home = "home"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+@app.command()
+def status(as_json: Json = False, head: Head = None, broker: Broker = None, key: Key = None) -> None:
+    """Say how the head and the services are doing."""
+    with connected(head, broker, key) as client:
+        now = client.status()
+    if as_json:
+        typer.echo(now.model_dump_json())
+        return
+    miss = "" if now.expected_miss_px is None else f", expected miss {now.expected_miss_px:g} px"
+    unsaved = "" if now.saved else " (not saved yet)"
+    delay = "" if now.delay_s is None else f", {now.delay_s:.2f} s late"
+    rows = {
+        "head": f"{now.head}, {'STOPPED' if now.stopped else 'ready' if now.ready else 'not ready'}",
+        "faults": "\n          ".join(now.faults),
+        "doing": f"following {now.following}" if now.following else now.activity,
+        "map": now.learner and f"{now.learner}, {now.fields} fields from {now.moves} moves{miss}{unsaved}",
+        "camera": now.fps and f"{now.fps:.0f} frames a second{delay}",
+        "pose": now.pose and f"pan {now.pose[0]:g}, tilt {now.pose[1]:g}",
+        "services": ", ".join(name + ("" if one.alive else " (DOWN)") for name, one in now.services.items()),
+        "console": now.console_url,
+        "metrics": now.metrics_url,
+    }
+    typer.echo("\n".join(f"{name:10}{text}" for name, text in rows.items() if text))
+
+
+@app.command()
+def learn(
+    moves: Annotated[int | None, typer.Option(help="The most motor commands to spend.", metavar="N")] = None,
+    target: Annotated[str, typer.Option(help="What to learn from if the scene has no texture.")] = "green",
+    as_json: Json = False,
+    head: Head = None,
+    broker: Broker = None,
+    key: Key = None,
+) -> None:
+    """Look around until the map is good, and say how good it is."""
+    with connected(head, broker, key) as client:
+        learned = client.learn(moves, target)
+    if as_json:
+        typer.echo(learned.model_dump_json())
+    elif not learned.note:
+        miss = "unknown" if learned.expected_miss_px is None else f"{learned.expected_miss_px:g} px"
+        verdict = "The map is good." if learned.good else "More moves would improve it."
+        typer.echo(
+            f"{_count(learned.moves, 'move')}, {learned.fields} fields, expected miss {miss}. {verdict}"
+        )
+    if learned.note:
+        raise OculoError(f"Gave up after {_count(learned.moves, 'move')}. {learned.note}")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # So that -5 is a number, and is explained.
+def look(
+    x: float, y: float, as_json: Json = False, head: Head = None, broker: Broker = None, key: Key = None
+) -> None:
+    """Centre the pixel X Y, counted from 0 at the top left."""
+    with connected(head, broker, key) as client:
+        looked = client.look(x, y)
+    if looked.explored:
+        typer.echo(
+            f"The map was blank, so the head explored first: {_count(looked.explored, 'move')}.", err=True
+        )
+    saccades = _count(looked.saccades, "saccade")
+    off = "" if looked.error_px is None else f", {looked.error_px:g} px from the centre"
+    if as_json:
+        typer.echo(looked.model_dump_json())
+    elif looked.fixated:
+        typer.echo(f"Fixated in {saccades}{off}.")
+    elif looked.outcome == "unconfirmed":
+        typer.echo(f"{saccades}. {looked.note}")
+    if looked.outcome not in ("fixated", "unconfirmed"):
+        raise OculoError(f"{looked.note} ({saccades}{off})")
+
+
+@app.command()
+def follow(
+    detector: Annotated[str, typer.Argument(help="A colour, colour:RRGGBB, motion, tag, tag:ID, or off.")],
+    lost: Annotated[
+        Lost, typer.Option(help="What to do without a target.", case_sensitive=False)
+    ] = Lost.hold,
+    head: Head = None,
+    broker: Broker = None,
+    key: Key = None,
+) -> None:
+    """Keep fixating what a detector finds. Returns at once."""
+    with connected(head, broker, key) as client:
+        client.follow(detector, lost.value)
+    typer.echo(
+        "Not following." if detector.lower() == "off" else f"Following {detector}, until `oculo follow off`."
+    )
+
+
+@app.command()
+def stop(head: Head = None, broker: Broker = None, key: Key = None) -> None:
+    """Emergency stop. It holds, across restarts too, until `resume`."""
+    with connected(head, broker, key) as client:
+        client.stop()
+    typer.echo("Stopped, until `oculo resume`.")
+
+
+@app.command()
+def resume(head: Head = None, broker: Broker = None, key: Key = None) -> None:
+    """Release the stop. Nothing moves until told."""
+    with connected(head, broker, key) as client:
+        client.resume()
+    typer.echo("Resumed.")

@@ -1,0 +1,146 @@
+"""Moves the head, watches what happens, and tells the map. No socket and no clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from oculo.messages.camera import Frame
+from oculo.messages.learner import Looked
+from oculo.messages.motor import MotorState, Pose
+from oculo_learner import matching
+from oculo_learner.evidence import Pair, Stance
+from oculo_learner.pose_log import PoseLog
+from oculo_learner.retina import Array, length
+from oculo_learner.saccade_map import Plan, SaccadeMap
+from oculo_learner.view import View
+
+SETTLED_S = 4.0
+"""A head that has been idle this long is at rest in any stream that we can work with."""
+
+
+class Head(Protocol):
+    """The camera and motor services, as the eye needs them."""
+
+    def state(self) -> MotorState: ...
+
+    def move(self, goal: Pose, planned_from: MotorState) -> MotorState: ...
+
+    def frame(self, detector: str | None, after: int | None) -> Frame: ...
+
+    def settle(self, detector: str | None) -> Frame: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move, and what came of it."""
+
+    plan: Plan
+    start: View
+    end: View
+    pair: Pair | None
+    """None if the two pictures had nothing in common."""
+    stimulus: Array | None
+    landing: Array | None
+    fell_short: bool
+    """The motors report that they stopped before the goal."""
+    new_fields: int
+
+    @property
+    def stalled(self) -> bool:
+        return self.pair.still if self.pair else bool(np.all(self.start.stance.pose == self.end.stance.pose))
+
+
+class Eye:
+    def __init__(self, head: Head, saccade_map: SaccadeMap, stance: Stance | None = None) -> None:
+        self.head, self.map, self.stance = head, saccade_map, stance
+        self.poses = PoseLog()
+        self.still_target: str | None = None
+        """The detector whose lone find stands in for the scene, where that has no texture."""
+        self.on_step: Callable[[Step], None] = lambda _: None
+        self.on_look: Callable[[Looked, list[Step]], None] = lambda *_: None
+        self._settled_after: tuple[str, int] | None = None
+
+    def view(self, detector: str | None = None, after: int | None = None) -> View:
+        """The head at rest, as it is now."""
+        state = self.head.state()
+        if self._settled_after == (state.boot, state.moves):
+            return self._arrive(self.head.frame(detector, after), state)
+        # The last move was somebody else's, or was cut short, so the stream may still be showing it.
+        if state.moves and state.idle_s < SETTLED_S:
+            return self._arrive(self.head.settle(detector), self.head.state())
+        frame = self.head.frame(detector, after)
+        return self._arrive(
+            frame, state, round(frame.fps * max(state.idle_s - SETTLED_S * bool(state.moves), 0))
+        )
+
+    def reachable(self, goal: Array, view: View) -> Array:
+        """The nearest goal that the motor will accept."""
+        nearest = []
+        for wanted, now, axis in zip(goal, view.stance.pose, view.motor.axes, strict=True):
+            margin = axis.resolution or 1e-9 * axis.max_step
+            wanted = np.clip(wanted, now - axis.max_step + margin, now + axis.max_step - margin)
+            wanted = round(wanted / axis.resolution) * axis.resolution if axis.resolution else wanted
+            nearest.append(np.clip(wanted, axis.low, axis.high))
+        return np.array(nearest)
+
+    def step(
+        self,
+        start: View,
+        plan: Plan,
+        detector: str | None = None,
+        stimulus: Array | None = None,
+        seen_in: View | None = None,
+    ) -> Step:
+        """Makes one move. `stimulus` is a point to follow through it, from `seen_in` or else from `start`."""
+        goal = self.reachable(plan.goal, start)
+        state = self.head.move((float(goal[0]), float(goal[1])), start.motor)
+        end = self._arrive(self.head.settle(detector), state)
+        fields, source = len(self.map.sites), seen_in or start
+
+        def predict(points: Array) -> Array | None:
+            return self.map.predict(points, source.stance, end.stance)
+
+        pair = landing = None
+        matches = matching.match(source.features, end.features)
+        agreed = matching.scene(matches, predict(matches.before))
+        if agreed is None and detector == self.still_target:
+            before, after = source.lone_target, end.lone_target
+            agreed = None if before is None or after is None else matching.Matches(before[None], after[None])
+        if agreed is not None:
+            pair = Pair(source.stance, end.stance, *agreed)
+            self.map.learn(pair)
+            if stimulus is not None:
+                landing = (
+                    stimulus + pair.shift
+                    if pair.still
+                    else matching.locate(stimulus, matches, agreed, predict)
+                )
+        self.map.landed(landing if landing is not None and end.retina.sees(landing) else None, end.stance)
+
+        slack = 0.05 * np.abs(goal - start.stance.pose) + [0.2 * axis.probe for axis in state.axes]
+        fell_short = bool(np.any(np.abs(goal - state.pose) > slack))
+        new_fields = max(len(self.map.sites) - fields, 0)
+        step = Step(
+            plan, start, end, pair, stimulus if source is start else None, landing, fell_short, new_fields
+        )
+        self.on_step(step)
+        return step
+
+    def shortfall_px(self, plan: Plan, view: View) -> float:
+        """How far from the centre the motor's limits would leave what this plan aims at."""
+        axes = view.motor.axes
+        limited = np.clip(plan.goal, [axis.low for axis in axes], [axis.high for axis in axes])
+        if np.all(limited == plan.goal):
+            return 0.0
+        left = self.map.predict(
+            np.zeros((1, 2)), view.stance.moved_to(plan.goal), view.stance.moved_to(limited)
+        )
+        return 0.0 if left is None else float(length(left[0]))
+
+    def _arrive(self, frame: Frame, state: MotorState, frames_at_rest: int = 0) -> View:
+        self.stance = self.stance.moved_to(state.pose) if self.stance else Stance.at(state.pose)
+        self._settled_after = state.boot, state.moves
+        self.poses.note(frame.number - frames_at_rest, frame.number, self._settled_after, self.stance)
+        return View(frame, state, self.stance)

@@ -1,0 +1,1 @@
+"""The default learner, which learns from every point in the scene. docs/learning.md explains it."""

@@ -1,0 +1,82 @@
+"""The learner service. One process serves every head."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import cv2
+
+from oculo import store
+from oculo.errors import OculoError
+from oculo.messages import learner as messages
+from oculo.messages.base import Done
+from oculo.messages.broker import ListServices
+from oculo.service import Service
+from oculo.settings import Settings
+from oculo_learner.session import Session
+
+MAX_HEADS = 256
+
+C = TypeVar("C")
+
+
+class _Sessions:
+    def __init__(self, service: Service, settings: Settings) -> None:
+        self._service, self._learner = service, settings.learner
+        self._redis = store.connect(settings)
+        self._sessions: dict[str, Session] = {}
+        self._opening = threading.Lock()
+
+    def __getitem__(self, head: str) -> Session:
+        if head not in self._sessions:
+            with self._opening:
+                if head not in self._sessions:
+                    if len(self._sessions) >= MAX_HEADS:
+                        raise OculoError(f"One learner serves at most {MAX_HEADS} heads.", "busy")
+                    self._sessions[head] = Session(self._service, self._redis, head, self._learner)
+        return self._sessions[head]
+
+    def tend(self) -> None:
+        """Saves; and loads the map of each head that appears, so that it can go on without Redis."""
+        for session in list(self._sessions.values()):
+            session.memory.save()
+        for info in self._service.call(ListServices()).services:
+            if info.service == "motor" and info.head:
+                with contextlib.suppress(OculoError):
+                    self[info.head]
+
+    def close(self) -> None:
+        for session in list(self._sessions.values()):
+            session.close()
+
+
+def _done(action: Callable[[C, str], None]) -> Callable[[C, str], Done]:
+    def handler(command: C, head: str) -> Done:
+        action(command, head)
+        return Done()
+
+    return handler
+
+
+def serve(settings: Settings) -> None:
+    cv2.setNumThreads(1)
+    service = Service("learner", settings, every_head=True)
+    heads = _Sessions(service, settings)
+    service.handle(messages.Look, lambda command, head: heads[head].look(command))
+    service.handle(messages.Learn, lambda command, head: heads[head].learn(command))
+    service.handle(messages.Follow, _done(lambda command, head: heads[head].follow(command)))
+    service.handle(messages.Cancel, _done(lambda _, head: heads[head].cancel()))
+    service.handle(messages.GetLearnerState, lambda _, head: heads[head].state())
+    service.handle(messages.GetFields, lambda _, head: heads[head].mind.fields())
+    service.handle(messages.Predict, lambda command, head: heads[head].mind.predict(command))
+    service.handle(
+        messages.ExportMap,
+        lambda command, head: messages.MapFile(text=heads[head].mind.export(command.earlier)),
+    )
+    service.handle(messages.ImportMap, _done(lambda command, head: heads[head].replace_map(command.text)))
+    service.handle(messages.ResetMap, _done(lambda _, head: heads[head].replace_map(None)))
+    try:
+        service.run(heads.tend, period_s=0.5)
+    finally:
+        heads.close()

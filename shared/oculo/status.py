@@ -1,0 +1,69 @@
+"""How one head and the system around it are doing."""
+
+from oculo.errors import OculoError
+from oculo.messages.base import Message
+from oculo.messages.broker import Services
+from oculo.messages.camera import CameraState
+from oculo.messages.console import ConsoleAddress
+from oculo.messages.learner import LearnerState
+from oculo.messages.motor import MotorState, Pose
+
+
+class ServiceStatus(Message):
+    pid: int | None = None
+    alive: bool = False
+
+
+class Status(Message):
+    """What a service could not tell is None, and `faults` says why."""
+
+    head: str
+    ready: bool
+    """Frames arrive, and the motor and the learner answer."""
+    faults: list[str]
+    services: dict[str, ServiceStatus]
+    metrics_url: str
+    console_url: str | None = None
+    fps: float | None = None
+    delay_s: float | None = None
+    stopped: bool | None = None
+    pose: Pose | None = None
+    learner: str | None = None
+    activity: str | None = None
+    following: str | None = None
+    fields: int | None = None
+    moves: int | None = None
+    expected_miss_px: float | None = None
+    saved: bool | None = None
+
+
+def summarise(
+    head: str,
+    listed: Services,
+    camera: CameraState | OculoError,
+    motor: MotorState | OculoError,
+    learner: LearnerState | OculoError,
+    console: ConsoleAddress | OculoError,
+) -> Status:
+    services = {name: ServiceStatus() for name in ("broker", "camera", "learner", "motor")}
+    for info in sorted(listed.services, key=lambda info: not info.alive):
+        if info.head in (None, head):
+            taken = services.get(info.service, ServiceStatus()).pid is not None
+            name = f"{info.service}:{info.instance}" if taken else info.service
+            services[name] = ServiceStatus(pid=info.pid, alive=info.alive)
+    answers = (camera, motor, learner)
+    faults = [str(a).removesuffix(" See `oculo status`.") for a in answers if isinstance(a, OculoError)]
+    if isinstance(camera, CameraState) and not camera.streaming:
+        faults.append(f"The camera sends no frames. {camera.fault}".strip())
+    told = {name: value for answer in answers if isinstance(answer, Message) for name, value in answer}
+    if isinstance(learner, OculoError):
+        told.pop("moves", None)
+    return Status(
+        head=head,
+        ready=not faults,
+        faults=faults,
+        services=services,
+        metrics_url=listed.metrics_url,
+        console_url=console.url if isinstance(console, ConsoleAddress) else None,
+        **told,
+    )
