@@ -26,43 +26,46 @@ class BadCell(Exception):
 class NumberParser:
     """Reads one table's numbers, block by block, with a decimal point or a decimal comma.
 
-    "1,234" is a fraction only in a table whose other cells show decimal commas, and "1.234" is then in doubt.
+    "1,234" and "1.234" can each be a thousand or a fraction. The table's other cells must settle which.
     """
 
     def __init__(self, separator: str) -> None:
-        self._semicolons = separator == ";"
-        self._decimal_comma = False
+        self._separator = separator
+        self._decimal_marks: set[str] = set()
 
     def parse(self, columns: dict[str, pa.Array]) -> dict[str, Floats]:
         """Trimmed cells to floats, NaN where there is no value. Raises BadCell."""
         columns = {
             name: pc.if_else(pc.is_in(cells, _NO_VALUE), None, cells) for name, cells in columns.items()
         }
-        if self._decimal_comma or any(_any(pc.match_substring(cells, ",")) for cells in columns.values()):
-            self._check_marks(columns)
-            columns = {name: pc.replace_substring(cells, ",", ".") for name, cells in columns.items()}
-        return {name: _floats(name, cells) for name, cells in columns.items()}
+        marks = [mark for mark in ".," if any(_any(pc.match_substring(c, mark)) for c in columns.values())]
+        for mark in set(marks) - self._decimal_marks:
+            if any(_shows_decimal(cells, mark) for cells in columns.values()):
+                self._decimal_marks.add(mark)
+        for mark in sorted(set(marks) - self._decimal_marks):
+            for name, cells in columns.items():
+                self._refuse_doubtful(name, cells, mark)
+        return {name: _floats(name, cells, "," in marks) for name, cells in columns.items()}
 
-    def _check_marks(self, columns: dict[str, pa.Array]) -> None:
-        decimal_point = _shows_decimal(columns, ".")
-        self._decimal_comma = (
-            self._decimal_comma or _shows_decimal(columns, ",") or (self._semicolons and not decimal_point)
+    def _refuse_doubtful(self, name: str, cells: pa.Array, mark: str) -> None:
+        """For a mark that no cell has shown to be decimal."""
+        if not self._decimal_marks:
+            if (mark, self._separator) in [(".", ","), (",", ";")]:
+                return
+            if mark == "." and not _any(pc.match_substring_regex(cells, r"^-?[0-9]+$")):
+                return  # Every value has three decimals.
+        doubtful = pc.and_(
+            pc.match_substring(cells, mark), pc.match_substring_regex(cells, _COULD_BE_THOUSANDS)
         )
-        if self._decimal_comma and decimal_point:
-            return
-        doubtful = "." if self._decimal_comma else ","
-        for name, cells in columns.items():
-            if _any(marked := pc.match_substring(cells, doubtful)):
-                problem = (
-                    f"may use '{doubtful}' for thousands or for decimals. Write it without thousands marks"
-                )
-                raise BadCell(name, pc.index(marked, True).as_py(), problem)
+        if _any(doubtful):
+            problem = f"may use '{mark}' for thousands or for decimals. Write it without thousands marks"
+            raise BadCell(name, pc.index(doubtful, True).as_py(), problem)
 
 
 def to_names(cells: pa.ChunkedArray) -> "pd.Categorical[str]":
     """Dictionary-encoded cells as names. "007" stays "007"; a column of 1.0, 2.0, ... becomes 1, 2, ..."""
     raw = cells.to_pandas().cat
-    names = [unicodedata.normalize("NFC", unguard(name)) for name in raw.categories]
+    names = [unicodedata.normalize("NFC", unguard(name)).replace("\xa0", " ") for name in raw.categories]
     if all(re.fullmatch(r"(\d+([.,]0)?)?", name) for name in names):
         names = [re.sub(r"[.,]0$", "", name) for name in names]
     codes, distinct = pd.factorize(pd.Index(names, dtype="str"))
@@ -73,23 +76,29 @@ def _any(flags: pa.Array) -> bool:
     return bool(pc.any(flags).as_py())
 
 
-def _shows_decimal(columns: dict[str, pa.Array], mark: str) -> bool:
-    marked = (cells.filter(pc.match_substring(cells, mark)) for cells in columns.values())
-    return any(_any(pc.invert(pc.match_substring_regex(cells, _COULD_BE_THOUSANDS))) for cells in marked)
+def _shows_decimal(cells: pa.Array, mark: str) -> bool:
+    once = pc.match_substring_regex(cells, rf"^[^{mark}]*[{mark}][^.,]*$")
+    return _any(pc.and_not(once, pc.match_substring_regex(cells, _COULD_BE_THOUSANDS)))
 
 
-def _floats(name: str, cells: pa.Array) -> Floats:
+def _floats(name: str, cells: pa.Array, commas: bool) -> Floats:
     try:
-        numbers = pc.cast(cells, pa.float64())
+        numbers = pc.cast(pc.replace_substring(cells, ",", ".") if commas else cells, pa.float64())
     except pa.ArrowInvalid:
-        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
-        cells = pc.replace_substring_regex(cells, r"(\d) (\d{3})", r"\1\2")
+        cells = _as_digits(cells)
         if (row := pc.index(pc.match_substring_regex(cells, _NUMBER), False).as_py()) >= 0:
-            raise BadCell(
-                name, row, "is not a number. Write it in digits, with no unit or thousands mark"
-            ) from None
+            raise BadCell(name, row, "is not a number. Write it in digits alone, with no unit") from None
         numbers = pc.cast(cells, pa.float64())
     floats: Floats = numbers.to_numpy(zero_copy_only=False)
     if (huge := np.abs(floats) > 1e20).any():
         raise BadCell(name, int(huge.argmax()), "is not a finite number. Correct it")
     return floats
+
+
+def _as_digits(cells: pa.Array) -> pa.Array:
+    """Undoes typography, and the thousands marks that can't be mistaken: 1,234.5 and 1.234,5 and 1 234."""
+    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    for thousands, ending in [(",", r"\.\d+"), (".", r",\d+"), (" ", r"([.,]\d+)?")]:
+        grouped = pc.match_substring_regex(cells, rf"^-?\d{{1,3}}([{thousands}]\d{{3}})+{ending}$")
+        cells = pc.if_else(grouped, pc.replace_substring(cells, thousands, ""), cells)
+    return pc.replace_substring(cells, ",", ".")

@@ -58,14 +58,16 @@ def collect(
         if progress:
             progress("Reading files", done, len(inputs))
     naming.name_from_paths(trials, account)
-    bound = rows and Design(*rows, trials)
+    bound = Design(*rows, trials) if rows else None
     naming.refuse_copies(trials)
     keep_one_eye(trials, options.eye, account)
     if bound:
         trials = apply_design(trials, bound, account)
         bound.check_use(trials, account, strict)
+    groups: dict[str, str] = {}
     for trial in trials:
         trial.phase = trial.phase or "habituation"
+        trial.group = groups.setdefault(trial.group.casefold(), trial.group)
         place(trial, trial.size)
     return Collection(in_order(trials, account), kinds, account)
 

@@ -71,9 +71,13 @@ class Design:
         return {name: row.values[name] for name, row in chosen.items()}
 
     def values_for(self, trial: Trial) -> dict[str, Any]:
+        """Only a row that names it can bring back a trial that its file skips, such as a calibration."""
         rows = self.rows_for(trial, trial.name)
         self._matched.update(rows)
-        return self.merge(rows)
+        values = self.merge(rows)
+        if trial.phase == "skip" and not any(row.trial and "phase" in row.values for row in rows):
+            values.pop("phase", None)
+        return values
 
     def check_use(self, trials: list[Trial], account: Account, strict: bool) -> None:
         """A row that matches nothing is a typing slip, unless rows like it already cover every trial."""
@@ -94,6 +98,12 @@ class Design:
                 f"These lines of the design table match no trial: {listed(row.line for row in idle)}"
             )
         if overridden := sorted(row.line for row in self._matched - self._heeded if row.values):
+            if strict:
+                raise OculoError(
+                    f"{self.name}, line {overridden[0]}, has no effect: rows that fill in more of file, "
+                    "participant and trial override all that it says. Remove it, or empty those cells in "
+                    "the other rows."
+                )
             account.note(f"These lines of the design table are overridden by others: {listed(overridden)}")
 
     def _name_participants(self, files: dict[str, list[Path]], by_file: dict[Path, list[Trial]]) -> None:

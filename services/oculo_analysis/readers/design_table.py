@@ -58,6 +58,8 @@ def read_design(given: Path | pd.DataFrame, account: Account) -> tuple[str, list
     columns = table.find(LAYOUT)
     _check_headers(table, columns, account)
     rows = Rows(table, columns, table.read(columns, _NUMBERS), ReadOptions(), account)
+    if rows.data.empty:
+        raise OculoError(f"{table.source} has a header but no rows. Fill it in, or leave out --design.")
     if len(rows.data) > MAX_ROWS:
         raise OculoError(f"{table.source} has over {MAX_ROWS:,} rows. Let blank cells match many trials.")
     _check_values(rows)

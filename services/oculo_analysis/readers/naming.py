@@ -62,7 +62,7 @@ def name_from_paths(trials: list[Trial], account: Account) -> None:
 def tell_trials_apart(trials: list[Trial]) -> None:
     """Where a participant's recordings each have a trial of one name, puts the recording's name before it."""
     for mine in grouped(trials, lambda trial: trial.participant).values():
-        if len({trial.name for trial in mine}) == len(mine):
+        if len({trial.name for trial in mine}) == len({(trial.name, trial.recording) for trial in mine}):
             continue
         recordings = list(grouped(mine, lambda trial: trial.recording).values())
         labels = [first.session or first.sheet or first.file.stem for first, *_ in recordings]

@@ -31,6 +31,7 @@ def parse_blocks(
             text = re.sub(rf"(?im)^(?![ \"]*(?:{only})).+", "", text)
         lines, cells = _parse(table, text, lines_before, columns, ragged=bool(only))
         lines_before += len(lines)
+        _refuse_totals(table, text, lines_before)
         keep = pc.invert(_repeated_headers(table, lines, cells, columns))
         if not keep_empty:
             keep = pc.and_(keep, reduce(pc.or_, (pc.not_equal(column, "") for column in cells.values())))
@@ -41,20 +42,21 @@ def parse_blocks(
 
 
 def _parse(table: "Table", text: str, lines_before: int, columns: Mapping[str, int], ragged: bool) -> Block:
-    width = len(table.headers)
-    wanted = sorted(set(columns.values()))
+    """Arrow takes the rows that are as wide as the block's last, and the few others are fitted in one by one."""
+    headers = len(table.headers)
+    width = len(_split(table, text[text.rfind("\n", 0, -1) + 1 :], lines_before + text.count("\n")))
+    width = width if max(columns.values()) < width < 2 * headers else headers
+    wanted = sorted({*columns.values(), *range(headers, width)})
     uneven: dict[int, str] = {}
 
     def set_aside(row: pa.csv.InvalidRow) -> str:
         uneven[row.number] = row.text
         return "skip"
 
-    data = text.encode()
+    data, names = text.encode(), [str(place) for place in range(width)]
     parsed = pa.csv.read_csv(
         pa.py_buffer(data),
-        pa.csv.ReadOptions(
-            column_names=list(map(str, range(width))), use_threads=False, block_size=len(data) + 1
-        ),
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
         pa.csv.ParseOptions(
             delimiter=table.separator,
             newlines_in_values=True,
@@ -62,36 +64,53 @@ def _parse(table: "Table", text: str, lines_before: int, columns: Mapping[str, i
             invalid_row_handler=set_aside,
         ),
         pa.csv.ConvertOptions(
-            include_columns=list(map(str, wanted)), column_types={str(i): pa.string() for i in wanted}
+            include_columns=[names[i] for i in wanted], column_types=dict.fromkeys(names, pa.string())
         ),
     )
     lines = np.arange(1, len(parsed) + len(uneven) + 1, dtype=np.int32)
     if '"' in text and len(lines) < text.count("\n"):
         _check_quotes(table, text, lines_before)
+    overfull = []
     if uneven:
-        rows = [_fit(table, row, lines_before + number, ragged) for number, row in uneven.items()]
-        fitted = pa.table({str(i): [row[i] for row in rows] for i in wanted}, schema=parsed.schema)
-        numbers = np.array(list(uneven))
+        rows = {
+            number: _split(table, row, lines_before + number) + [""] * width for number, row in uneven.items()
+        }
+        overfull = [number for number, row in rows.items() if "".join(row[headers:]).strip()]
+        fitted = pa.table({names[i]: [row[i] for row in rows.values()] for i in wanted}, schema=parsed.schema)
+        numbers = np.array(list(rows))
         places = np.concatenate([np.delete(lines, numbers - 1), numbers]).argsort()
         parsed = pa.concat_tables([parsed, fitted]).take(places)
-    cells = {name: pc.utf8_trim_whitespace(parsed[str(i)].combine_chunks()) for name, i in columns.items()}
-    return lines + np.int32(lines_before), cells
-
-
-def _fit(table: "Table", text: str, line: int, ragged: bool) -> list[str]:
-    """Pads a short row. A long one would put values under the wrong headers."""
-    width = len(table.headers)
-    try:
-        row = next(csv.reader([text], delimiter=table.separator), [])
-    except csv.Error as error:
-        raise OculoError(f"{table.source}, line {line} is no row of a table ({error}).") from None
-    if not ragged and any(cell.strip() for cell in row[width:]):
+    cells = {i: pc.utf8_trim_whitespace(parsed[names[i]].combine_chunks()) for i in wanted}
+    overfull += [
+        row + 1
+        for i in range(headers, width)
+        if (row := pc.index(pc.not_equal(cells[i], ""), True).as_py()) >= 0
+    ]
+    if overfull and not ragged:
         raise OculoError(
-            f"{table.source}, line {line} has {len(row)} cells under {width} headers. Put quotes around any "
-            f"value that holds a {table.separator!r}, and keep tables with other columns in files of their "
-            "own."
+            f"{table.source}, line {lines_before + min(overfull)} has more cells than the {headers} headers. "
+            f"Put quotes around any value that holds a {table.separator!r}, and keep each layout in a file "
+            "of its own."
         )
-    return row + [""] * (width - len(row))
+    return lines + np.int32(lines_before), {name: cells[i] for name, i in columns.items()}
+
+
+def _split(table: "Table", text: str, line: int) -> list[str]:
+    try:
+        return next(csv.reader([text], delimiter=table.separator), [])
+    except csv.Error as error:
+        _check_quotes(table, text, line - 1)
+        raise OculoError(f"{table.source}, line {line} is no row of a table ({error}).") from None
+
+
+def _refuse_totals(table: "Table", text: str, last_line: int) -> None:
+    """A row of totals under a table would pass for a participant or a fixation."""
+    rows = text.rstrip(f"\n {table.separator}")
+    totals = rf'(?i)[ "]*(grand total|totals?|sum|mean|average)[ :"]*[{table.separator}]'
+    *_, before, last = ["", *rows.rsplit("\n", 2)]
+    if re.match(totals, last) and not re.match(totals, before):
+        line = last_line + 1 - text.count("\n", len(rows))
+        raise OculoError(f"{table.source}, line {line} is a row of totals, not of data. Remove it.")
 
 
 def _check_quotes(table: "Table", text: str, lines_before: int) -> None:

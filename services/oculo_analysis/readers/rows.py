@@ -16,11 +16,12 @@ from oculo_analysis.readers.table import Layout, Table
 LABELS: Layout = {name: (name,) for name in ("participant", "trial", "stimulus", "phase", "group")}
 """What any table may say of a trial. A reader overrides those that its vendor has names for."""
 FIXATION = ["onset_ms", "duration_ms", "x", "y"]
+MAX_TRIAL_NAMES = 100_000
 
 _KEYS = ("participant", "session", "trial")
-_PLACEMENT = ("stimulus_left", "stimulus_top", "shown_width", "shown_height")
-_PER_TRIAL = ("stimulus", "phase", "group", "order", "recorded", "screen_width", "screen_height", *_PLACEMENT)
-_PER_TRIAL += ("coordinates", "trial_start_ms", "stimulus_onset_ms")
+PLACEMENT = ("stimulus_left", "stimulus_top", "shown_width", "shown_height")
+_PER_TRIAL = ["stimulus", "phase", "group", "order", "recorded", "screen_width", "screen_height", *PLACEMENT]
+_PER_TRIAL += ["coordinates", "trial_start_ms", "stimulus_onset_ms"]
 _EYES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _EYES |= dict.fromkeys(["", "b", "both", "binocular", "average"], "")
 
@@ -70,6 +71,11 @@ class Rows:
         self.translate("eye", _EYES)
         if self.data.empty:
             return
+        if "trial" in self.data and self.data["trial"].nunique() > MAX_TRIAL_NAMES:
+            raise OculoError(
+                f"{self.table.source} has over {MAX_TRIAL_NAMES:,} different trials. Check that the right "
+                "column is read as the trial, with --column trial=NAME."
+            )
         keys = [name for name in _KEYS if name in self.data]
         described = keys + [name for name in _PER_TRIAL if name in self.data]
         starts = np.flatnonzero(changes(self.data, described))
@@ -143,7 +149,7 @@ def read_rows(
     **how: Any,
 ) -> Rows:
     """Reads the columns. Those of a fixation or a placement are numbers, as are those in `numbers`."""
-    data = table.read(columns, {*FIXATION, *_PLACEMENT, *numbers}, **how)
+    data = table.read(columns, {*FIXATION, *PLACEMENT, *numbers}, **how)
     return Rows(table, columns, data, options, account)
 
 
@@ -165,8 +171,6 @@ def number_trials(data: pd.DataFrame, starts: NDArray[np.bool_]) -> None:
     """Adds a trial column that counts from 1 within each participant's session, rising at each start."""
     keys = [name for name in _KEYS[:2] if name in data]
     firsts = np.flatnonzero(starts | changes(data, keys))
-    counts = np.arange(len(firsts))
-    if keys:
-        counts = data[keys].iloc[firsts].groupby(keys, observed=True).cumcount().to_numpy()
-    codes = np.repeat(counts.astype(np.int32), np.diff([*firsts, len(data)]).astype(int))
+    counts = data[keys].iloc[firsts].groupby(keys or np.zeros(len(firsts)), observed=True).cumcount()
+    codes = np.repeat(counts.to_numpy(np.int32), np.diff([*firsts, len(data)]).astype(int))
     data["trial"] = pd.Categorical.from_codes(codes, pd.Index([str(n + 1) for n in range(len(firsts))]))

@@ -124,11 +124,9 @@ def _sheets(path: Path) -> list[Source]:
                 if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_WORKBOOK_BYTES:
                     raise OculoError(f"{path} unpacks to over 1 GB. Save it as CSV.")
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
             texts = {
-                name: _as_csv(
-                    book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
-                )
-                for name in book.sheet_names
+                s.name: _as_csv(s.to_python(skip_empty_area=False, preserve_errors=True)) for s in sheets
             }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise OculoError(

@@ -67,6 +67,11 @@ def read_study(
             "`oculo fixations FILE...` shows what they hold."
         )
     dropped = sorted((+account.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
+    files = (
+        []
+        if isinstance(sources, pd.DataFrame)
+        else [(str(path), kind) for path, kind in collection.kinds.items()]
+    )
     return Gaze(
         fixations[FIXATION_COLUMNS],
         trial_table(trials)[TRIAL_COLUMNS],
@@ -74,7 +79,7 @@ def read_study(
         pd.DataFrame(
             [(*why, count) for why, count in dropped], columns=["participant", "reason", "fixations"]
         ),
-        pd.DataFrame({"path": list(map(str, collection.kinds)), "kind": list(collection.kinds.values())}),
+        pd.DataFrame(files, columns=["path", "kind"]),
     )
 
 

@@ -18,7 +18,7 @@ _NUMBERS += ["trial_start_ms", "stimulus_onset_ms"]
 _SHORT_OF_STIMULUS = {
     "screen_px": "x and y are screen pixels where the stimulus's place is unknown; a design table gives it",
     "screen_fraction": "x and y are fractions of the screen; --screen WxH makes them pixels",
-    "trial": "onset_ms counts from the trial's start where no file or design table gives the stimulus's onset",
+    "trial": "onset_ms counts from the trial's start where the stimulus's onset is unknown",
 }
 
 
@@ -70,7 +70,8 @@ def draft_design(
             trial.order,
             trial.phase,
         )
-        placement = (*(trial.corner or (nan, nan)), *(trial.size or (nan, nan)))
+        corner = trial.corner if trial.size or trial.corner != (0, 0) else None  # A default is no finding.
+        placement = (*(corner or (nan, nan)), *(trial.size or (nan, nan)))
         times = (delay_ms or nan, nan, nan, trial.start_ms, trial.end_ms)
         rows.append((*labels, trial.group, trial.stimulus, "", *placement, *np.round(times, 3)))
         if trial.phase != "skip" and not trial.stimulus:
@@ -92,7 +93,7 @@ def trial_table(trials: list[Trial]) -> pd.DataFrame:
             trial.stimulus,
             trial.phase,
             trial.group,
-            "".join(trial.tracks),
+            min(trial.tracks, default=""),
         )
         frames = (
             coordinates if trial.in_pixels else "screen_fraction",

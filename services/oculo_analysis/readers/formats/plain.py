@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
 from oculo_analysis.readers import units
 from oculo_analysis.readers.model import Account, Trial, natural
-from oculo_analysis.readers.rows import LABELS, Rows, changes, number_trials, read_rows
+from oculo_analysis.readers.rows import LABELS, PLACEMENT, Rows, changes, number_trials, read_rows
 from oculo_analysis.readers.table import Layout, Table
 
 KIND = "plain table"
@@ -27,10 +26,7 @@ COMMON: Layout = {
     "y": ("y", "y_px", "gaze_y", "fixation_y"),
 }
 _FRAME = (
-    "stimulus_left",
-    "stimulus_top",
-    "shown_width",
-    "shown_height",
+    *PLACEMENT,
     "trial_start_ms",
     "stimulus_onset_ms",
 )
@@ -59,6 +55,11 @@ def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
     rows = read_rows(table, columns, ("order", *_FRAME), options, account)
     label_trials(rows)
     rows.need_values("duration_ms", "onset_ms")
+    for name in "xy":
+        if (empty := rows.data[name].isna()).any():
+            where = f"{table.source.path.name}, line {empty.idxmax()}, column {rows.header(name)}"
+            account.note("A position has no value, and is read as lost gaze; the first is named", where)
+            break
     units.blank_lost(rows, "x", "y", () if ours else (-1.0,))
     if ours:
         _back_to_file_frame(rows)
@@ -122,15 +123,17 @@ def _check_sequences(rows: Rows) -> None:
         rows.note("With no onsets given, each fixation is taken to start as the one before it ends")
         data["onset_ms"] = data["duration_ms"].groupby(sequence).cumsum() - data["duration_ms"]
         return
-    twice = pd.concat([sequence, data["onset_ms"]], axis=1).duplicated()
-    rows.refuse("onset_ms", twice, f"two fixations of one trial start at this time. Remove one. Or: {advice}")
-    onsets, durations = data["onset_ms"].groupby(sequence), data["duration_ms"].groupby(sequence)
-    span = (data["onset_ms"] + data["duration_ms"]).groupby(sequence).max() - onsets.min()
-    if (crowded := (durations.sum() > 1.7 * span) & (durations.size() >= 6)).any():
-        raise OculoError(
-            f"{rows.table.source}, line {(sequence == crowded.idxmax()).idxmax()}: this trial's fixations "
-            f"overlap in time, as when two eyes are pooled or onsets and durations differ in unit. {advice}."
-        )
+    times = data[["onset_ms", "duration_ms"]].assign(sequence=sequence)
+    times = times.sort_values(["sequence", "onset_ms"], kind="stable")
+    before = times.groupby("sequence").shift()
+    since_ms = times["onset_ms"] - before["onset_ms"]
+    rows.refuse("onset_ms", since_ms == 0, f"two fixations of one trial start at this time. {advice}")
+    early = since_ms < before["duration_ms"] / 4
+    rows.refuse(
+        "onset_ms",
+        early & (early.groupby(times["sequence"]).transform("mean") > 0.25),
+        f"fixations overlap, as when two eyes are pooled or onsets and durations differ in unit. {advice}",
+    )
 
 
 def _in_order(rows: Rows, trials: list[Trial]) -> list[Trial]:

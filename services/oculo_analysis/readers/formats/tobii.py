@@ -10,7 +10,7 @@ import pandas as pd
 
 from oculo_analysis.readers import samples, units
 from oculo_analysis.readers.model import Floats, Trial
-from oculo_analysis.readers.rows import FIXATION, Rows, changes
+from oculo_analysis.readers.rows import FIXATION, PLACEMENT, Rows, changes
 
 NUMBERS = (*samples.NUMBERS, "index", "screen_width", "screen_height")
 NO_STIMULUS = r"(?i)|no media|eye ?tracker calibration|instruction element"
@@ -74,9 +74,7 @@ def _label(session: pd.DataFrame, start_events: Floats) -> pd.DataFrame:
     run = new.cumsum() - 1
     session["trial"] = pd.Categorical.from_codes(run, pd.Index(names))
     session["stimulus_onset_ms"] = onsets[new][run]
-    placement = [
-        name for name in session if str(name).startswith(("shown_", "stimulus_left", "stimulus_top"))
-    ]
+    placement = [name for name in PLACEMENT if name in session]
     session[placement] = session[placement].groupby(run).transform("first")
     return session
 

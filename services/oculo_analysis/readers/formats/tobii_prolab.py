@@ -85,11 +85,10 @@ def _read(
             shown = data[name].astype(str).replace("", None)
             before, after = shown.ffill(limit=3), shown.bfill(limit=3)
             data[name] = shown.fillna(before.where(before == after)).fillna("").astype("category")
-    unit = units.unit_in(rows.header("time"))
+    unit = units.unit_in(rows.header("time")) or options.time_unit
     if not unit:
-        first = data[is_sample].iloc[:1000]
-        step = samples.typical_step(first["time"].to_numpy())
-        unit = "us" if step > units.SAMPLE_STEP_MS[1] * 4 else "ms"
+        step = samples.typical_step(data["time"][is_sample].to_numpy()[:1000])
+        unit = units.time_unit(rows, "time", step, units.SAMPLE_STEP_MS, "step between samples")
     data["time"] *= units.MS_PER[unit]
     if "element" in data:
         if "stimulus" in data:
