@@ -1,0 +1,105 @@
+"""Who may use the console.
+
+The token travels in a header that the page adds, never in a cookie. So the browser has no credential
+that it could lend to another site, or to another port of this host.
+"""
+
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oculo.errors import OculoError
+from oculo_console.replies import refusal
+
+MAX_BODY_BYTES = 4096
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def report_key(token: str, job: str) -> str:
+    """Opens one job's report and nothing else, so that a report's address does not hold the token."""
+    return hmac.new(token.encode(), f"report {job}".encode(), "sha256").hexdigest()[:32]
+
+
+class Gate:
+    """Stands before every route. A path that it does not know needs the token."""
+
+    def __init__(self, app: ASGIApp, token: str, host_names: Iterable[str]) -> None:
+        self._app, self._token = app, token
+        self._host_names = {name.lower() for name in host_names}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        request, app = Request(scope), self._app
+        try:
+            if scope["path"] != "/health":
+                self._check_site(request)
+                self._check_token(request)
+            _check_size(request)
+        except OculoError as error:
+            app = refusal(request, error)
+        await app(scope, receive, send_guarded)
+
+    def _check_site(self, request: Request) -> None:
+        host = request.headers.get("host", "")
+        if not self._is_ours(host):
+            raise OculoError(
+                "The console does not answer under this name. Use its IP address, or set OCULO_CONSOLE_URL.",
+                "forbidden",
+            )
+        if (origin := request.headers.get("origin")) and origin.partition("://")[2] != host:
+            raise OculoError("Only the console's own page may use it.", "forbidden")
+
+    def _is_ours(self, host: str) -> bool:
+        """Another site can point its own name at this machine, but it can't own an IP address's origin."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return name in self._host_names or bool(ipaddress.ip_address(name))
+        except ValueError:
+            return False
+
+    def _check_token(self, request: Request) -> None:
+        path: str = request.scope["path"]
+        if path.startswith("/static/"):
+            return
+        if path.startswith("/reports/"):
+            given = request.query_params.get("key", "")
+            wanted = report_key(self._token, path.removeprefix("/reports/"))
+        elif path == "/":
+            given, wanted = request.query_params.get("token", ""), self._token
+        else:
+            given, wanted = request.headers.get("authorization", ""), f"Bearer {self._token}"
+        if not hmac.compare_digest(given.encode(), wanted.encode()):
+            raise OculoError(
+                "The token is missing or wrong. Open the console's whole address, as `oculo status` gives it.",
+                "no_token",
+            )
+
+
+def _check_size(request: Request) -> None:
+    if (
+        "transfer-encoding" in request.headers
+        or int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES
+    ):
+        raise OculoError(f"A request must state its length, of at most {MAX_BODY_BYTES} bytes.", "too_large")

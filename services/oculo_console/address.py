@@ -1,0 +1,77 @@
+"""Where the console listens, and the token that opens it. Both outlast a restart, so open pages do too."""
+
+import contextlib
+import secrets
+import socket
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationError
+
+from oculo.errors import OculoError, explain
+from oculo.files import write_private
+from oculo.messages.base import Message
+from oculo.settings import Settings, host_and_port
+
+FILE_NAME = "console.json"
+
+
+class _Kept(Message):
+    format: Literal[1] = 1
+    token: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{22,}$", repr=False)]
+    port: Annotated[int, Field(ge=0, le=65535)] = 0
+
+
+class Address(NamedTuple):
+    listener: socket.socket
+    base_url: str
+    token: str
+
+    @property
+    def url(self) -> str:
+        return f"{self.base_url}/?token={self.token}"
+
+    @property
+    def host_names(self) -> list[str]:
+        machine = socket.gethostname()
+        return ["localhost", machine, f"{machine}.local", urlsplit(self.base_url).hostname or ""]
+
+
+def claim(settings: Settings) -> Address:
+    """Listens on `console_listen`. Given port 0, it prefers the port that it had last time."""
+    path = settings.home / FILE_NAME
+    kept = _read(path)
+    host, port = host_and_port(settings.console_listen)
+    listener = _listen(host, port, kept.port)
+    bound_host, port = listener.getsockname()[:2]
+    write_private(path, _Kept(token=kept.token, port=port).model_dump_json())
+    if bound_host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    base_url = getattr(settings, "console_url", None) or f"http://{host}:{port}"
+    return Address(listener, base_url.rstrip("/"), kept.token)
+
+
+def _read(path: Path) -> _Kept:
+    if not path.exists():
+        return _Kept(token=secrets.token_hex(16))
+    try:
+        return _Kept.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise OculoError(
+            f"{path} is damaged, or from a newer Oculo ({explain(error)}). Delete it to get a new token.",
+            "invalid",
+        ) from None
+
+
+def _listen(host: str, port: int, last_port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if port == 0:
+        with contextlib.suppress(OSError):
+            return socket.create_server((host.strip("[]"), last_port), family=family)
+    try:
+        return socket.create_server((host.strip("[]"), port), family=family)
+    except OSError as error:
+        raise OculoError(
+            f"The console can't listen on {host}:{port}: {error.strerror}. Set another OCULO_CONSOLE_LISTEN."
+        ) from None

@@ -1,0 +1,39 @@
+"""The console service. One process serves every head."""
+
+import logging
+import threading
+
+import uvicorn
+
+from oculo.messages.console import ConsoleAddress, GetConsoleAddress
+from oculo.service import Service
+from oculo.settings import Settings
+from oculo_console import app
+from oculo_console.address import claim
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    address = claim(settings)
+    service = Service("console", settings, every_head=True)
+    service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=address.url))
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app.create(service, address.token, address.host_names),
+            access_log=False,  # It would hold the token.
+            log_config=None,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+    )
+    web = threading.Thread(target=server.run, args=[[address.listener]], name="web")
+    web.start()
+    log.info("The console is at %s; `oculo status` gives its address with the token", address.base_url)
+    try:
+        service.run(period_s=60)
+    finally:
+        server.should_exit = True
+        web.join()
