@@ -6,7 +6,7 @@ that it could lend to another site, or to another port of this host.
 
 import hmac
 import ipaddress
-from collections.abc import Iterable
+import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -39,9 +39,12 @@ def report_key(token: str, job: str) -> str:
 class Gate:
     """Stands before every route. A path that it does not know needs the token."""
 
-    def __init__(self, app: ASGIApp, token: str, host_names: Iterable[str]) -> None:
+    def __init__(self, app: ASGIApp, token: str, base_url: str) -> None:
+        """`base_url` is the console's address as browsers see it, perhaps through a proxy."""
         self._app, self._token = app, token
-        self._host_names = {name.lower() for name in host_names}
+        self._outside = urlsplit(base_url.lower())
+        machine = socket.gethostname().lower()
+        self._host_names = {"localhost", machine, f"{machine}.local", self._outside.hostname}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -68,7 +71,8 @@ class Gate:
                 "The console does not answer under this name. Use its IP address, or set OCULO_CONSOLE_URL.",
                 "forbidden",
             )
-        if (origin := request.headers.get("origin")) and origin.partition("://")[2] != host:
+        origin = request.headers.get("origin")
+        if origin and origin.partition("://")[2] not in (host, self._outside.netloc):
             raise OculoError("Only the console's own page may use it.", "forbidden")
 
     def _is_ours(self, host: str) -> bool:
@@ -92,7 +96,7 @@ class Gate:
             given, wanted = request.headers.get("authorization", ""), f"Bearer {self._token}"
         if not hmac.compare_digest(given.encode(), wanted.encode()):
             raise OculoError(
-                "The token is missing or wrong. Open the console's whole address, as `oculo status` gives it.",
+                "The token is missing or wrong. Open the whole address that `oculo status` gives.",
                 "no_token",
             )
 

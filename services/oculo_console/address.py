@@ -5,7 +5,6 @@ import secrets
 import socket
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError
 
@@ -31,11 +30,6 @@ class Address(NamedTuple):
     @property
     def url(self) -> str:
         return f"{self.base_url}/?token={self.token}"
-
-    @property
-    def host_names(self) -> list[str]:
-        machine = socket.gethostname()
-        return ["localhost", machine, f"{machine}.local", urlsplit(self.base_url).hostname or ""]
 
 
 def claim(settings: Settings) -> Address:

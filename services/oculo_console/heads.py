@@ -14,7 +14,7 @@ from oculo.bus import Bus
 from oculo.errors import OculoError
 from oculo.messages import camera, learner, motor
 from oculo.messages.base import Command, Message, Name, R
-from oculo.messages.broker import ListServices
+from oculo.messages.broker import ListServices, ServiceInfo
 from oculo_console.replies import Lane
 
 FRESH_S = 3.0
@@ -44,9 +44,8 @@ class _Echo(Message):
 
 
 class Heads:
-    def __init__(self, bus: Bus, first: str) -> None:
-        """`first` is the head that a page shows until its user picks another."""
-        self._bus, self._first = bus, first
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
         self._watching, self._driving, self._stopping = Lane(96), Lane(32), Lane(64)
         self._stopped_s: dict[str, float] = {}
         self.routes = [
@@ -58,12 +57,19 @@ class Heads:
             Route("/api/heads/{head}/{command}", self._command, methods=["POST"]),
         ]
 
+    async def first(self) -> str:
+        """The head to show when none is named: a live one, and by preference the console's own."""
+        try:
+            live = {info.head for info in await self._services() if info.head and info.alive}
+        except OculoError:
+            live = set()
+        return self._bus.head if self._bus.head in live or not live else min(live)
+
     async def _list(self, _: Request) -> Response:
-        services = (await self._watch(ListServices(), self._first)).services
-        alive = {info.head for info in services if info.head and info.alive}
-        known = {info.head for info in services if info.head}
-        ranked = sorted(known or {self._first}, key=lambda h: (h not in alive, h != self._first, h))
-        return JSONResponse({"heads": sorted(ranked), "first": ranked[0]})
+        return JSONResponse(sorted({info.head for info in await self._services() if info.head}))
+
+    async def _services(self) -> list[ServiceInfo]:
+        return (await self._watch(ListServices(), self._bus.head)).services
 
     async def _picture(self, request: Request) -> Response:
         preview = camera.Preview.model_validate(dict(request.query_params))

@@ -20,7 +20,7 @@ def serve(settings: Settings) -> None:
     service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=address.url))
     server = uvicorn.Server(
         uvicorn.Config(
-            app.create(service, address.token, address.host_names),
+            app.create(service, address.token, address.base_url),
             access_log=False,  # It would hold the token.
             log_config=None,
             lifespan="off",
