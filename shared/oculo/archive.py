@@ -1,4 +1,4 @@
-"""The zip archives that carry a job's files to the workers, and its results back."""
+"""The zip archive that carries a job's files to a worker."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ def pack(files: Mapping[str, Path], archive: IO[bytes]) -> int:
 
 
 def unpack(archive: IO[bytes], folder: Path) -> list[Path]:
-    """Writes the files below an empty `folder`, and returns their paths. Refuses a name that leads outside."""
+    """Writes the files below an empty `folder`, and returns their paths. Refuses names that lead out."""
     try:
         with ZipFile(archive) as zipped:
             members = [member for member in zipped.infolist() if not member.is_dir()]
@@ -54,7 +54,7 @@ def _below(folder: Path, name: str) -> Path:
 def _check_limits(files: int, size_bytes: int) -> None:
     if files > MAX_FILES or size_bytes > MAX_UNPACKED_BYTES:
         raise OculoError(
-            f"That is {files:,} files of {size_bytes / 2**30:.1f} GiB, and a job takes {MAX_FILES:,} files of "
-            f"{MAX_UNPACKED_BYTES // 2**30} GiB at most. Split the study, or use `oculo analyze`.",
+            f"That is {files:,} files of {size_bytes / 2**30:.1f} GiB, and a job takes {MAX_FILES:,} "
+            f"files of {MAX_UNPACKED_BYTES // 2**30} GiB at most. Split the study, or use `oculo analyze`.",
             "invalid",
         )

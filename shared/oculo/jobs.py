@@ -20,6 +20,7 @@ from oculo.messages.base import Command, R
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job
 from oculo.options.analysis import AnalysisOptions, stimulus_files
 from oculo.options.reading import gaze_files
+from oculo.results import RESULT_FILES, replace_together
 
 POLL_S = 0.2
 FIRST_PATIENCE_S = 5.0
@@ -38,7 +39,7 @@ class Jobs:
     def submit(
         self,
         files: Iterable[str | Path],
-        stimuli: str | Path,
+        stimuli: str | Path | None = None,
         design: str | Path | None = None,
         options: AnalysisOptions | None = None,
         on_upload: Callable[[int, int], None] = lambda sent_bytes, total_bytes: None,
@@ -47,7 +48,7 @@ class Jobs:
         gaze, job = gaze_files(files), secrets.token_hex(6)
         name = gaze[0].name[:150] + (f" and {len(gaze) - 1:,} more" if gaze[1:] else "")
         with tempfile.TemporaryFile() as upload:
-            size = archive.pack(_layout(gaze, Path(stimuli), Path(design) if design else None), upload)
+            size = archive.pack(_layout(gaze, stimuli, design), upload)
             if size > MAX_JOB_BYTES:
                 raise OculoError(
                     f"The files and stimuli come to {size / 2**30:.1f} GiB compressed, and a job takes "
@@ -90,16 +91,14 @@ class Jobs:
             time.sleep(POLL_S)
 
     def fetch(self, job: str, out: str | Path) -> Sequence[Path]:
-        """Writes a finished job's output files into `out`, each replacing its namesake in one step."""
-        results, out = self._download(job), Path(out).absolute()
-        out.mkdir(parents=True, exist_ok=True)
-        written = []
-        with tempfile.TemporaryDirectory(dir=out, prefix=".") as drafts:
-            for draft in archive.unpack(results, Path(drafts)):
-                path = out / os.path.relpath(draft, drafts)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                written.append(draft.replace(path))
-        return written
+        """Writes a finished job's report and tables into `out`, replacing an earlier result there."""
+        results, paths = ZipFile(self._download(job)), [Path(out, name) for name in RESULT_FILES]
+        if not Path(out, "summary.json").exists() and (taken := [path for path in paths if path.exists()]):
+            raise OculoError(
+                f"The result would overwrite {taken[0]}, which is not a result. Choose another --out."
+            )
+        replace_together(Path(out), {name: results.read(name) for name in RESULT_FILES})
+        return paths
 
     def report(self, job: str) -> bytes:
         """A finished job's report.html."""
@@ -110,7 +109,8 @@ class Jobs:
         return self._call(messages.CancelJob(job=_checked(job)))
 
     def delete(self, job: str) -> None:
-        self._call(messages.DeleteJob(job=self.get(job).id))
+        """Removes a job with its results, and stops it if it is running."""
+        self._call(messages.DeleteJob(job=_checked(job)))
 
     def _download(self, job: str) -> io.BytesIO:
         found = _done(self.get(job))
@@ -133,18 +133,19 @@ class Jobs:
                 return reply
 
 
-def _layout(gaze: Sequence[Path], stimuli: Path, design: Path | None) -> dict[str, Path]:
+def _layout(gaze: Sequence[Path], stimuli: str | Path | None, design: str | Path | None) -> dict[str, Path]:
     """Each file's name in the upload. A gaze file keeps its folder's name, which may be its participant's."""
-    layout = {}
+    layout: dict[str, Path] = {}
     paths = [Path(os.path.abspath(path)) for path in gaze]  # noqa: PTH100 - a link keeps its own name
     for drive in {path.anchor for path in paths}:
         above = Path(os.path.commonpath([path.parent for path in paths if path.anchor == drive])).parent
         layout |= {f"gaze/{p.relative_to(above).as_posix()}": p for p in paths if p.anchor == drive}
     if len(layout) < len(set(paths)):
         raise OculoError("Files on different drives have the same names. Gather them in one folder.")
-    layout |= {f"stimuli/{path.relative_to(stimuli).as_posix()}": path for path in stimulus_files(stimuli)}
+    if stimuli:
+        layout |= {f"stimuli/{p.relative_to(stimuli).as_posix()}": p for p in stimulus_files(Path(stimuli))}
     if design:
-        if not design.is_file():
+        if not (design := Path(design)).is_file():
             raise OculoError(f"There is no design table {design}. `oculo design` drafts one.")
         layout[f"design/{design.name}"] = design
     return layout

@@ -1,7 +1,6 @@
 """Trains many networks: chooses the device, shares out the work, reports progress and stops on request."""
 
 import ctypes
-import os
 import re
 import sys
 import threading
@@ -11,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from threadpoolctl import threadpool_limits
 
 from oculo.errors import OculoError
+from oculo_analysis.cores import usable_cores
 from oculo_analysis.srn.network import Network, Outline, Trained
 
 REPORT_EVERY_S = 0.1
@@ -87,12 +87,6 @@ class _Progress:
             raise InterruptedError
         with self._lock:
             self.updates += updates
-
-
-def usable_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def choose_device(device: str, networks: int, cores: int) -> str:

@@ -1,0 +1,193 @@
+"""The jobs in Redis, which is all that the front and the workers remember.
+
+Any task may run twice, and any process may die between two commands. So each write is one transaction, which
+happens only while the job is in the state that the writer expects: a late or repeated write changes nothing.
+"""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from redis import Redis
+from redis.backoff import ConstantBackoff
+from redis.client import Pipeline
+from redis.retry import Retry
+
+from oculo import store, wire
+from oculo.errors import OculoError
+from oculo.messages.jobs import CHUNK_BYTES, ENDED, Job, State
+from oculo.settings import Settings
+from oculo_analysis.jobs.record import MAX_ERROR_CHARACTERS, Record
+
+_ALL, _ACTIVE, _PROGRESSED = "oculo:jobs:all", "oculo:jobs:active", "oculo:jobs:progressed_s"
+_WORKING_KEYS = "blobs", "outcomes", "running", "attempts", "started_s"
+
+
+def _key(job: str, name: str = "record") -> str:
+    """Besides the record: blobs by name and chunk, and outcomes, running shares and attempts by part."""
+    return f"oculo:job:{job}:{name}"
+
+
+class Ledger:
+    """Redis's own errors pass through every method."""
+
+    def __init__(self, client: Redis) -> None:
+        self._redis: Any = client  # redis-py types each reply as perhaps awaitable
+
+    def now_s(self) -> float:
+        """Redis's clock, so that no two machines' clocks are compared."""
+        seconds, microseconds = self._redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    def add(self, record: Record, blobs: Mapping[str, bytes]) -> None:
+        with self._redis.pipeline() as pipe:
+            _save(pipe.sadd(_ALL, record.id), record, blobs)
+            pipe.execute()
+
+    def find(self, job: str) -> Record | None:
+        packed = self._redis.get(_key(job))
+        return Record.from_bytes(job, packed) if packed else None
+
+    def records(self) -> list[Record]:
+        """Newest first."""
+        jobs = [job.decode() for job in self._redis.smembers(_ALL)]
+        stored = zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True)
+        records = [Record.from_bytes(job, packed) for job, packed in stored if packed]
+        return sorted(records, key=lambda record: -record.submitted_s)
+
+    def has_work(self) -> bool:
+        return bool(self._redis.exists(_ACTIVE))
+
+    def change(
+        self, job: str, when: Collection[State], blobs: Mapping[str, bytes] | None = None, **fields: Any
+    ) -> bool:
+        """Sets the record's fields and stores the blobs, if the job's state is among `when`.
+
+        A job sheds its upload once it is prepared, and all but its result once it has ended.
+        """
+        now_s = self.now_s()
+
+        def write(pipe: Pipeline, record: Record) -> None:
+            if fields.get("state") in ("training", *ENDED):
+                pipe.unlink(*(_key(job, name) for name in _WORKING_KEYS))
+            _save(pipe, record.model_copy(update=fields | {"changed_s": now_s}), blobs or {})
+
+        return self._transact(job, when, write)
+
+    def fail(self, job: str, when: Collection[State], error: str) -> None:
+        self.change(job, when, state="failed", error=error[:MAX_ERROR_CHARACTERS], stored_bytes=0)
+
+    def delete(self, job: str) -> bool:
+        """Returns whether there was such a job."""
+        with self._redis.pipeline() as pipe:
+            pipe.unlink(_key(job), *(_key(job, name) for name in _WORKING_KEYS))
+            return any(pipe.srem(_ALL, job).srem(_ACTIVE, job).execute())
+
+    def add_chunk(self, job: str, index: int, data: bytes) -> bool:
+        return self.change(job, ["uploading"], {f"upload/{index}": data})
+
+    def has_upload(self, job: str, chunks: int) -> bool:
+        with self._redis.pipeline(transaction=False) as pipe:
+            for index in range(chunks):
+                pipe.hexists(_key(job, "blobs"), f"upload/{index}:0")
+            return all(pipe.execute())
+
+    def chunk(self, job: str, name: str, index: int) -> bytes | None:
+        return cast("bytes | None", self._redis.hget(_key(job, "blobs"), f"{name}:{index}"))
+
+    def blob(self, job: str, name: str) -> bytes:
+        """Raises OculoError if it is gone, as when the job has been cancelled."""
+        chunks = (self.chunk(job, name, index) for index in itertools.count())
+        if not (whole := b"".join(filter(None, itertools.takewhile(bool, chunks)))):
+            raise OculoError(f"Part of the job ({name}) is missing from Redis. Submit it again.")
+        return whole
+
+    def count_attempt(self, job: str, when: Collection[State], tasks: Sequence[str], add: int = 1) -> int:
+        """Returns the most attempts that any of these tasks has had, or 0 if the job has moved on."""
+        attempts = _key(job, "attempts")
+        if not self._transact(
+            job, when, lambda pipe, _: [pipe.hincrby(attempts, task, add) for task in tasks]
+        ):
+            return 0
+        return max(int(count or 0) for count in self._redis.hmget(attempts, tasks))
+
+    def note_progress(self, job: str, parts: Sequence[int], share: float) -> None:
+        """Records that work is going on, and the share that is done of each of these parts."""
+        now_s = self.now_s()
+
+        def write(pipe: Pipeline, record: Record) -> None:
+            pipe.set(_PROGRESSED, now_s)
+            if parts:
+                pipe.set(_key(job, "started_s"), now_s, nx=True)
+                pipe.hset(_key(job, "running"), mapping={str(part): share for part in parts})
+
+        self._transact(job, ["preparing", "training", "concluding"], write)
+
+    def progressed_s(self) -> float:
+        return float(self._redis.get(_PROGRESSED) or 0)
+
+    def add_outcome(self, job: str, part: int, outcome: bytes) -> None:
+        self._transact(
+            job, ["training"], lambda pipe, _: pipe.hset(_key(job, "outcomes"), mapping={str(part): outcome})
+        )
+
+    def untrained(self, job: str, parts: Sequence[int]) -> list[int]:
+        with self._redis.pipeline(transaction=False) as pipe:
+            for part in parts:
+                pipe.hexists(_key(job, "outcomes"), part)
+            return [part for part, trained in zip(parts, pipe.execute(), strict=True) if not trained]
+
+    def trained(self, job: str) -> int:
+        return int(self._redis.hlen(_key(job, "outcomes")))
+
+    def outcomes(self, job: str) -> Iterator[tuple[int, bytes]]:
+        return ((int(part), outcome) for part, outcome in self._redis.hscan_iter(_key(job, "outcomes")))
+
+    def status(self, record: Record) -> Job:
+        """The job as clients see it, with its progress."""
+        fields = record.model_dump()
+        if record.state in ("concluding", "done"):
+            fields |= {"networks_done": record.networks, "progress": 1.0}
+        elif record.state == "training":
+            done = self.trained(record.id)
+            running = {
+                int(part): float(share)
+                for part, share in self._redis.hgetall(_key(record.id, "running")).items()
+            }
+            progress = (
+                done + sum(running[part] for part in self.untrained(record.id, list(running)))
+            ) / record.networks
+            fields |= {"networks_done": done, "progress": progress}
+            if progress and (started_s := self._redis.get(_key(record.id, "started_s"))):
+                fields["left_s"] = (self.now_s() - float(started_s)) * (1 - progress) / progress
+        return Job.model_validate(fields)
+
+    def _transact(
+        self, job: str, when: Collection[State], write: Callable[[Pipeline, Record], object]
+    ) -> bool:
+        def attempt(pipe: Any) -> bool:
+            packed = pipe.get(_key(job))
+            if not packed or (record := Record.from_bytes(job, packed)).state not in when:
+                return False
+            pipe.multi()
+            write(pipe, record)
+            return True
+
+        return bool(self._redis.transaction(attempt, _key(job), value_from_callable=True))
+
+
+def patient_ledger(settings: Settings) -> Ledger:
+    """One that waits for as long as Redis is away, so that an outage wastes no work."""
+    client = store.connect(settings)
+    client.set_retry(Retry(ConstantBackoff(0.25), -1))
+    return Ledger(client)
+
+
+def _save(pipe: Any, record: Record, blobs: Mapping[str, bytes]) -> None:
+    pipe.set(_key(record.id), wire.pack(record))
+    (pipe.srem if record.ended or record.state == "uploading" else pipe.sadd)(_ACTIVE, record.id)
+    for name, blob in blobs.items():
+        for index, start in enumerate(range(0, len(blob), CHUNK_BYTES)):
+            pipe.hset(
+                _key(record.id, "blobs"), f"{name}:{index}", memoryview(blob)[start : start + CHUNK_BYTES]
+            )

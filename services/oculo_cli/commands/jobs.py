@@ -1,0 +1,170 @@
+"""`oculo jobs`."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oculo.errors import OculoError
+from oculo_cli import reading_options as reading
+from oculo_cli.analysis_options import Out, Stimuli, with_analysis_options
+from oculo_cli.system_options import Broker, Json, Key, connected
+
+if TYPE_CHECKING:
+    from oculo.messages.jobs import Job
+    from oculo.options.analysis import AnalysisOptions
+
+app = typer.Typer()
+jobs = typer.Typer(
+    help="Queue an analysis on a running Oculo's workers, and follow it.", no_args_is_help=True
+)
+app.add_typer(jobs, name="jobs")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `oculo jobs submit` printed it.")]
+LOG_EVERY_S = 10
+
+
+@jobs.command()
+@with_analysis_options
+def submit(
+    options: "AnalysisOptions",
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="Gaze files, folders of them, or wildcards."),
+    ] = None,
+    stimuli: Stimuli = None,
+    design: reading.Design = None,
+    head: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In place of files: this robot's own gaze.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(hidden=True)] = None,
+    device: Annotated[str | None, typer.Option(hidden=True)] = None,
+    broker: Broker = None,
+    key: Key = None,
+) -> None:
+    """Queue what `oculo analyze` does, and print the job's id."""
+    if not files and not head:
+        raise OculoError("Give gaze files to analyse, or --head NAME for a robot's own gaze.")
+    if head and (files or stimuli or design):
+        raise OculoError("--head analyses a robot's own gaze, and takes no files. Give one or the other.")
+    if workers or device:
+        typer.echo(
+            "Each worker chooses its own cores and device, so --workers and --device are unused.", err=True
+        )
+    with connected(head, broker, key) as client:
+        if files:
+            with _status_line() as show:
+                job = client.jobs.submit(
+                    files,
+                    stimuli,
+                    design,
+                    options,
+                    lambda sent, size: show("uploading", f"{sent / size:.0%}"),
+                )
+        else:
+            job = client.jobs.submit_head(head, options)
+    typer.echo(job.id)
+
+
+@jobs.command("list")
+def list_(as_json: Json = False, broker: Broker = None, key: Key = None) -> None:
+    """Show every job, newest first."""
+    with connected(None, broker, key) as client:
+        found = client.jobs.list()
+    if as_json:
+        typer.echo(json.dumps([job.model_dump() for job in found], indent=2))
+        return
+    if not found:
+        typer.echo("There are no jobs. `oculo jobs submit` queues one.")
+    for job in found:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(job.submitted_s))
+        line = f"{job.id}  {when}  {job.state:10}  {job.name}  {job.error or _detail(job)}"
+        typer.echo("".join(character if character.isprintable() else " " for character in line).rstrip())
+
+
+@jobs.command()
+def wait(
+    job: Id,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Give up after this long.")
+    ] = None,
+    broker: Broker = None,
+    key: Key = None,
+) -> None:
+    """Show a job's progress until it ends. Fails, with the reason, unless it ends well."""
+    from oculo.messages.broker import ListServices
+
+    with connected(None, broker, key) as client, _status_line() as show:
+        if not client.jobs.get(job).ended:
+            services = client.bus.call(ListServices()).services
+            if not any(each.service == "worker" and each.alive for each in services):
+                typer.echo("No worker is running yet. `oculo serve worker` starts one.", err=True)
+        done = client.jobs.wait(
+            job, timeout, lambda now: None if now.ended else show(now.state, _detail(now))
+        )
+    typer.echo(f"Done: {_detail(done)}. `oculo jobs fetch {done.id} --out DIR` gets the report.")
+
+
+@jobs.command()
+def fetch(job: Id, out: Out, broker: Broker = None, key: Key = None) -> None:
+    """Write a finished job's report and tables."""
+    with connected(None, broker, key) as client:
+        for path in client.jobs.fetch(job, out):
+            typer.echo(path)
+
+
+@jobs.command()
+def cancel(job: Id, broker: Broker = None, key: Key = None) -> None:
+    """Stop a job."""
+    with connected(None, broker, key) as client:
+        found = client.jobs.cancel(job)
+    typer.echo(
+        f"Job {found.id} is cancelled."
+        if found.state == "cancelled"
+        else f"Job {found.id} had already ended: {found.state}."
+    )
+
+
+@jobs.command()
+def delete(job: Id, broker: Broker = None, key: Key = None) -> None:
+    """Remove a job and its results, and stop it if it is running."""
+    with connected(None, broker, key) as client:
+        client.jobs.delete(job)
+    typer.echo(f"Deleted job {job}.")
+
+
+def _detail(job: "Job") -> str:
+    if job.state == "done":
+        return f"residual error {job.residual_error:.3f}, mean-patch error {job.mean_patch_error:.3f}"
+    if job.state != "training":
+        return ""
+    left = "" if job.left_s is None else f", {timedelta(seconds=round(job.left_s))} left"
+    return f"{job.progress:.0%}, {job.networks_done:,} of {job.networks:,} networks{left}"
+
+
+@contextmanager
+def _status_line() -> Iterator[Callable[[str, str], None]]:
+    """Yields `show(state, detail)`, which rewrites one line of a terminal, or adds lines to a log."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console, logged_state, logged_s = Console(stderr=True), "", 0.0
+    live = Live(console=console, transient=True, auto_refresh=False)
+
+    def show(state: str, detail: str) -> None:
+        nonlocal logged_state, logged_s
+        line = f"{state.capitalize()} {detail}".rstrip()
+        if console.is_interactive:
+            live.update(Text(line), refresh=True)
+        elif state != logged_state or time.monotonic() - logged_s > LOG_EVERY_S:
+            logged_state, logged_s = state, time.monotonic()
+            typer.echo(line, err=True)
+
+    with live if console.is_interactive else nullcontext():
+        yield show

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.jobs.support import write_study
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))

@@ -1,0 +1,76 @@
+"""Processes die in the middle of jobs."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+from oculo.errors import OculoError
+from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.jobs.slot import MAX_ATTEMPTS
+from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
+from tests.support.system import oculo
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.ci
+
+RECOVERY_S = 15
+
+
+def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
+    gaze, stimuli = study
+    with running_queue(tmp_path / "home", workers=1) as queue, ThreadPoolExecutor() as pool:
+        job = queue.jobs.submit([gaze], stimuli, options=AnalysisOptions.of(runs=10, epochs=600))
+        waiting = pool.submit(queue.cli, "wait", job.id, timeout_s=220)
+        queue.until_training(job)
+        for victim in "worker", "analysis", "broker", "store":
+            process, killed_s = queue.process(victim), time.monotonic()
+            process.kill()
+            until(lambda process=process: not process.is_running())
+            done = queue.jobs.get(job.id).networks_done
+            assert done < 19, "the job must still be training"
+            until(
+                lambda done=done: queue.jobs.get(job.id).networks_done > done,
+                RECOVERY_S,
+                f"{victim}'s return",
+            )
+            print(f"Training again {time.monotonic() - killed_s:.1f} s after killing the {victim}")
+        oculo(queue.home, "analyze", gaze, "--stimuli", stimuli, "--epochs", 600, "--out", tmp_path / "local")
+        waiting.result()
+        queue.jobs.fetch(job.id, tmp_path / "queued")
+    assert tables(tmp_path / "queued") == tables(tmp_path / "local")
+
+
+@pytest.mark.parametrize("victim", ["task", "worker"])
+def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp_path):
+    with running_queue(tmp_path, workers=1) as queue:
+        # With one network, the job has only the deadly task.
+        deadly = queue.jobs.submit(
+            [study[0] / "p0.csv"], study[1], options=ENDLESS.model_copy(update={"runs": 1})
+        )
+        for _ in range(MAX_ATTEMPTS):
+            seen = [queue.jobs.get(deadly.id).progress]
+            until(lambda seen=seen: queue.jobs.get(deadly.id).progress not in (0, *seen), 60, "training")
+            worker = queue.process("worker")
+            [task] = worker.children()
+            (task if victim == "task" else worker).kill()
+            until(lambda task=task: not task.is_running() or task.status() == "zombie", what="the task's end")
+        other = queue.jobs.submit([study[0]], study[1], options=QUICK)
+        with pytest.raises(OculoError, match="died 3 times while training"):
+            queue.jobs.wait(deadly.id, 60)
+        assert queue.jobs.wait(other.id, 60).state == "done"
+
+
+def test_stopping_everything_costs_a_job_nothing_and_a_batching_worker_finishes_it(study, tmp_path):
+    options = AnalysisOptions.of(runs=3, epochs=100, hidden=8, patch_px=5)
+    with running_queue(tmp_path / "home", ["broker", "analysis"]) as queue:
+        jobs = [queue.jobs.submit([study[0]], study[1], options=options) for _ in range(2)]
+    with running_queue(tmp_path / "home", device="torch-cpu") as queue:
+        for job in jobs:
+            queue.jobs.fetch(queue.jobs.wait(job.id, 120).id, tmp_path / "queued")
+    arguments = "--runs", 3, "--epochs", 100, "--hidden", 8, "--patch", 5
+    oculo(tmp_path, "analyze", study[0], "--stimuli", study[1], *arguments, "--out", tmp_path / "local")
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(tmp_path / out / "trials.csv") for out in ("queued", "local")), atol=1e-4
+    )
