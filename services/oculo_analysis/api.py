@@ -1,0 +1,87 @@
+"""The analysis for notebooks and scripts: DataFrames or files in, DataFrames out."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from oculo.options.analysis import AnalysisOptions
+from oculo_analysis import local, readers
+from oculo_analysis.prepare import prepare, quietly
+from oculo_analysis.progress import progress_bars
+from oculo_analysis.result import Result
+from oculo_analysis.stimuli import Picture, Stimuli
+
+PathLike = str | os.PathLike[str]
+Gaze = pd.DataFrame | PathLike | Sequence[PathLike]
+Pictures = PathLike | Mapping[str, Picture] | None
+Design = pd.DataFrame | PathLike | None
+
+
+def analyze(
+    gaze: Gaze,
+    stimuli: Pictures = None,
+    design: Design = None,
+    *,
+    out: PathLike | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Result:
+    """Does what `oculo analyze` does. Blocks while the networks train, which can take minutes.
+
+    `gaze` is files, folders or wildcards, or a DataFrame with the columns participant, trial, stimulus, x, y
+    and duration_ms, and optionally onset_ms, phase and group. `stimuli` is a folder, or uint8 RGB or grey
+    arrays by name. `settings` are fields of AnalysisOptions, NetworkOptions and ReadOptions, such as
+    `runs=2, epochs=50, controls=True`. With `out`, the files are written there and the analysis can resume.
+
+    Raises OculoError, before any training, for whatever is wrong with the input.
+    """
+    inputs = _sources(gaze), _stimuli(stimuli), _design(design), AnalysisOptions.of(**settings)
+    folder = None if out is None else _path(out)
+    if not progress:
+        return local.run(*inputs, folder, device, workers, quietly)
+    with progress_bars() as bars:
+        return local.run(*inputs, folder, device, workers, bars)
+
+
+def measure(gaze: Gaze, stimuli: Pictures = None, design: Design = None, **settings: Any) -> pd.DataFrame:
+    """Each trial's seven gaze measures, in seconds: `analyze` with all of its checks and no training."""
+    return prepare(_sources(gaze), _stimuli(stimuli), _design(design), AnalysisOptions.of(**settings)).trials
+
+
+def read_fixations(gaze: Gaze, design: Design = None, **settings: Any) -> pd.DataFrame:
+    """The table that `oculo fixations` prints. `.attrs["notes"]` says how the files were read."""
+    options = AnalysisOptions.of(**settings).reading
+    return _annotated(*readers.list_fixations(_sources(gaze), options, _design(design)))
+
+
+def draft_design(gaze: Gaze, **settings: Any) -> pd.DataFrame:
+    """The table that `oculo design` prints. `.attrs["notes"]` says what is left to fill in."""
+    return _annotated(*readers.draft_design(_sources(gaze), AnalysisOptions.of(**settings).reading))
+
+
+def _annotated(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
+    table.attrs["notes"] = list(notes)
+    return table
+
+
+def _path(path: PathLike) -> Path:
+    return Path(path).expanduser()
+
+
+def _sources(gaze: Gaze) -> pd.DataFrame | list[Path]:
+    if isinstance(gaze, pd.DataFrame):
+        return gaze
+    return [_path(gaze)] if isinstance(gaze, str | os.PathLike) else [_path(file) for file in gaze]
+
+
+def _stimuli(stimuli: Pictures) -> Stimuli:
+    return _path(stimuli) if isinstance(stimuli, str | os.PathLike) else stimuli
+
+
+def _design(design: Design) -> pd.DataFrame | Path | None:
+    return _path(design) if isinstance(design, str | os.PathLike) else design

@@ -1,0 +1,89 @@
+"""An analysis on this machine: prepare, train, conclude. The job queue takes the same steps apart."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from oculo.errors import OculoError
+from oculo.options.analysis import AnalysisOptions
+from oculo.options.reading import gaze_files
+from oculo.results import RESULT_FILES, check_writable
+from oculo_analysis.parts import trained_from_bytes, trained_to_bytes
+from oculo_analysis.prepare import prepare, quietly
+from oculo_analysis.readers import Progress
+from oculo_analysis.result import Result, conclude
+from oculo_analysis.srn import Trained, train
+from oculo_analysis.stimuli import Stimuli
+from oculo_analysis.study import Study
+
+KEPT_NETWORKS = ".networks"
+"""The folder, inside the result's, that holds each finished network's errors."""
+
+
+def run(
+    files: Sequence[Path] | pd.DataFrame,
+    stimuli: Stimuli,
+    design: Path | pd.DataFrame | None,
+    options: AnalysisOptions,
+    out: Path | None,
+    device: str = "auto",
+    workers: int | None = None,
+    progress: Progress = quietly,
+) -> Result:
+    """The whole analysis. Raises OculoError, before any training, for whatever is wrong with the input."""
+    if out and not isinstance(files, pd.DataFrame):
+        files = _apart_from_results(files, design, out)
+    return finish(prepare(files, stimuli, design, options, progress), out, device, workers, progress)
+
+
+def finish(
+    study: Study,
+    out: Path | None,
+    device: str = "auto",
+    workers: int | None = None,
+    progress: Progress = quietly,
+) -> Result:
+    """Trains and concludes a prepared study.
+
+    With `out`, the result is written there, and so is each network's outcome as it finishes. A later analysis
+    into the same folder trains only the networks that it lacks.
+    """
+    trained: dict[str, Trained] = {}
+    if out:
+        check_writable(out)
+        (out / KEPT_NETWORKS).mkdir(exist_ok=True)
+        for part in study.parts:
+            with suppress(FileNotFoundError, ValueError):  # Cut short by a crash: it will be trained again.
+                trained[part.key] = trained_from_bytes((out / KEPT_NETWORKS / part.key).read_bytes())
+
+    parts = [part for part in study.parts if part.key not in trained]
+    task = f"Training {len(parts):,} networks" + (f" ({len(trained):,} done earlier)" if trained else "")
+    networks = [part.network(study.sequences[part.sequences]) for part in parts]
+    with closing(
+        train(networks, device, workers, lambda done, total: progress(task, done, total))
+    ) as outcomes:
+        for index, outcome in outcomes:
+            trained[parts[index].key] = outcome
+            if out:
+                (out / KEPT_NETWORKS / parts[index].key).write_bytes(trained_to_bytes(outcome))
+
+    result = conclude(study, trained)
+    if out:
+        result.write(out)
+    return result
+
+
+def _apart_from_results(
+    files: Sequence[Path], design: Path | pd.DataFrame | None, out: Path
+) -> Sequence[Path]:
+    """Keeps an earlier result from being read as data, and data from being overwritten by a result."""
+    results = {(out / name).resolve() for name in RESULT_FILES}
+    found = gaze_files(files)
+    named = [*files, design] if isinstance(design, Path) else list(files)
+    at_risk = named if (out / "summary.json").exists() else named + found
+    if clashes := [file for file in at_risk if file.resolve() in results]:
+        raise OculoError(f"The result would overwrite {clashes[0]}, which is an input. Choose another --out.")
+    data = [file for file in found if file.resolve() not in results]
+    return files if len(data) == len(found) else data

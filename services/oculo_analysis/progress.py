@@ -1,0 +1,45 @@
+"""Shows how far an analysis has got, on stderr: as bars in a terminal or notebook, and as lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress
+from rich.console import Console
+
+LOG_EVERY_S = 10
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields a callback that takes a task's name, how much of it is done, and its total."""
+    console = Console(stderr=True)
+    if not (console.is_interactive or console.is_jupyter):
+        yield _Log()
+        return
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=console, refresh_per_second=4) as bars:
+
+        def show(task: str, done: int, total: int) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield show
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._task, self._shown_at = "", 0.0
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        if task != self._task or time.monotonic() - self._shown_at > LOG_EVERY_S:
+            self._task, self._shown_at = task, time.monotonic()
+            print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)

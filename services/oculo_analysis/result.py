@@ -1,0 +1,143 @@
+"""The last step of an analysis: from the networks' errors to the tables."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from oculo_analysis import controls, tables
+from oculo_analysis.measures import MEASURES, WINDOW_TRIALS
+from oculo_analysis.parts import CONDITIONS, Condition
+from oculo_analysis.srn import Trained
+from oculo_analysis.study import Study
+from oculo_analysis.wording import count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A finished analysis. docs/analysis.md lists each table's columns."""
+
+    trials: pd.DataFrame
+    participants: pd.DataFrame
+    table1: pd.DataFrame
+    """Early against late habituation."""
+    table2: pd.DataFrame
+    """Error against looking time."""
+    groups: pd.DataFrame
+    controls: pd.DataFrame
+    curves: pd.DataFrame
+    """participant, condition, epoch, error: the mean over trials and runs."""
+    verdict: list[str]
+    """Whether the gaze holds structure beyond how alike its patches are, in words."""
+    cautions: list[str]
+    """What limits the tables: too few trials, overlapping ones, and the like."""
+    predictions: dict[str, NDArray[np.float32]]
+    """By participant: the first run's last predictions in the longest trial, [fixations - 1, pixels]."""
+    study: Study
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Result for {count(len(self.participants), 'participant')}.", *self.verdict])
+
+    def files(self) -> dict[str, bytes]:
+        """The contents of trials.csv, participants.csv, report.html and summary.json."""
+        from oculo_analysis.output import render
+
+        return render(self)
+
+    def write(self, out: str | os.PathLike[str]) -> None:
+        """Puts `files()` in the folder `out`. If that fails, an earlier result there stays whole."""
+        from oculo.results import replace_together
+
+        replace_together(Path(out), self.files())
+
+
+def conclude(study: Study, trained: Mapping[str, Trained]) -> Result:
+    """`trained` holds the outcome of each of the study's parts, by the part's key."""
+    runs: dict[tuple[str, Condition], list[Trained]] = defaultdict(list)
+    for part in study.parts:
+        runs[part.participant, part.condition].append(trained[part.key])
+    errors = {key: np.mean([run.errors for run in each], axis=0) for key, each in runs.items()}
+
+    trials = _with_errors(study, errors)
+    participants = tables.summarise_participants(trials)
+    if study.subject == "robot":
+        participants["habituated_at_trial"] = pd.Series(dtype="Int64")  # Nothing ends its trials but a count.
+    comparisons = controls.compare_controls(participants, trials)
+    return Result(
+        trials=trials,
+        participants=participants,
+        table1=tables.early_against_late(participants),
+        table2=tables.error_against_looking(participants, trials),
+        groups=tables.compare_groups(participants),
+        controls=comparisons,
+        curves=_curves(errors),
+        verdict=controls.verdict(comparisons, trials),
+        cautions=_cautions(participants, trials),
+        predictions={
+            part.participant: trained[part.key].predictions for part in study.parts if part.is_shown
+        },
+        study=study,
+    )
+
+
+def _with_errors(study: Study, errors: dict[tuple[str, Condition], NDArray[np.float64]]) -> pd.DataFrame:
+    trials = study.trials
+    rows = trials[trials.phase == "habituation"].groupby("participant").groups
+    columns: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.full(len(trials), np.nan))
+    for condition in CONDITIONS:
+        for participant in rows:
+            if (by_epoch := errors.get((str(participant), condition))) is not None:
+                residual = by_epoch[-study.options.final_epochs :].mean(axis=0)
+                columns[controls.column(condition, "residual_error")][rows[participant]] = residual
+    for sequences in study.sequences.values():
+        name = controls.column(sequences.observer, "mean_patch_error")
+        columns[name][rows[sequences.participant]] = sequences.mean_patch_errors()
+    trials = trials.assign(**columns)
+    first = ["participant", "trial", "phase", "stimulus", *MEASURES]
+    return trials[[*first, *trials.columns.drop(first)]]
+
+
+def _curves(errors: dict[tuple[str, Condition], NDArray[np.float64]]) -> pd.DataFrame:
+    curves = pd.DataFrame({key: np.nanmean(by_epoch, axis=1) for key, by_epoch in errors.items()})
+    curves = curves.set_axis(curves.index + 1).rename_axis(
+        index="epoch", columns=["participant", "condition"]
+    )
+    return curves.melt(value_name="error", ignore_index=False).reset_index()[
+        ["participant", "condition", "epoch", "error"]
+    ]
+
+
+def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
+    n = participants.habituation_trials
+    concerns = {
+        "Left out of every early and late figure, for having three habituation trials or fewer": (
+            n <= WINDOW_TRIALS
+        ),
+        "The first three and last three trials overlap, which narrows any change, for": (
+            (n > WINDOW_TRIALS) & (n < 2 * WINDOW_TRIALS)
+        ),
+        "No habituation trial has two fixations, so there is no network, for": (
+            participants.residual_error.isna()
+        ),
+        "Left out of the comparison of groups, for having no group": (
+            (participants.group == "") & any(participants.group)
+        ),
+    }
+    cautions = [f"{what}: {_names(participants[who])}." for what, who in concerns.items() if who.any()]
+    if short := int(((trials.phase == "habituation") & (trials.fixations < 2)).sum()):
+        cautions.append(
+            f"Habituation trials with under two fixations, and so with no residual error: {short:,}."
+        )
+    if (groups := participants.group[participants.group != ""].nunique()) > tables.MAX_GROUPS:
+        cautions.append(f"The {groups} groups were not compared: at most {tables.MAX_GROUPS} can be.")
+    return cautions
+
+
+def _names(participants: pd.DataFrame) -> str:
+    names = list(participants.participant)
+    return ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if names[12:] else "")
