@@ -1,8 +1,8 @@
-"""Measures how far rounding carries on real gaze: Oculo against float64 autograd, and float64 against itself.
+"""Measures how far rounding carries on real gaze: three runs against float64 autograd.
 
     OCULO_TEST_DATA=... python -m benchmarks.srn_agreement
 
-The second float64 run differs only in one part in 10^15 of its learning rate.
+The nudged run differs from it only by one part in 10^15 of the learning rate.
 """
 
 import os
@@ -28,7 +28,8 @@ def main():
     reference = autograd(network).errors
     others = {
         "Oculo": next(train([network], "cpu"))[1].errors,
-        "float64, nudged": autograd(
+        "Autograd, float32": autograd(network, torch.float32).errors,
+        "Autograd, float64, nudged": autograd(
             replace(network, options=network.options.model_copy(update=nudge))
         ).errors,
     }

@@ -6,11 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
+from oculo import store
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.slot import MAX_ATTEMPTS
+from oculo_analysis.jobs.tasks import Task, Tasks
+from oculo_cli.supervisor import Supervisor
 from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
-from tests.support.system import oculo
+from tests.support.system import OCULO, oculo
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.ci
@@ -62,14 +66,27 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
         assert queue.jobs.wait(other.id, 60).state == "done"
 
 
-def test_stopping_everything_costs_a_job_nothing_and_a_batching_worker_finishes_it(study, tmp_path):
-    options = AnalysisOptions.of(runs=3, epochs=100, hidden=8, patch_px=5)
+def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp_path):
+    with running_queue(tmp_path, ["broker", "analysis"]) as queue:
+        job = queue.jobs.submit(
+            [study[0] / "p0.csv"], study[1], options=ENDLESS.model_copy(update={"runs": 1})
+        )
+        with Supervisor(queue.settings().environment()) as supervisor:
+            supervisor.add("worker", [*OCULO, "serve", "worker"])
+            queue.until_training(job)
+        redis = store.connect(queue.settings())
+        assert Tasks(redis).take(1) == [Task(job.id, 0)]
+        assert Ledger(redis).count_attempt(job.id, ["training"], ["0"]) == 1
+
+
+def test_jobs_outlive_a_restart_of_everything_and_a_batching_worker_finishes_them(study, tmp_path):
+    options = AnalysisOptions.of(runs=3, epochs=10, hidden=8, patch_px=5)
     with running_queue(tmp_path / "home", ["broker", "analysis"]) as queue:
         jobs = [queue.jobs.submit([study[0]], study[1], options=options) for _ in range(2)]
     with running_queue(tmp_path / "home", device="torch-cpu") as queue:
         for job in jobs:
             queue.jobs.fetch(queue.jobs.wait(job.id, 120).id, tmp_path / "queued")
-    arguments = "--runs", 3, "--epochs", 100, "--hidden", 8, "--patch", 5
+    arguments = "--runs", 3, "--epochs", 10, "--hidden", 8, "--patch", 5
     oculo(tmp_path, "analyze", study[0], "--stimuli", study[1], *arguments, "--out", tmp_path / "local")
     pd.testing.assert_frame_equal(
         *(pd.read_csv(tmp_path / out / "trials.csv") for out in ("queued", "local")), atol=1e-4

@@ -104,12 +104,14 @@ class Ledger:
 
     def count_attempt(self, job: str, when: Collection[State], tasks: Sequence[str], add: int = 1) -> int:
         """Returns the most attempts that any of these tasks has had, or 0 if the job has moved on."""
-        attempts = _key(job, "attempts")
-        if not self._transact(
-            job, when, lambda pipe, _: [pipe.hincrby(attempts, task, add) for task in tasks]
-        ):
+
+        def write(pipe: Pipeline, record: Record) -> None:
+            for task in tasks:
+                pipe.hincrby(_key(job, "attempts"), task, add)
+
+        if not self._transact(job, when, write):
             return 0
-        return max(int(count or 0) for count in self._redis.hmget(attempts, tasks))
+        return max(int(count or 0) for count in self._redis.hmget(_key(job, "attempts"), tasks))
 
     def note_progress(self, job: str, parts: Sequence[int], share: float) -> None:
         """Records that work is going on, and the share that is done of each of these parts."""
@@ -127,9 +129,11 @@ class Ledger:
         return float(self._redis.get(_PROGRESSED) or 0)
 
     def add_outcome(self, job: str, part: int, outcome: bytes) -> None:
-        self._transact(
-            job, ["training"], lambda pipe, _: pipe.hset(_key(job, "outcomes"), mapping={str(part): outcome})
-        )
+        def write(pipe: Pipeline, record: Record) -> None:
+            pipe.hset(_key(job, "outcomes"), str(part), outcome)
+            pipe.hdel(_key(job, "running"), str(part))
+
+        self._transact(job, ["training"], write)
 
     def untrained(self, job: str, parts: Sequence[int]) -> list[int]:
         with self._redis.pipeline(transaction=False) as pipe:
@@ -150,13 +154,9 @@ class Ledger:
             fields |= {"networks_done": record.networks, "progress": 1.0}
         elif record.state == "training":
             done = self.trained(record.id)
-            running = {
-                int(part): float(share)
-                for part, share in self._redis.hgetall(_key(record.id, "running")).items()
-            }
-            progress = (
-                done + sum(running[part] for part in self.untrained(record.id, list(running)))
-            ) / record.networks
+            shares = self._redis.hgetall(_key(record.id, "running"))
+            running = self.untrained(record.id, list(map(int, shares)))
+            progress = (done + sum(float(shares[b"%d" % part]) for part in running)) / record.networks
             fields |= {"networks_done": done, "progress": progress}
             if progress and (started_s := self._redis.get(_key(record.id, "started_s"))):
                 fields["left_s"] = (self.now_s() - float(started_s)) * (1 - progress) / progress
@@ -188,6 +188,5 @@ def _save(pipe: Any, record: Record, blobs: Mapping[str, bytes]) -> None:
     (pipe.srem if record.ended or record.state == "uploading" else pipe.sadd)(_ACTIVE, record.id)
     for name, blob in blobs.items():
         for index, start in enumerate(range(0, len(blob), CHUNK_BYTES)):
-            pipe.hset(
-                _key(record.id, "blobs"), f"{name}:{index}", memoryview(blob)[start : start + CHUNK_BYTES]
-            )
+            chunk = memoryview(blob)[start : start + CHUNK_BYTES]
+            pipe.hset(_key(record.id, "blobs"), f"{name}:{index}", chunk)

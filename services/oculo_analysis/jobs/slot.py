@@ -81,9 +81,8 @@ class Slot:
             self._ledger.change(job, ["uploading", "queued"], state="preparing")
             self._see_through(Order(job=job, step="preparing"))
             if (record := self._ledger.find(job)) and record.state == "training":
-                self._tasks.add(
-                    Task(job, part) for part in self._ledger.untrained(job, range(record.networks))
-                )
+                untrained = self._ledger.untrained(job, range(record.networks))
+                self._tasks.add(Task(job, part) for part in untrained)
             return
         if untrained := self._ledger.untrained(job, parts):
             self._see_through(Order(job=job, step="training", parts=untrained))

@@ -160,7 +160,10 @@ def main() -> None:
         os._exit(0)  # The worker has gone, and its tasks will be given to another.
 
     def report(message: Report) -> None:
-        reports.write(message.model_dump_json() + "\n")
+        try:
+            reports.write(message.model_dump_json() + "\n")
+        except OSError:
+            os._exit(0)  # Likewise: it is no fault of the job's.
 
     threading.Thread(target=listen, daemon=True).start()
     chosen = settings.load()
