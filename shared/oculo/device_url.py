@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote, urlsplit
 from oculo.errors import OculoError
 from oculo.settings import Settings
 
-# Greedy up to the last "@", since people leave "@", "/" and "#" unescaped in passwords.
-# HOST:PORT/ is no login, even if an "@" follows in the path.
-_LOGIN = re.compile(r"(?![^:/@]*:\d+/)([^:/?]*)(?::(.*))?@(.*)")
+# Up to the last "@" before the query, since people leave "@", "/" and "#" unescaped in passwords.
+_LOGIN = re.compile(r"([^:/?]*)(?::((?:(?!\?[\w-]+=).)*))?@(.*)")
+_MAY_BE_A_PATH = re.compile(r"(\d+|.*@.*)/")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,12 @@ class DeviceUrl:
             raise OculoError("A URL starts with its kind, as in rtsp://… or visca+tcp://…", "invalid")
         user = ""
         if login := _LOGIN.fullmatch(rest):
+            if _MAY_BE_A_PATH.match(login[2] or ""):
+                raise OculoError(
+                    "It is unclear where the URL's password ends. Write / in a password as %2F, and @ in a "
+                    "path as %40; or give the password in OCULO_PASSWORD.",
+                    "invalid",
+                )
             user, password, rest = unquote(login[1]), unquote(login[2] or "") or password, login[3]
         try:
             parts = urlsplit(f"//{rest}", allow_fragments=False)

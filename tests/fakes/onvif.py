@@ -14,7 +14,7 @@ import numpy as np
 from oculo_sim.head import SimulatedHead
 from tests.fakes.wires import in_background
 
-USER, PASSWORD = "admin", "s3cr@t/#&"
+USER, PASSWORD = "admin", "s3cr/t@#&"
 ABSOLUTE, RELATIVE, CONTINUOUS = ALL = "AbsoluteMove", "RelativeMove", "ContinuousMove"
 PULSE_DEG_S = 50
 

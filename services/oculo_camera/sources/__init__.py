@@ -1,4 +1,4 @@
-"""Where frames come from: a local camera, an RTSP stream, or MJPEG over HTTP."""
+"""Where frames come from: a local camera, an RTSP stream, or MJPEG over HTTP or TCP."""
 
 import importlib
 import re
@@ -12,7 +12,7 @@ from oculo_camera.picture import Picture
 from oculo_camera.sources.newest import Newest
 
 # Imported on use, since FFmpeg's libraries cost memory that an MJPEG camera has no need of.
-_MODULES = {"http": "mjpeg", "https": "mjpeg", "rtsp": "stream", "rtsps": "stream"}
+_MODULES = {"http": "mjpeg", "https": "mjpeg", "rtsp": "stream", "rtsps": "stream", "tcp": "tcp"}
 
 
 def check_url(url: str) -> None:
@@ -41,7 +41,7 @@ def _source(url: str, password: str | None) -> tuple[str, Callable[[], Generator
     if (scheme := url.partition("://")[0].lower()) not in _MODULES:
         raise OculoError(
             "A camera is a device number such as 0, a path such as /dev/video0, "
-            "or a URL that starts with rtsp:// or http://.",
+            "or a URL that starts with rtsp://, http:// or tcp://.",
             "invalid",
         )
     parsed = DeviceUrl.parse(url, password)

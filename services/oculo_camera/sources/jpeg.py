@@ -14,6 +14,7 @@ from oculo_camera.sources.newest import Unreadable
 MAX_FRAME_BYTES = 32 << 20
 MAX_PIXELS = 64_000_000
 
+_ADVICE = "Choose a smaller MJPEG stream."
 _START, _END = 0xD8, 0xD9
 _SIZES = frozenset({0xC0, 0xC1, 0xC2})
 """The frame headers of baseline, extended and progressive JPEG."""
@@ -43,11 +44,10 @@ def pictures(chunks: Iterable[bytes]) -> Iterator[Picture]:
                 length, _, *size = struct.unpack_from(">HBHH", unread, at + 2)
                 if kind in _SIZES:
                     height, width = size
+                    if width * height > MAX_PIXELS:
+                        raise Unreadable(f"its frames are over {MAX_PIXELS // 10**6} megapixels. {_ADVICE}")
                 at += 2 + length  # Over the whole segment, which may hold a thumbnail's markers.
         else:
             at = max(at, len(unread) - 1)
-        if len(unread) > MAX_FRAME_BYTES or width * height > MAX_PIXELS:
-            raise Unreadable(
-                f"it sends no JPEG frame within {MAX_FRAME_BYTES >> 20} MiB and "
-                f"{MAX_PIXELS // 10**6} megapixels. Choose a smaller MJPEG stream."
-            )
+        if len(unread) > MAX_FRAME_BYTES:
+            raise Unreadable(f"it sends no JPEG frame within {MAX_FRAME_BYTES >> 20} MiB. {_ADVICE}")

@@ -5,12 +5,13 @@ import urllib.request
 from collections.abc import Generator
 from http import HTTPStatus
 from http.client import HTTPException
+from typing import Any
 from urllib.error import HTTPError, URLError
 
 from oculo.device_url import DeviceUrl
 from oculo_camera.picture import Picture
 from oculo_camera.sources import jpeg
-from oculo_camera.sources.newest import STALL_S, Unreadable
+from oculo_camera.sources.newest import STALL_S, LoginRefused, Unreadable
 
 SNAPSHOT_PERIOD_S = 0.1
 
@@ -20,9 +21,9 @@ def read(url: DeviceUrl) -> Generator[Picture]:
         yield from _read(url)
     except HTTPError as error:
         error.close()
-        refused = error.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        advice = "the user and the password" if refused else "the stream's path in the camera's manual"
-        raise Unreadable(f"it answers with HTTP status {error.code}. Check {advice}.") from None
+        if error.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise LoginRefused from None
+        raise Unreadable(f"it answers with HTTP status {error.code}. Check the stream's path.") from None
     except OSError as error:
         reason = error.reason if isinstance(error, URLError) else error
         raise Unreadable(f"{reason}. Check its address, its power and its link.") from None
@@ -50,13 +51,18 @@ def _read(url: DeviceUrl) -> Generator[Picture]:
         time.sleep(max(due_s - time.monotonic(), 0))
 
 
+class _DigestOnce(urllib.request.HTTPDigestAuthHandler):
+    """The standard one tries a wrong password six times, which is enough to lock the account."""
+
+    def http_error_401(self, request: urllib.request.Request, *response: Any) -> Any:
+        if request.has_header("Authorization"):
+            raise LoginRefused
+        return super().http_error_401(request, *response)
+
+
 def _opener(url: DeviceUrl) -> urllib.request.OpenerDirector:
     """Goes through no proxy, and gives the password to this camera alone, wherever it redirects to."""
     logins = urllib.request.HTTPPasswordMgrWithDefaultRealm()
-    if url.user:
-        logins.add_password(None, str(url), url.user, url.password)
-    return urllib.request.build_opener(
-        urllib.request.ProxyHandler({}),
-        urllib.request.HTTPDigestAuthHandler(logins),
-        urllib.request.HTTPBasicAuthHandler(logins),
-    )
+    logins.add_password(None, str(url), url.user, url.password)
+    handlers = [_DigestOnce(logins), urllib.request.HTTPBasicAuthHandler(logins)] if url.user else []
+    return urllib.request.build_opener(urllib.request.ProxyHandler({}), *handlers)

@@ -17,6 +17,13 @@ class Unreadable(Exception):
     """What a source found, and what to try. It must not quote the URL."""
 
 
+class LoginRefused(Unreadable):
+    """Its code is "login", so that callers can pause: cameras lock an account after a few wrong tries."""
+
+    def __init__(self) -> None:
+        super().__init__("it refuses the login. Check the user and the password.")
+
+
 class Newest:
     def __init__(self, name: str, read: Callable[[], Generator[Picture]]) -> None:
         self._name, self._read = name, read
@@ -47,7 +54,8 @@ class Newest:
             return picture
         fault = self._fault or Unreadable(f"nothing came for {self._patience_s:g} s. Check its link.")
         if isinstance(fault, Unreadable):
-            raise OculoError(f"No frames from the camera at {self._name}: {fault}", "no_frames")
+            code = "login" if isinstance(fault, LoginRefused) else "no_frames"
+            raise OculoError(f"No frames from the camera at {self._name}: {fault}", code)
         raise fault
 
     def _drain(self) -> None:

@@ -7,7 +7,7 @@ import av
 
 from oculo.device_url import DeviceUrl
 from oculo_camera.picture import Picture
-from oculo_camera.sources.newest import STALL_S, Unreadable
+from oculo_camera.sources.newest import STALL_S, LoginRefused, Unreadable
 
 OPTIONS = {
     "rtsp_transport": "tcp",  # UDP smears the picture when it loses a packet, and needs open ports.
@@ -34,14 +34,14 @@ def read(url: DeviceUrl) -> Generator[Picture]:
                     continue  # Joined between key frames, or one packet was damaged.
                 for frame in frames:
                     yield Picture(frame.width, frame.height, partial(frame.to_ndarray, format="bgr24"))
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+        raise LoginRefused from None
     except av.FFmpegError as error:
         # The error's own text quotes the URL, password and all.
         raise Unreadable(_explain(error)) from None
 
 
 def _explain(error: av.FFmpegError) -> str:
-    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-        return "it refuses the login. Check the user and the password."
     if isinstance(error, av.HTTPClientError):
         return "it has no such stream. Check the path in the camera's manual."
     reason = f"nothing came for {STALL_S:g} s" if isinstance(error, av.ExitError) else error.strerror

@@ -1,0 +1,37 @@
+"""A network link that can be cut. What is sent meanwhile is held, and arrives when the link is back."""
+
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+from tests.fakes.wires import in_background
+
+
+@contextmanager
+def link_to(port):
+    """Yields the port of its near end, and an event that is set while it is up."""
+    up = threading.Event()
+    up.set()
+
+    def carry(source, sink):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                up.wait()
+                sink.sendall(data)
+            up.wait()
+            sink.shutdown(socket.SHUT_RDWR)
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as far:
+                threading.Thread(target=carry, args=(far, self.request), daemon=True).start()
+                carry(self.request, far)
+
+    server = ThreadingTCPServer(("127.0.0.1", 0), Relay)
+    server.daemon_threads = True
+    with in_background(server):
+        try:
+            yield server.server_address[1], up
+        finally:
+            up.set()
