@@ -1,0 +1,1 @@
+"""What `oculo doctor` checks."""
