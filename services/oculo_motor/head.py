@@ -1,5 +1,6 @@
 """A driver with what every head needs around it: reconnection, limits, and a memory of its pose."""
 
+import errno
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,12 @@ from oculo.messages.motor import Axis, Pose
 from oculo_motor import guard, metrics
 from oculo_motor.driver import Driver, Wait
 from oculo_motor.memory import Memory
+
+_PORT_FAULTS: dict[int | None, str] = {
+    errno.ENOENT: "does not exist. Plug it in; `oculo doctor` lists the ports here.",
+    errno.EACCES: "is closed to this user. Join its group (dialout or i2c), and log in again.",
+    errno.EAGAIN: "is locked by another program. End that, or a second Oculo.",
+}
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +60,16 @@ class Head:
                 driver.halt()
                 self._halt_owed = False
             pose = driver.read()
-            centre = driver.options.home or self._memory.device.centre or pose
-            axes = guard.travel(driver.axes, driver.options, driver.cautious, centre)
-            self._remember(centre=centre if driver.cautious else None, moving=False)
+            axes = guard.travel(driver.axes, driver.options, driver.cautious, self._centre(pose))
+            self._remember(moving=False)
         if isinstance(self._latest, OculoError):
             log.info("The head at %s answers", driver.url)
         self._latest = Reading(pose, driver.units, axes)
         metrics.CONNECTED.set(1)
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        self._remember(moving=self._driver.reckoned is not None)
+        centre = self._centre(self.reading.pose) if self._driver.cautious else None
+        self._remember(centre=centre, moving=self._driver.reckoned is not None)
         try:
             with self._watching():
                 try:
@@ -97,10 +104,15 @@ class Head:
         if driver.reckoned and record.pose and record.units == driver.units:
             driver.reckoned = record.pose
 
+    def _centre(self, pose: Pose) -> Pose:
+        """Until its first move, a head may still be turned by hand to where it should be."""
+        return self._driver.options.home or self._memory.device.centre or pose
+
     def _remember(self, **changes: Any) -> None:
         driver = self._driver
-        units = driver.units if driver.reckoned else ""
-        self._memory.keep_of_device(pose=driver.reckoned, units=units, notes=dict(driver.notes), **changes)
+        if driver.reckoned and (self._memory.device.pose or changes.get("moving")):
+            changes |= {"pose": driver.reckoned, "units": driver.units}
+        self._memory.keep_of_device(notes=dict(driver.notes), **changes)
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
@@ -123,6 +135,8 @@ class Head:
         where, advice = self._driver.url, self._driver.advice
         if isinstance(error, OculoError):
             message = str(error)
+        elif isinstance(error, OSError) and error.errno in _PORT_FAULTS:
+            message = f"The port of {where} {_PORT_FAULTS[error.errno]}"
         elif isinstance(error, OSError):
             message = f"The head at {where} does not answer ({error.strerror or error}). {advice}"
         else:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class DeviceRecord(Message):
     centre: Pose | None = None
-    """Where a head with no end stops was first found. Its cautious travel stays about this pose."""
+    """Where a head with no end stops made its first move from. Its cautious travel stays about this pose."""
     pose: Pose | None = None
     units: str = ""
     """Where a head that can't tell was left."""

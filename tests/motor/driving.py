@@ -16,6 +16,12 @@ def motor_at(home, url, query="", **flags):
     return open_motor(settings.load(home=home, motor=url + query, **flags))
 
 
+def fault_of(home, url, query=""):
+    with motor_at(home, url, query) as motor, pytest.raises(OculoError) as caught:
+        motor.state()
+    return str(caught.value)
+
+
 def plan(state, goal):
     return Move(goal=goal, boot=state.boot, moves=state.moves, clock_s=state.clock_s)
 

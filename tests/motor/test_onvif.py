@@ -5,7 +5,7 @@ import pytest
 from tests.fakes import onvif
 from tests.fakes.heads import unseen_head
 from tests.fakes.onvif import ABSOLUTE, CONTINUOUS, RELATIVE
-from tests.motor.driving import go, motor_at, probes_away, refused
+from tests.motor.driving import fault_of, go, motor_at, probes_away, refused
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +106,5 @@ def test_pulses_end_on_a_camera_that_has_neither_status_nor_stop(tmp_path):
 
 
 def test_an_unknown_profile_is_answered_with_those_that_move(tmp_path):
-    with onvif.http(onvif.Camera(unseen_head())) as url, motor_at(tmp_path, url, "profile=still") as motor:
-        with refused("no_motor", "one of: main"):
-            motor.state()
+    with onvif.http(onvif.Camera(unseen_head())) as url:
+        assert "one of: main" in fault_of(tmp_path, url, "profile=still")

@@ -6,13 +6,13 @@ import pytest
 
 from tests.fakes import pca9685, servos
 from tests.fakes.heads import unseen_head
-from tests.motor.driving import go, motor_at, refused
+from tests.motor.driving import fault_of, go, motor_at, refused
 
 each_make = pytest.mark.parametrize("make", [servos.Dynamixels, servos.Feetechs])
 
 
 @each_make
-def test_travel_stays_within_thirty_degrees_of_where_the_head_was_first_found(make, tmp_path):
+def test_travel_stays_within_thirty_degrees_of_where_the_head_began(make, tmp_path):
     with servos.serial(make(unseen_head())) as url:
         for _ in range(2):
             with motor_at(tmp_path, url, "speed=700") as motor:
@@ -66,16 +66,22 @@ def test_a_late_reply_is_not_taken_for_the_next(make, tmp_path):
 def test_a_servo_that_would_misread_a_goal_is_refused(make, register, value, message, tmp_path):
     bus = make(unseen_head())
     bus.set(2, register, value)
-    with servos.serial(bus) as url, motor_at(tmp_path, url) as motor, refused("no_motor", message):
-        motor.state()
+    with servos.serial(bus) as url:
+        assert message in fault_of(tmp_path, url)
     assert bus.writes == []
 
 
 @each_make
 def test_a_missing_servo_is_named(make, tmp_path):
-    with servos.serial(make(unseen_head())) as url, motor_at(tmp_path, url, "ids=1,7") as motor:
-        with refused("no_motor", "servo 7 at .* baud"):
-            motor.state()
+    with servos.serial(make(unseen_head())) as url:
+        assert "no reply from servo 7" in fault_of(tmp_path, url, "ids=1,7")
+
+
+@each_make
+def test_a_port_that_is_absent_or_in_use_is_named(make, tmp_path):
+    assert "does not exist" in fault_of(tmp_path, f"{make.SCHEME}://{tmp_path}/absent")
+    with servos.serial(make(unseen_head())) as url, motor_at(tmp_path / "first", url):
+        assert "locked by another" in fault_of(tmp_path, url)
 
 
 def test_an_overload_is_passed_on(tmp_path):
@@ -120,6 +126,5 @@ def test_hobby_servos_left_running_at_another_frequency_are_not_disturbed(tmp_pa
     [("pca9685://3?home=90,90", "Bus #3 not found"), ("pca9685://?home=90,90&address=0x41", "0x41")],
 )
 def test_a_missing_bus_or_chip_is_named(url, message, tmp_path):
-    with pca9685.i2c(pca9685.Chip(unseen_head())), motor_at(tmp_path, url) as motor:
-        with refused("no_motor", message):
-            motor.state()
+    with pca9685.i2c(pca9685.Chip(unseen_head())):
+        assert message in fault_of(tmp_path, url)

@@ -81,6 +81,6 @@ def test_a_stop_that_the_camera_misses_fails_loudly_holds_and_is_delivered_later
 
 def test_a_serial_port_in_use_is_left_alone(tmp_path):
     with visca.serial(visca.Camera(unseen_head())) as url, motor_at(tmp_path, url) as first:
-        with motor_at(tmp_path, url, head="other") as second, refused("no_motor", "lock"):
+        with motor_at(tmp_path, url, head="other") as second, refused("no_motor", "locked by another"):
             second.state()
         assert go(first, (5, 5)).pose == (5, 5)

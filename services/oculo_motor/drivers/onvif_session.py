@@ -16,6 +16,7 @@ with needs_extra("onvif"):
     import onvif
     from onvif.util import stringify_onvif_error
     from onvif.zeep_aiohttp import AIOHTTPTransport
+    from zeep import Plugin
     from zeep.exceptions import Error as SoapError
 
 REPLY_S = 2.0
@@ -41,6 +42,16 @@ class _Camera(onvif.ONVIFCamera):  # type: ignore[misc]
         """Keeps to the host that the user named: behind a router, a camera gives its private address."""
         self.nat_override = urlsplit(url or "").hostname != self.host.lower()
         return super().rewrite_url(url)  # type: ignore[no-any-return]
+
+
+class _Lenient(Plugin):
+    """Some cameras use XML prefixes that they never declare. Without those, the reply can be read."""
+
+    def ingress(self, envelope: Any, http_headers: Any, operation: Any) -> tuple[Any, Any]:
+        for element in envelope.iter("*"):
+            if ":" in (name := element.tag.rpartition("}")[2]):
+                element.tag = name.partition(":")[2]
+        return envelope, http_headers
 
 
 class Session:
@@ -101,6 +112,8 @@ class Session:
         self._closers.append(once)
         self._ptz.transport = AIOHTTPTransport(session=once, verify_ssl=False)
         await self._ptz.setup()
+        for client in (self._ptz.zeep_client, self._ptz.zeep_client_authless):
+            client.plugins.append(_Lenient())
         return chosen[0].PTZConfiguration
 
     def _run(self, work: Awaitable[Any], timeout_s: float) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Annotated, Any, ClassVar, NamedTuple
 
+import serial
 from pydantic import Field, PositiveInt
 
 from oculo.device_url import DeviceUrl
@@ -26,7 +27,7 @@ class Register(NamedTuple):
 
 class ServoOptions(Options):
     ids: Pair[Annotated[int, Field(ge=0, le=252)]] = (1, 2)
-    baud: PositiveInt | None = None
+    baud: PositiveInt | None = Field(default=None, le=4_000_000)
     speed: float = Field(default=90, ge=5, le=720)
     """In degrees a second."""
 
@@ -70,11 +71,13 @@ class ServoBus(Driver[ServoOptions]):
 
     def connect(self) -> None:
         port, baud = self._port, self.options.baud or self.default_baud
+        # The SDKs take no lock, and would change the baud under another program.
+        serial.Serial(port.getPortName(), baud, exclusive=True).close()
         if not port.setBaudRate(baud):
             raise OculoError(f"These servos can't run at {baud} baud. Give the rate that they are set to.")
         port.is_using = False
         port.ser.exclusive = True
-        port.ser.timeout = 0.005  # The SDKs' own 0 makes them spin while they wait.
+        port.ser.timeout = 0.15  # With their own 0 the SDKs spin, and give up too soon on a busy board.
         port.ser.write_timeout = 1
         self.axes = self._axis(self._ids[0]), self._axis(self._ids[1])
 

@@ -1,0 +1,259 @@
+import json
+import time
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from oculo.device_url import DeviceUrl
+from oculo.errors import OculoError
+from oculo.messages.motor import Axis
+from oculo_motor import drivers, guard
+from oculo_motor.driver import Driver, Options
+from oculo_motor.memory import Memory
+from oculo_motor.motor import Motor
+from tests.fakes import visca
+from tests.fakes.heads import unseen_head
+from tests.motor.driving import go, meanwhile, motor_at, plan, refused
+from tests.support.waiting import until
+
+
+class Obedient(Driver):
+    """Goes wherever it is told, in two halves, so only the guard keeps it safe."""
+
+    options_type, units = Options, "steps"
+
+    def __init__(self, query, resolution=1):
+        super().__init__(DeviceUrl.parse(f"obedient://?{query}"))
+        self.axes = 2 * (Axis(low=-1e6, high=1e6, probe=1, max_step=1e6, resolution=resolution),)
+        self.pose, self.goals, self.plugged, self.halfway = (0, 0), [], True, lambda: None
+
+    def connect(self):
+        self.read()
+
+    def read(self):
+        if not self.plugged:
+            raise ConnectionError
+        return self.pose
+
+    def move(self, goal, wait):
+        self.goals.append(goal)
+        self.pose = tuple((old + new) / 2 for old, new in zip(self.read(), goal, strict=True))
+        self.halfway()
+        wait(0)
+        self.pose = goal
+
+    def halt(self):
+        self.read()
+
+    def close(self):
+        pass
+
+
+numbers = st.floats(-120, 120) | st.floats(allow_nan=False, allow_infinity=False)
+
+
+@settings(max_examples=40, stateful_step_count=40)
+class AnySequenceOfCommands(RuleBasedStateMachine):
+    LOW, HIGH, MAX_STEP = (-50.5, -10), (99.9, 30.2), 40.5
+    folders = None
+
+    @initialize(resolution=st.sampled_from([0, 1, 0.586, 7]))
+    def start(self, resolution):
+        self.driver = Obedient("pan=-50.5,99.9&tilt=-10,30.2&max_step=40.5&rate=100", resolution)
+        self.path = self.folders.mktemp("motor") / "latch.json"
+        self.now_s, self.stopped, self.plans, self.done = 0.0, False, [], []
+        self.restart()
+
+    @rule()
+    def restart(self):
+        self.motor = Motor(self.driver, Memory(self.path, "obedient"), lambda: self.now_s)
+        self.motor.poll()
+
+    @rule(seconds=st.sampled_from([0.02, 1, 2.01]))
+    def wait(self, seconds):
+        self.now_s += seconds
+
+    @rule(plugged=st.sampled_from([True, True, False]))
+    def plug(self, plugged):
+        self.driver.plugged = plugged
+        self.motor.poll()
+
+    @rule(stop=st.sampled_from([True, False, False]))
+    def switch(self, stop):
+        self.stopped = stop
+        self.attempt(self.motor.stop if stop else self.motor.resume)
+
+    @rule(pan=numbers, tilt=numbers, shrink=st.sampled_from([1, 4]), send=st.booleans())
+    def plan_a_move(self, pan, tilt, shrink, send):
+        if state := self.attempt(self.motor.state):
+            self.plans.append(plan(state, (state.pose[0] + pan / shrink, state.pose[1] + tilt / shrink)))
+            if send:
+                self.deliver(0)
+
+    @rule(age=st.integers(0, 3))
+    def deliver(self, age):
+        if age >= len(self.plans):
+            return
+        move, before, count = self.plans[-1 - age], self.driver.pose, len(self.driver.goals)
+        self.attempt(self.motor.move, move)
+        if len(self.driver.goals) > count:
+            assert not self.stopped
+            assert self.now_s - move.clock_s <= 2 + 1e-9
+            assert move not in self.done
+            assert all(
+                abs(a - b) <= self.MAX_STEP + 1e-9 for a, b in zip(self.driver.pose, before, strict=True)
+            )
+            self.done.append(move)
+
+    @invariant()
+    def within_travel(self):
+        assert all(
+            low <= at <= high for low, at, high in zip(self.LOW, self.driver.pose, self.HIGH, strict=True)
+        )
+
+    @staticmethod
+    def attempt(function, *arguments):
+        try:
+            return function(*arguments)
+        except OculoError:
+            return None
+
+
+def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(tmp_path_factory):
+    AnySequenceOfCommands.folders = tmp_path_factory
+    AnySequenceOfCommands.TestCase().runTest()
+
+
+@pytest.fixture
+def bench(tmp_path):
+    class Bench:
+        now_s, path, driver = 100.0, tmp_path / "latch.json", Obedient("pan=-100,100&max_step=60")
+
+        def start(self):
+            motor = Motor(self.driver, Memory(self.path, "obedient"), lambda: self.now_s)
+            motor.poll()
+            return motor
+
+    return Bench()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_each_limit_is_reached_and_not_passed(bench, sign):
+    motor = bench.start()
+    for allowed, beyond in [(60, 60.01), (100, 100.01)]:
+        with refused("limits"):
+            go(motor, (sign * beyond, 0))
+        assert go(motor, (sign * allowed, 0)).pose == (sign * allowed, 0)
+
+
+def test_a_head_left_beyond_its_travel_may_only_come_nearer(bench):
+    bench.driver.pose = 300, 0
+    motor = bench.start()
+    with refused("limits"):
+        go(motor, (301, 0))
+    assert go(motor, (250, 5)).pose == (250, 5)
+
+
+@pytest.mark.parametrize("change", [{"clock_s": 97.9}, {"clock_s": 101}, {"boot": "other"}, {"moves": 1}])
+def test_a_move_from_a_state_that_does_not_hold_is_refused(bench, change):
+    motor = bench.start()
+    with refused("expired"):
+        motor.move(plan(motor.state(), (1, 1)).model_copy(update=change))
+    assert bench.driver.goals == []
+
+
+def test_a_move_planned_before_a_stop_is_not_made_after_the_release(bench):
+    motor = bench.start()
+    move = plan(motor.state(), (1, 1))
+    motor.stop()
+    bench.now_s += 0.1
+    motor.resume()
+    with refused("expired"):
+        motor.move(move)
+
+
+@pytest.mark.parametrize(("stuck_s", "code"), [(30, "expired"), (1.9, "timeout")])
+def test_a_move_is_given_up_after_a_freeze_or_when_it_never_ends(bench, monkeypatch, stuck_s, code):
+    def for_ever(_goal, wait):
+        while True:
+            wait(0)
+
+    def frozen(_seconds):
+        bench.now_s += stuck_s
+
+    motor = bench.start()
+    monkeypatch.setattr(motor._interrupt, "wait", lambda seconds: bench.driver.goals and frozen(seconds))
+    bench.driver.move = lambda goal, wait: (bench.driver.goals.append(goal), for_ever(goal, wait))
+    with refused(code):
+        go(motor, (10, 10))
+    assert motor.state().idle_s == 0
+
+
+def test_the_rate_delays_a_move_and_refuses_none(tmp_path):
+    motor = Motor(Obedient("rate=3"), Memory(tmp_path / "latch.json", "obedient"))
+    motor.poll()
+    start_s = time.monotonic()
+    assert [go(motor, (pan, 0)).moves for pan in range(4)] == [1, 2, 3, 4]
+    assert time.monotonic() - start_s >= 1
+    assert guard.Guard("boot", Options().rate, stopped=False).delay_s(0) == 0
+
+
+def test_during_a_move_the_state_answers_another_move_is_refused_and_a_resume_holds_up_no_stop(tmp_path):
+    camera = visca.Camera(unseen_head(speed_deg_s=1))
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor, meanwhile(go, motor, (1000, 0)) as move:
+        until(lambda: camera.head.moves)
+        assert (motor.state().moves, motor.state().idle_s) == (1, 0)
+        with refused("busy"):
+            go(motor, (0, 0))
+        motor.resume()
+        motor.stop()
+        with refused("stopped"):
+            move.result()
+
+
+def test_a_damaged_latch_means_stopped_and_a_newer_one_is_left_alone(bench):
+    bench.path.write_text('{"format": 1, "stop')
+    assert bench.start().state().stopped
+    bench.path.write_text(json.dumps({"format": 2}))
+    with refused("invalid", "newer"):
+        bench.start()
+
+
+def test_a_stop_that_the_disk_refuses_fails_loudly_and_still_holds(bench):
+    motor = bench.start()
+    bench.path.mkdir()
+    with refused("failed", "Can't write"):
+        motor.stop()
+    with refused("stopped"):
+        go(motor, (1, 1))
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("192.168.1.20", "starts with one of visca"),
+        ("visca://cam", "starts with one of visca"),
+        ("visca+tcp://", "Name the camera"),
+        ("visca+tcp://cam:port", "port number"),
+        ("visca+serial://", "Name the serial port"),
+        ("visca+tcp://cam?pann=1,2", "takes pan, tilt"),
+        ("visca+tcp://cam?pan=100", "two numbers"),
+        ("visca+tcp://cam?pan=nan,1", "finite"),
+        ("visca+tcp://cam?pan=1,2&PAN=3,4", "twice"),
+        ("dynamixel:///dev/ttyUSB0?ids=3,3", "different servos"),
+        ("dynamixel:///dev/ttyUSB0?ids=1,254", "252"),
+        ("pca9685://", "home=90,90"),
+        ("pca9685://?home=90,90&channels=0,16", "15"),
+    ],
+)
+def test_a_bad_url_is_refused_with_its_cause(url, message):
+    with refused("invalid", message):
+        drivers.for_url(url)
+
+
+def test_a_url_may_be_typed_loosely():
+    options = drivers.for_url(" VISCA+TCP://cam/?Pan=100..-100&max-step=5&tilt=-1, 2 ").options
+    axes = guard.travel(Obedient("").axes, options, None, (0, 0))
+    assert [(axis.low, axis.high, axis.max_step) for axis in axes] == [(-100, 100, 5), (-1, 2, 5)]
