@@ -1,14 +1,27 @@
 """Everyone's metrics as one Prometheus target."""
 
+import hmac
 import logging
-from collections.abc import Callable, Iterable
+import re
+import socket
+import threading
+import time
+from collections.abc import Iterable
+from typing import cast
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client import REGISTRY, CollectorRegistry, make_wsgi_app
+from prometheus_client.core import Metric
+from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from oculo.messages.broker import ServiceInfo
+from oculo.errors import OculoError
+from oculo_broker.roster import Peer, Post, Roster
+
+_NAME = re.compile(r"(?!__|oculo_service_)[A-Za-z_][A-Za-z0-9_]*")
+"""Of a metric or a label that a service may send. One bad name would cost Prometheus the whole scrape."""
 
 log = logging.getLogger(__name__)
 
@@ -16,26 +29,86 @@ log = logging.getLogger(__name__)
 class EveryonesMetrics(Collector):
     """Merges the metrics that came with each heartbeat, labelled by where they came from."""
 
-    def __init__(self, services: Callable[[], list[tuple[ServiceInfo, str]]]) -> None:
-        self._services = services
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
 
     def collect(self) -> Iterable[Metric]:
-        up = GaugeMetricFamily("oculo_service_up", "Whether the service's heartbeat arrives.")
-        merged: dict[str, Metric] = {up.name: up}
-        for info, text in self._services():
-            origin = {"service": info.service, "replica": info.instance}
-            origin |= {"head": info.head} if info.head else {}
-            up.add_sample(up.name, origin, info.alive)
-            for family in _parse(generate_latest().decode() if info.service == "broker" else text):
+        sources = {Post("broker", None, "main"): [_up(True), *REGISTRY.collect()]}
+        for post, peer in self._roster.posts.copy().items():
+            sources[post] = _about_link(peer) + _parse(peer.metrics, post)
+        merged: dict[str, Metric] = {}
+        for post, families in sources.items():
+            origin = {"service": post.service, "replica": post.instance}
+            origin |= {"head": post.head} if post.head else {}
+            for family in families:
                 into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 for sample in family.samples:
                     into.add_sample(sample.name, sample.labels | origin, sample.value)
         return merged.values()
 
 
-def _parse(text: str) -> list[Metric]:
+def _up(alive: bool) -> Metric:
+    return _single("up", "Whether the service's heartbeat arrives.", "gauge", alive)
+
+
+def _about_link(peer: Peer) -> list[Metric]:
+    families = [
+        _up(peer.alive),
+        _single("silence_seconds", "Since its last heartbeat.", "gauge", time.monotonic() - peer.heard_s),
+        _single("connects", "Times that it has joined the bus.", "counter", peer.connects),
+    ]
+    if peer.alive and peer.round_trip_s is not None:
+        meaning = "From the broker and back, when it was last asked for its state."
+        families.append(_single("round_trip_seconds", meaning, "gauge", peer.round_trip_s))
+    return families
+
+
+def _single(name: str, meaning: str, kind: str, value: float) -> Metric:
+    family = Metric(f"oculo_service_{name}", meaning, kind)
+    family.add_sample(family.name + ("_total" if kind == "counter" else ""), {}, value)
+    return family
+
+
+def _parse(text: str, post: Post) -> list[Metric]:
     try:
-        return list(text_string_to_metric_families(text))
-    except (ValueError, IndexError) as error:
-        log.warning("Left out a service's metrics: %s", error)
+        families = list(text_string_to_metric_families(text))
+        for family in families:
+            names = {name for sample in family.samples for name in (sample.name, *sample.labels)}
+            if not all(map(_NAME.fullmatch, {family.name, *names})):
+                raise ValueError("a name is reserved or malformed")
+            for sample in family.samples:
+                float(sample.value)
+    except (ValueError, IndexError, OverflowError) as error:
+        log.warning("Left out the metrics of the %s: %.200r", post.service, error)
         return []
+    return families
+
+
+class _Quiet(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def serve_metrics(roster: Roster, host: str, port: int, token: str | None) -> str:
+    """Serves from a thread, only to the bearer of `token` if there is one. Gives the URL."""
+    registry = CollectorRegistry()
+    registry.register(EveryonesMetrics(roster))
+    expose = make_wsgi_app(registry)
+
+    def app(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        shown = request.get("HTTP_AUTHORIZATION", "")
+        if token and not hmac.compare_digest(shown.encode(), f"Bearer {token}".encode()):
+            respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
+            return [b"The token is in keys/metrics/token, in the broker's home.\n"]
+        return cast("Iterable[bytes]", expose(request, respond))
+
+    try:
+        server = make_server(host, port, app, ThreadingWSGIServer, _Quiet)
+    except OSError as error:
+        raise OculoError(
+            f"Can't serve the metrics on {host}:{port}: {error.strerror}. Set another metrics_listen."
+        ) from None
+    threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+    return f"http://{socket.gethostname() if host == '0.0.0.0' else host}:{server.server_port}/metrics"

@@ -1,21 +1,20 @@
-"""The broker's socket and loop."""
+"""The broker's loop."""
 
 import logging
+import sys
 import time
-from ipaddress import ip_address
-from socket import gethostbyname
 
-import zmq
-from prometheus_client import CollectorRegistry, Counter, start_http_server
+from prometheus_client import Counter
 
-from oculo import wire
-from oculo.endpoint import Endpoint
 from oculo.errors import OculoError
 from oculo.files import write_private
+from oculo.key_file import KeyFile
 from oculo.service import until_signalled
-from oculo.settings import Settings, host_and_port
+from oculo.settings import Settings, host_and_port, is_loopback
 from oculo_broker.access import EVERYTHING
-from oculo_broker.metrics import EveryonesMetrics
+from oculo_broker.door import Door
+from oculo_broker.keyring import Keyring, lasting_secret
+from oculo_broker.metrics import serve_metrics
 from oculo_broker.switchboard import Switchboard
 
 SWEEP_S = 0.25
@@ -24,48 +23,38 @@ log = logging.getLogger(__name__)
 
 MESSAGES = Counter("oculo_broker_messages", "Messages received.")
 REFUSALS = Counter("oculo_broker_refusals", "Messages refused.", ["code"])
+for code in ("busy", "expired", "forbidden", "invalid", "unavailable", "version"):
+    REFUSALS.labels(code)
 
 
 def serve(settings: Settings) -> None:
+    """Asks for keys if it listens beyond loopback, or if any have been made."""
     signalled = until_signalled()
+    # Each socket call gives up the interpreter, and by default would wait 5 ms for it during a scrape.
+    sys.setswitchinterval(0.0002)
+    keyring = Keyring(settings.home)
     host, port = host_and_port(settings.broker_listen)
-    if not ip_address(gethostbyname(host)).is_loopback:
-        raise OculoError("The broker listens beyond loopback only with keys.")
-    with zmq.Context() as context, context.socket(zmq.ROUTER) as socket:
-        socket.linger = 0
-        socket.router_mandatory = True
-        socket.maxmsgsize = 2 * wire.MAX_BODY_BYTES
-        socket.bind(f"tcp://{host}:{port or '*'}")
-
-        def send(address: bytes, frames: list[bytes]) -> bool:
-            try:
-                socket.send_multipart([address, *frames], zmq.NOBLOCK)
-            except zmq.ZMQError:
-                return False
-            return True
-
-        switchboard = Switchboard(send)
-        switchboard.metrics_url = _serve_metrics(settings, switchboard)
-        endpoint = Endpoint(broker=socket.getsockopt_string(zmq.LAST_ENDPOINT))
-        write_private(settings.connection_file, endpoint.model_dump_json())
-        log.info("The broker is at %s, and the metrics at %s", endpoint.broker, switchboard.metrics_url)
+    keyed = keyring.exists or not is_loopback(host)
+    with Door(host, port, keyring if keyed else None) as door:
+        switchboard = Switchboard(door.send, keyring.grant if keyed else lambda _: EVERYTHING)
+        host, port = host_and_port(settings.metrics_listen)
+        token = None if is_loopback(host) else lasting_secret(keyring.metrics_token_file)
+        switchboard.metrics_url = serve_metrics(switchboard.roster, host, port, token)
+        nearby = door.address.replace("//0.0.0.0:", "//127.0.0.1:")
+        connection = KeyFile(broker=nearby, keys=keyring.own.box if keyed else None)
+        write_private(settings.connection_file, connection.text)
+        log.info("The broker is at %s, and the metrics at %s", door.address, switchboard.metrics_url)
         swept_s = time.monotonic()
         while not signalled.is_set():
-            if socket.poll(int(1000 * SWEEP_S)):
-                address, *frames = socket.recv_multipart()
+            for address, key, frames in door.arrivals(SWEEP_S):
                 MESSAGES.inc()
                 try:
-                    switchboard.receive(address, EVERYTHING, frames, time.monotonic())
+                    switchboard.receive(address, key, frames, time.monotonic())
                 except OculoError as error:
                     REFUSALS.labels(error.code).inc()
             if time.monotonic() - swept_s > SWEEP_S:
                 switchboard.sweep(swept_s := time.monotonic())
+                door.tidy()
+                if settings.health_file:
+                    settings.health_file.touch()
     settings.connection_file.unlink(missing_ok=True)
-
-
-def _serve_metrics(settings: Settings, switchboard: Switchboard) -> str:
-    registry = CollectorRegistry()
-    registry.register(EveryonesMetrics(switchboard.services))
-    host, port = host_and_port(settings.metrics_listen)
-    server, _ = start_http_server(port, host, registry)
-    return f"http://{host}:{server.server_port}/metrics"

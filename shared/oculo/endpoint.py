@@ -1,53 +1,47 @@
 """Where the broker is, and the key that opens it."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import NamedTuple
 
-from pydantic import Field, ValidationError
-
-from oculo.errors import OculoError, explain
-from oculo.messages.base import Message
-from oculo.settings import Settings, host_and_port
-
-CurveKey = Annotated[str, Field(min_length=40, max_length=40, repr=False)]
+from oculo import key_file
+from oculo.errors import OculoError
+from oculo.key_file import KeyFile, Keys
+from oculo.settings import BROKER_PORT, Settings, host_and_port, is_loopback
 
 
-class Keys(Message):
-    """In Z85, as ZeroMQ writes them."""
-
-    server: CurveKey
-    public: CurveKey
-    secret: CurveKey
-
-
-class Endpoint(Message):
-    """The content of a key file, and of the connection file that a broker leaves in its home."""
-
-    format: Literal[1] = 1
+class Endpoint(NamedTuple):
     broker: str
     keys: Keys | None = None
 
 
 def locate(settings: Settings) -> Endpoint:
+    """Reads the files afresh each time, so that a moved broker or a new key needs no restart."""
     if settings.key:
-        found = _read(settings.key)
+        found = key_file.read(settings.key)
     elif settings.broker:
-        found = Endpoint(broker=settings.broker)
+        found = KeyFile(broker=settings.broker)
     elif settings.connection_file.exists():
-        found = _read(settings.connection_file)
+        found = key_file.read(settings.connection_file)
     else:
         raise OculoError(
-            f"Oculo is not running in {settings.home}. Start it with `oculo up --sim`, or give --broker.",
+            f"Oculo is not running in {settings.home}. Start it with `oculo up --sim`, "
+            "or give --key FILE for one on another machine.",
             "unreachable",
         )
-    host, port = host_and_port(settings.broker or found.broker)
-    return Endpoint(broker=f"tcp://{host}:{port}", keys=found.keys)
+    host, port = host_and_port(settings.broker or found.broker, BROKER_PORT)
+    # Without keys, whatever answered at that address could drive this machine's motor.
+    if not (found.keys or is_loopback(host)):
+        raise OculoError(
+            f"The broker at {host} needs a key. Make one there with `oculo keys enrol`, and give --key FILE.",
+            "unreachable",
+        )
+    return Endpoint(f"tcp://{host}:{port}", found.keys)
 
 
-def _read(path: Path) -> Endpoint:
-    try:
-        return Endpoint.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise OculoError(f"Can't read {path}: {error.strerror}.", "unreachable") from None
-    except ValidationError as error:
-        raise OculoError(f"{path} is not an Oculo key file ({explain(error)}).", "invalid") from None
+def require_local(settings: Settings) -> None:
+    """For whatever starts a broker of its own: its services would join the key's broker instead."""
+    if settings.key:
+        raise OculoError(
+            f"The key {settings.key} joins this machine to another's Oculo. To run one of its own, "
+            "set OCULO_HOME to another folder, and leave OCULO_KEY unset.",
+            "invalid",
+        )

@@ -1,18 +1,60 @@
 """Every setting, once: from a flag, else an `OCULO_*` variable, else `oculo.toml`, else the default."""
 
 import os
+import re
 import tomllib
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 
+from oculo import key_file
 from oculo.errors import OculoError, explain
 from oculo.messages.base import Name
 from oculo.messages.learner import LearnerName
 
 FILE_NAME = "oculo.toml"
+KEY_FILE_NAME = "key.json"
+BROKER_PORT = 7420
+
+_ADDRESS = re.compile(r"(?:tcp://)?([a-z0-9_][a-z0-9_.-]*)(?::([0-9]{1,5}))?/?")
+
+
+def host_and_port(address: str, default_port: int | None = None) -> tuple[str, int]:
+    if match := _ADDRESS.fullmatch(address.strip().lower()):
+        port = int(match[2]) if match[2] else default_port
+        if port is not None and port <= 65535:
+            return match[1], port
+    raise OculoError(f"Expected an address such as 127.0.0.1:7420, and found '{address}'.", "invalid")
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone, since a name may resolve to something else tomorrow."""
+    try:
+        return host == "localhost" or IPv4Address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _listening_address(address: str) -> str:
+    try:
+        return "{}:{}".format(*host_and_port(address))
+    except OculoError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+
+
+Listen = Annotated[str, AfterValidator(_listening_address)]
 
 
 class Settings(BaseModel):
@@ -21,16 +63,23 @@ class Settings(BaseModel):
     home: Path
     """Holds the store, the keys and the connection file."""
     head: Name = "default"
+    """Where none is given and the key is bound to a head, that head."""
     broker: str | None = None
     """Such as tcp://box:7420. By default, the one in the key file, or else the one running in `home`."""
     key: Path | None = None
-    """This machine's key file, for a broker beyond loopback."""
+    """This machine's key file. By default key.json in `home`, if it is there."""
 
-    broker_listen: str = "127.0.0.1:0"
-    metrics_listen: str = "127.0.0.1:0"
-    console_listen: str = "127.0.0.1:0"
+    broker_listen: Listen = "127.0.0.1:0"
+    metrics_listen: Listen = "127.0.0.1:0"
+    console_listen: Listen = "127.0.0.1:0"
     """Each is HOST:PORT. Port 0 takes a free one."""
+    address: str | None = None
+    """The name at which other machines reach this one, as written into the keys that it gives out."""
+    console_url: str | None = None
+    """The console's address as browsers see it, where that is not `console_listen`."""
     redis_url: SecretStr | None = None
+    health_file: Path | None = None
+    """A service touches this file for as long as its loop turns and the broker answers."""
 
     camera: SecretStr | None = None
     motor: SecretStr | None = None
@@ -45,6 +94,16 @@ class Settings(BaseModel):
     device: str = "cpu"
     """What an analysis worker trains on: cpu, cuda, cuda:N or mps."""
 
+    @field_validator("learner", "device", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: object) -> object:
+        return word.lower() if isinstance(word, str) else word
+
+    @field_validator("key", "health_file", "password_file")
+    @classmethod
+    def _from_anywhere(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
+
     @property
     def connection_file(self) -> Path:
         return self.home / "connection.json"
@@ -58,20 +117,33 @@ class Settings(BaseModel):
         }
 
 
+def find_home(flag: str | Path | None = None) -> Path:
+    home = flag or os.environ.get("OCULO_HOME") or platformdirs.user_data_path("oculo", appauthor=False)
+    return Path(home).expanduser().absolute()
+
+
 def load(**flags: Any) -> Settings:
-    """Reads the settings. A flag that is None was not given."""
+    """Reads the settings. A flag that is None was not given, and nor was an empty variable."""
+    home = find_home(flags.get("home"))
+    installed = {"key": home / KEY_FILE_NAME} if (home / KEY_FILE_NAME).exists() else {}
     variables = {name: os.environ.get(f"OCULO_{name.upper()}") for name in Settings.model_fields}
-    given = {name: value for name, value in variables.items() if value}
+    given = installed | _filled(_read(home / FILE_NAME)) | _filled(variables)
+    # An empty --head is a script's unset variable. It is refused, or it would move the default head.
     given |= {name: value for name, value in flags.items() if value is not None}
-    home = Path(given.get("home") or platformdirs.user_data_path("oculo", appauthor=False))
-    home = home.expanduser().absolute()
     try:
-        return Settings.model_validate(_read(home / FILE_NAME) | given | {"home": home})
+        settings = Settings.model_validate(given | {"home": home})
     except ValidationError as error:
         raise OculoError(
             f"Bad setting: {explain(error)}. Check the flags, the OCULO_* variables and {home / FILE_NAME}.",
             "invalid",
         ) from None
+    if settings.key and "head" not in given and (head := key_file.read(settings.key).head):
+        return settings.model_copy(update={"head": head})
+    return settings
+
+
+def _filled(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, "")}
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -81,11 +153,13 @@ def _read(path: Path) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise OculoError(f"{path} is not TOML in UTF-8: {error}", "invalid") from None
-    return {name.lower().replace("-", "_"): value for name, value in table.items()}
-
-
-def host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.removeprefix("tcp://").rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise OculoError(f"Expected an address such as 127.0.0.1:7420, and found '{address}'.", "invalid")
-    return host, int(port)
+    values: dict[str, Any] = {}
+    for written, value in table.items():
+        name = written.lower().replace("-", "_").removeprefix("oculo_")
+        if name == "home":
+            raise OculoError(f"{path} can't set the home that it lies in. Set OCULO_HOME.", "invalid")
+        if name in values:
+            raise OculoError(f"{path} sets {name} twice. Remove one.", "invalid")
+        is_path = name in ("key", "health_file", "password_file") and value and isinstance(value, str)
+        values[name] = path.parent / Path(value).expanduser() if is_path else value
+    return values
