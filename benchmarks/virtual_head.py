@@ -1,7 +1,8 @@
 """The shipped camera and learner code on the simulated head, in virtual time and without sockets."""
 
+import math
 import time
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from oculo.messages.camera import Frame, GetFrame, Settle
 from oculo.messages.motor import Axis, MotorState, Pose
 from oculo_camera.camera import Camera, Exposure
 from oculo_camera.picture import Picture
-from oculo_learner.evidence import Stance
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Array, Rig
 from oculo_sim.world import World
@@ -29,15 +29,22 @@ class VirtualHead:
         self.axes = VISCA_AXIS, VISCA_AXIS
         self.own_cpu_s = 0.0
         """Spent on simulating and on the camera service, which is not the learner's cost."""
+        self.on_frame: Callable[[], object] = lambda: None
+        """Called each time that a frame's worth of time has passed."""
         self._frames = 0
         self._rested_s = 0.0
 
     def now_s(self) -> float:
         return self.time_s
 
+    def wait(self, seconds: float) -> None:
+        for _ in range(math.ceil(seconds * self.fps - 1e-6)):
+            self._frames += 1
+            self.time_s += 1 / self.fps
+            self.on_frame()
+
     def newest(self, other_than: int | None = None) -> Exposure:
-        self._frames += 1
-        self.time_s += 1 / self.fps
+        self.wait(1 / self.fps)
         rig = self.sim.rig
         return Exposure(self._frames, self.time_s, Picture.from_jpeg(self.sim.jpeg(), rig.width, rig.height))
 
@@ -58,7 +65,8 @@ class VirtualHead:
 
     def move(self, goal: Pose, planned_from: MotorState | None = None) -> MotorState:
         self.sim.go(np.divide(goal, self.sim.rig.steps_per_degree))
-        self.time_s = self._rested_s = self.time_s + self.sim.remaining_s + 1e-6
+        self.wait(self.sim.remaining_s + 1e-3)
+        self._rested_s = self.time_s
         return self.state()
 
     def frame(self, detector: str | None, after: int | None) -> Frame:
@@ -77,7 +85,7 @@ class VirtualHead:
         """Goes to a random pose, and rests there."""
         angles_deg = random.uniform(-1, 1, 2) * np.subtract(self.sim.rig.travel_deg, (30, 15))
         self.move(tuple(np.round(angles_deg * self.sim.rig.steps_per_degree)))
-        self.time_s += 5
+        self.wait(5)
 
     def reachable_pixel(self, random: np.random.Generator) -> Array:
         """Anywhere 20 px inside the frame (scaled with the picture) that the head can centre."""
@@ -88,9 +96,6 @@ class VirtualHead:
             angles_deg = true_aim_deg(rig, self.sim.motor_deg, self.sim.direction_of(pixel))
             if np.all(np.abs(angles_deg) < np.subtract(rig.travel_deg, 1)):
                 return pixel
-
-    def stance_after(self, stance: Stance) -> Stance:
-        return stance.moved_to(self.state().pose)
 
 
 def true_aim_deg(rig: Rig, start_deg: Array, direction: Array) -> Array:
@@ -109,7 +114,3 @@ def true_aim_deg(rig: Rig, start_deg: Array, direction: Array) -> Array:
         if np.abs(step_deg).max() < 1e-3:
             return angles_deg
     return np.full(2, np.inf)
-
-
-def panoramas(data: Path) -> list[Path]:
-    return sorted((data / "panoramas").glob("*.jpg"))

@@ -15,6 +15,8 @@ from oculo_camera.picture import Picture
 
 STALE_S = 2.0
 REOPEN_S = 0.5
+AFTER_WRONG_PASSWORD_S = 60.0
+"""Some cameras lock the account after a few quick tries."""
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ class LiveFeed:
 
     def _drain(self) -> None:
         while True:
+            pause_s = REOPEN_S
             try:
                 with self._open_source() as pictures:
                     for picture in pictures:
@@ -67,9 +70,11 @@ class LiveFeed:
                 if fault != self.fault:
                     log.warning("%s", fault)
                 self.fault = fault
+                if isinstance(error, OculoError) and error.code == "login":
+                    pause_s = AFTER_WRONG_PASSWORD_S
             FAULTS.inc()
             self._newest = None
-            time.sleep(REOPEN_S)
+            time.sleep(pause_s)
 
     def _receive(self, picture: Picture) -> None:
         now_s = time.monotonic()

@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 from pydantic import SecretStr
 
+from oculo.endpoint import require_local
 from oculo.errors import OculoError
 from oculo.settings import Settings
 from oculo_cli.supervisor import Supervisor
@@ -22,6 +23,7 @@ def running(
 
     `store` is the folder, in the home, of the embedded Redis.
     """
+    require_local(settings)
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as stack:
         try:

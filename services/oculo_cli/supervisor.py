@@ -32,7 +32,9 @@ class _Child:
 class Supervisor:
     def __init__(self, environment: dict[str, str], output: int | None = None) -> None:
         """`output` is a file descriptor for the processes' logs; by default they share ours."""
-        self._environment, self._output = os.environ | environment, output
+        # Exactly these settings: the demo must not reach the Redis or the broker of the user's real system.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("OCULO_")}
+        self._environment, self._output = inherited | environment, output
         self._children: list[_Child] = []
 
     def __enter__(self) -> Self:

@@ -108,7 +108,7 @@ class _Tour:
 
     def find_reach(self, paper: PaperMap) -> None:
         if paper.reach is None:
-            paper.reach = self.view.retina.half_size.min() / self._probe()
+            paper.fit_reach(self._probe(), self.view.retina.half_size)
 
     def practise(self, paper: PaperMap) -> None:
         """The paper's procedure: fixate one stimulus after another."""

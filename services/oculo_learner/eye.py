@@ -120,7 +120,7 @@ class Eye:
         self.map.landed(landing if landing is not None and end.retina.sees(landing) else None, end.stance)
 
         slack = 0.05 * np.abs(goal - start.stance.pose) + [0.2 * axis.probe for axis in state.axes]
-        fell_short = bool(np.any(np.abs(goal - state.pose) > slack))
+        fell_short = bool(np.any((goal - state.pose) * np.sign(goal - start.stance.pose) > slack))
         new_fields = max(len(self.map.sites) - fields, 0)
         step = Step(
             plan, start, end, pair, stimulus if source is start else None, landing, fell_short, new_fields

@@ -5,8 +5,8 @@ import logging
 import numpy as np
 
 from oculo.errors import OculoError
-from oculo.messages.learner import FieldMap, LearnerName, LinkedField, Predict, Prediction
-from oculo_learner import map_file, retina
+from oculo.messages.learner import FieldMap, LearnerName, Predict, Prediction
+from oculo_learner import map_file
 from oculo_learner.evidence import Stance
 from oculo_learner.eye import Eye, Head, Step
 from oculo_learner.map_file import StoredMap
@@ -74,21 +74,7 @@ class Mind:
 
     def fields(self) -> FieldMap:
         stored = self.stored
-        saccade_map, picture = stored.restore(), Retina(*stored.size)
-        fields = []
-        for site, move in zip(saccade_map.sites, saccade_map.links(_stance(stored)), strict=True):
-            x, y = picture.pixel(retina.SITES[site])
-            fields.append(
-                LinkedField(
-                    x=x, y=y, radius_px=retina.SITE_RADIUS_PX[site] * picture.scale, move=move.tolist()
-                )
-            )
-        return FieldMap(
-            width=picture.width,
-            height=picture.height,
-            fovea_px=retina.FOVEA_PX * picture.scale,
-            fields=fields,
-        )
+        return stored.restore().drawn(Retina(*stored.size), _stance(stored))
 
     def predict(self, command: Predict) -> Prediction:
         stored = self.stored

@@ -35,7 +35,7 @@ class PaperMap(SaccadeMap):
 
     def __init__(self, stored: StoredPaperMap | None = None, seed: int | None = None) -> None:
         stored = stored or StoredPaperMap()
-        self.reach = None if stored.reach is None else np.array(stored.reach)
+        self.reach: Array | None = None if stored.reach is None else np.array(stored.reach)
         """Spontaneous moves are uniform within this much, either way, of each motor."""
         self._links = {site: np.array(move) for site, *move in stored.links}
         self._misses_px = deque(stored.misses_px, MISSES_KEPT)
@@ -83,6 +83,10 @@ class PaperMap(SaccadeMap):
                 return Plan(stance.pose + self._links[site], "B")
         # Drawn around where the stimulus was last seen, or a walk that has left it behind may never return.
         return self.spontaneous(self._last.pose if self._last else stance.pose)
+
+    def fit_reach(self, rates_px: Array, half_size: Array) -> None:
+        """From each motor's shift of the picture for one unit: enough to centre its nearer edge."""
+        self.reach = half_size.min() / rates_px
 
     def spontaneous(self, around: Array) -> Plan:
         assert self.reach is not None, "probe first"

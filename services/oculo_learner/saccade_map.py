@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
-from oculo.messages.learner import MovementType
+from oculo.messages.learner import FieldMap, LinkedField, MovementType
 from oculo_learner.evidence import Pair, Stance
-from oculo_learner.retina import Array
+from oculo_learner.retina import FOVEA_PX, SITE_RADIUS_PX, SITES, Array, Retina
 
 
 class Plan(NamedTuple):
@@ -57,6 +57,16 @@ class SaccadeMap(ABC):
     @abstractmethod
     def predict(self, points: Array, start: Stance, end: Stance) -> Array | None:
         """The map in reverse: where these points, [n, 2], will be after the move. None if it can't tell."""
+
+    def drawn(self, picture: Retina, stance: Stance) -> FieldMap:
+        """Both layers, in a camera's pixels."""
+        fields = []
+        for site, move in zip(self.sites, self.links(stance).tolist(), strict=True):
+            x, y = picture.pixel(SITES[site])
+            fields.append(LinkedField(x=x, y=y, radius_px=SITE_RADIUS_PX[site] * picture.scale, move=move))
+        return FieldMap(
+            width=picture.width, height=picture.height, fovea_px=FOVEA_PX * picture.scale, fields=fields
+        )
 
     def learn(self, pair: Pair) -> None:  # noqa: B027
         """Takes in how the scene shifted."""

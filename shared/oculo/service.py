@@ -52,7 +52,7 @@ class Service(Bus):
     ) -> None:
         super().__init__(settings, every_head=every_head)
         self.name = name
-        self._instance = instance
+        self._instance, self._health_file = instance, settings.health_file
         self._handlers: dict[str, tuple[type[Command[Any]], Callable[[Any, str], Message]]] = {}
         self._threads = ThreadPoolExecutor(MAX_COMMANDS_AT_ONCE, name)
         self._room = threading.Semaphore(MAX_COMMANDS_AT_ONCE)
@@ -71,6 +71,8 @@ class Service(Bus):
                     tick()
                 except OculoError as error:
                     log.debug("%s", error)
+                if self._health_file and self.connected:
+                    self._health_file.touch()
                 signalled.wait(period_s)
 
     def _hello(self) -> Hello:

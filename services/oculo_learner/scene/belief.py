@@ -36,12 +36,14 @@ class Belief:
         return Belief(pairs, fitting.fit(pairs, self.geometry, self.fit.prior, steps))
 
     def error_px(self, pair: Pair) -> float:
-        return float(np.median(length(self.geometry.carry(pair.before, pair.start, pair.end) - pair.after)))
+        return float(
+            np.quantile(length(self.geometry.carry(pair.before, pair.start, pair.end) - pair.after), 0.75)
+        )
 
     def tolerance_px(self, pair: Pair) -> float:
         """The error that would be no surprise."""
-        doubt = 0.02 + min(3 * self.doubt_px / 200, 0.08)
-        return 2 + doubt * pair.distance_px + 4 * self.slip_px(pair.distance_px) + 2 * self.fit.scatter_px
+        doubt = 0.005 + min(2 * self.doubt_px / 200, 0.05)
+        return 2 + doubt * pair.distance_px + 3 * self.slip_px(pair.distance_px) + 2 * self.fit.scatter_px
 
     def slip_px(self, distance_px: float = 200.0) -> float:
         """How far the motors miss a typical goal, whatever is known."""

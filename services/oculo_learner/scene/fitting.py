@@ -14,7 +14,7 @@ import numpy as np
 
 from oculo_learner.evidence import Pair
 from oculo_learner.retina import Array, length
-from oculo_learner.scene.geometry import HIGHEST, LOWEST, SPREAD, Geometry
+from oculo_learner.scene.geometry import BACKLASH, HIGHEST, LOWEST, SPREAD, Geometry
 
 FREEDOM = 3.0
 LEAST_SCATTER_PX = 0.1
@@ -96,6 +96,7 @@ class _Problem:
         self._turns = np.array([[pair.start.turns, pair.end.turns] for pair in pairs])
         self._growth = slip_growth(np.array([pair.distance_px for pair in pairs]))
         self.scatter_px, self.slip_px, self.steady = np.inf, np.inf, False
+        self._slip_scales_px = self._growth
 
     def first_guess(self) -> Array:
         """Each move slips by what best explains it, so that no misfit starts as a mass of outliers."""
@@ -120,17 +121,25 @@ class _Problem:
     def rescale(self, unknowns: Array, errors: Array) -> None:
         old = self.scatter_px, self.slip_px
         self.scatter_px = max(float(np.median(length(errors))) / 1.2, LEAST_SCATTER_PX)
+        # Until a motor has crossed its backlash once, nobody knows where in it the camera rests.
+        geometry = self._start.with_numbers(unknowns[: len(SPREAD)])
+        starts, play = self._turns[:, 0], geometry.numbers[BACKLASH]
+        moved = starts[:, -1] != self._turns[:, 1, -1]
+        loose = moved & (np.ptp(starts, axis=1) * np.abs(geometry.gains) < play)
+        slack_px = length(loose * play) * geometry.focal_px / 2
+        slips_px = np.maximum(length(self._slips(unknowns)) - 2 * slack_px, 0) / self._growth
         # Each motor's gain and backlash soak up two moves' worth of slip.
-        moves = len(self._growth)
-        slip_px = float(np.quantile(length(self._slips(unknowns)) / self._growth, 0.6)) / 1.4
-        self.slip_px = max(slip_px * np.sqrt(moves / max(moves - 2, 1)), LEAST_SLIP_PX)
+        moves = len(slips_px)
+        slip_px = float(np.quantile(slips_px, 0.6)) / 1.4 * np.sqrt(moves / max(moves - 2, 1))
+        self.slip_px = max(slip_px, LEAST_SLIP_PX)
+        self._slip_scales_px = self.slip_px * self._growth + slack_px
         self.steady = np.allclose(old, (self.scatter_px, self.slip_px), rtol=0.1)
 
     def cost(self, unknowns: Array, errors: Array) -> float:
         strangeness = (unknowns[: len(SPREAD)] - self._prior.mean) / self._prior.spread
         return float(
             _surprise(errors, self.scatter_px).sum()
-            + _surprise(self._slips(unknowns), self.slip_px * self._growth).sum()
+            + _surprise(self._slips(unknowns), self._slip_scales_px).sum()
             + (strangeness**2 / 2 + np.log(self._prior.spread)).sum()
         )
 
@@ -145,7 +154,7 @@ class _Problem:
         for move, block in enumerate(np.split(columns.reshape(-1, count + 3), 2 * self._firsts[1:])):
             places = np.r_[:count, count + 2 * move, count + 2 * move + 1, -1]
             sums[np.ix_(places, places)] += block.T @ block
-        slip_weights = _weight(self._slips(unknowns), self.slip_px * self._growth)
+        slip_weights = _weight(self._slips(unknowns), self._slip_scales_px)
         stiffness = np.r_[self._prior.spread**-2.0, np.repeat(slip_weights, 2)]
         stretch = unknowns - np.pad(self._prior.mean, (0, 2 * moves))
         curvature, slope = sums[:-1, :-1] + np.diag(stiffness), sums[:-1, -1] + stiffness * stretch

@@ -1,0 +1,62 @@
+"""What a move costs the learner, early and late in a long life, without sockets.
+
+python -m benchmarks.endurance
+"""
+
+import argparse
+import time
+
+import numpy as np
+import psutil
+
+from benchmarks import scenarios
+from benchmarks.virtual_head import VirtualHead
+from oculo.messages.learner import Look
+from oculo_learner.looking import look
+from oculo_sim import presets, world
+
+WINDOW = 300
+
+
+class TimedHead(VirtualHead):
+    """Notes the learner's own processor time at each motor command, and settles without the camera's wait."""
+
+    commanded_s = 0.0
+
+    def learner_s(self) -> float:
+        return time.process_time() - self.own_cpu_s
+
+    def move(self, goal, planned_from=None):
+        self.commanded_s = self.learner_s()
+        return super().move(goal, planned_from)
+
+    def settle(self, detector):
+        return self.frame(detector, None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--moves", type=int, default=10_000)
+    total = parser.parse_args().moves
+    head, random = TimedHead(presets.preset("level"), world.load("generated")), np.random.default_rng(0)
+    eye, to_command_ms, to_learn_ms = scenarios.learned(head), [], []
+    eye.on_step = lambda _: (eye.map.stored(), eye.map.expected_miss_px)  # As the service does.
+    print("| Moves | To the motor command | Learning from it | Memory | Pairs kept |\n" + "|---" * 5 + "|")
+    while (done := len(to_learn_ms)) < total:
+        pixel = head.reachable_pixel(random)
+        moves, asked_s = head.sim.moves, head.learner_s()
+        look(eye, Look(x=pixel[0], y=pixel[1]))
+        if head.sim.moves == moves + 1:
+            to_command_ms.append(1000 * (head.commanded_s - asked_s))
+            to_learn_ms.append(1000 * (head.learner_s() - head.commanded_s))
+            if done + 1 in (WINDOW, total // 2, total):
+                print(
+                    f"| {done + 1} | {np.median(to_command_ms[-WINDOW:]):.2f} ms "
+                    f"| {np.median(to_learn_ms[-WINDOW:]):.0f} ms "
+                    f"| {psutil.Process().memory_info().rss / 1e6:.0f} MB | {len(eye.map.belief.pairs)} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

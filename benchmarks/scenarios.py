@@ -1,0 +1,129 @@
+"""What the aiming benchmarks and the learner's tests have in common. Everything here is simulated."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.virtual_head import VirtualHead
+from oculo.messages.learner import Look, Looked
+from oculo_learner.evidence import Stance
+from oculo_learner.exploring import explore
+from oculo_learner.eye import Eye
+from oculo_learner.following import Follower
+from oculo_learner.looking import look
+from oculo_learner.retina import Array, Retina
+from oculo_learner.saccade_map import SaccadeMap
+from oculo_learner.scene.map import SceneMap
+from oculo_sim import world
+from oculo_sim.rig import Rig, direction
+
+cv2.setNumThreads(1)
+
+Aimer = Callable[[Array, Stance], Array]
+"""From a point and the head's stance, to a goal in motor steps."""
+
+CHANGES = {
+    "1.5x zoom": {"fov_deg": float(2 * np.degrees(np.arctan(np.tan(np.radians(30)) / 1.5)))},
+    "30° roll": {"roll_deg": 30.0},
+    "mirror flip": {"mirror": True},
+    "12° knock": {"pitch_deg": 12.0},
+    "16:9 crop": {"width": 1280, "height": 720},
+}
+ACCIDENTS = ["passer-by", "covered lens", "lighting change", "frozen stream", "stalled motor", "end stop"]
+
+
+def panoramas() -> list[Path]:
+    if not (data := os.environ.get("OCULO_TEST_DATA")):
+        raise SystemExit("Set OCULO_TEST_DATA to the folder that holds panoramas/.")
+    return sorted(Path(data, "panoramas").glob("*.jpg"))
+
+
+def learned(head: VirtualHead, moves: int = 6) -> Eye:
+    eye = Eye(head, SceneMap())
+    explore(eye, moves, "green")
+    return eye
+
+
+def map_aimer(saccade_map: SaccadeMap) -> Aimer:
+    """The map as it stands: it learns nothing from these saccades."""
+
+    def aim(point: Array, stance: Stance) -> Array:
+        saccade_map.begin(None, stance)
+        return stance.pose if saccade_map.blank else saccade_map.plan(point, stance).goal
+
+    return aim
+
+
+def misses_px(rig: Rig, aim: Aimer, seed: int, targets: int, saccades: int = 1) -> Array:
+    """[targets, saccades]: the true miss, at 640 x 480, after each saccade to each target, from random poses.
+
+    The same seed gives the same poses and targets. Once a target is in the fovea, the head stays.
+    """
+    head, random = VirtualHead(rig, world.World(np.zeros((2, 2, 3), np.uint8))), np.random.default_rng(seed)
+    retina, stance = Retina(rig.width, rig.height), Stance.at((0, 0))
+    misses = np.empty((targets, saccades))
+    for row in misses:
+        head.wander(random)
+        stance = stance.moved_to(head.state().pose)
+        target = head.sim.direction_of(head.reachable_pixel(random))
+        for index in range(saccades):
+            goal = aim(retina.point(head.sim.pixel_of(target)), stance)
+            stance = stance.moved_to(head.move(tuple(np.round(goal))).pose)
+            row[index:] = head.sim.miss_px(target) / retina.scale
+            if row[index] <= 20:
+                break
+    return misses
+
+
+def random_look(head: VirtualHead, eye: Eye, random: np.random.Generator) -> tuple[Looked, float]:
+    """A real look at a pixel outside the fovea, and its true miss at 640 x 480."""
+    retina = Retina(head.sim.rig.width, head.sim.rig.height)
+    while np.hypot(*retina.point(pixel := head.reachable_pixel(random))) < 25:
+        pass
+    target = head.sim.direction_of(pixel)
+    return look(eye, Look(x=pixel[0], y=pixel[1])), head.sim.miss_px(target) / retina.scale
+
+
+def crowd(head: VirtualHead, random: np.random.Generator) -> list[world.Thing]:
+    """Passers-by all round, each filling a fifth of a 60° view and walking at its own pace."""
+    starts_deg = np.arange(0, 360, 60) + random.uniform(0, 60)
+    speeds_deg_s = random.choice([-1, 1]) * random.uniform(4, 8) + random.uniform(-0.5, 0.5, 6)
+    elevation_deg, began_s = head.sim.motor_deg[1], head.time_s
+    return [
+        world.passer_by(lambda t, at=at, speed=speed: (at + speed * (t - began_s), elevation_deg), 14.0, seed)
+        for seed, (at, speed) in enumerate(zip(starts_deg, speeds_deg_s, strict=True))
+    ]
+
+
+@contextmanager
+def accident(head: VirtualHead, name: str) -> Iterator[None]:
+    """One of `ACCIDENTS`, for as long as the block lasts. The light stays changed."""
+    sim, rig = head.sim, head.sim.rig
+    if name == "passer-by":
+        (pan_deg, tilt_deg), began_s = sim.motor_deg, head.time_s
+        sim.world.things = [world.passer_by(lambda t: (pan_deg - 15 + 20 * (t - began_s), tilt_deg), 35)]
+    elif name == "end stop":
+        sim.rig = dataclasses.replace(rig, travel_deg=tuple(np.abs(sim.motor_deg) + 3))
+    sim.light = {"covered lens": 0.0, "lighting change": 0.45}.get(name, 1.0)
+    sim.frozen, sim.stalled = name == "frozen stream", name == "stalled motor"
+    yield
+    sim.rig, sim.world.things, sim.frozen, sim.stalled = rig, [], False, False
+    sim.light = sim.light or 1.0
+
+
+def follow_for(head: VirtualHead, follower: Follower, route: world.Route, seconds: float) -> Array:
+    """The target's true distance from the centre, in pixels, at every frame of this time."""
+    distances_px = []
+    head.on_frame = lambda: distances_px.append(head.sim.miss_px(direction(*route(head.time_s))))
+    end_s = head.time_s + seconds
+    while head.time_s < end_s:
+        moves = head.sim.moves
+        follower.tick()
+        head.wait(0.1 * (head.sim.moves - moves))  # What learning from a move costs.
+    head.on_frame = lambda: None
+    return np.array(distances_px)
