@@ -1,6 +1,7 @@
 """Where the console listens, and the token that opens it. Both outlast a restart, so open pages do too."""
 
 import contextlib
+import re
 import secrets
 import socket
 from pathlib import Path
@@ -14,6 +15,7 @@ from oculo.messages.base import Message
 from oculo.settings import Settings, host_and_port
 
 FILE_NAME = "console.json"
+_PLAIN_URL = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[^?#]*)?"
 
 
 class _Kept(Message):
@@ -34,15 +36,19 @@ class Address(NamedTuple):
 
 def claim(settings: Settings) -> Address:
     """Listens on `console_listen`. Given port 0, it prefers the port that it had last time."""
+    if settings.console_url and not re.fullmatch(_PLAIN_URL, settings.console_url, re.IGNORECASE):
+        raise OculoError("Give OCULO_CONSOLE_URL as http://HOST:PORT or https://HOST/PATH.", "invalid")
     path = settings.home / FILE_NAME
     kept = _read(path)
     host, port = host_and_port(settings.console_listen)
     listener = _listen(host, port, kept.port)
+    # Connections inherit this. Without it each small reply waits 40 ms for a delayed acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     bound_host, port = listener.getsockname()[:2]
     write_private(path, _Kept(token=kept.token, port=port).model_dump_json())
     if bound_host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    base_url = getattr(settings, "console_url", None) or f"http://{host}:{port}"
+    base_url = settings.console_url or f"http://{host}:{port}"
     return Address(listener, base_url.rstrip("/"), kept.token)
 
 

@@ -21,6 +21,8 @@ FRESH_S = 3.0
 """How long a command may take from the picture or state that prompted it back to the console."""
 STATE_TIMEOUT_S = 1.0
 PICTURE_TIMEOUT_S = 3.0
+MAX_READS, MAX_COMMANDS, MAX_STOPS = 96, 32, 64
+"""In progress at once."""
 
 COMMANDS: dict[str, type[Command[Any]]] = {
     "look": learner.Look,
@@ -46,7 +48,7 @@ class _Echo(Message):
 class Heads:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._watching, self._driving, self._stopping = Lane(96), Lane(32), Lane(64)
+        self._watching, self._driving, self._stopping = Lane(MAX_READS), Lane(MAX_COMMANDS), Lane(MAX_STOPS)
         self._stopped_s: dict[str, float] = {}
         self.routes = [
             Route("/api/heads", self._list),

@@ -33,7 +33,7 @@ def serve(settings: Settings) -> None:
     web.start()
     log.info("The console is at %s; `oculo status` gives its address with the token", address.base_url)
     try:
-        service.run(period_s=60)
+        service.run()
     finally:
         server.should_exit = True
         web.join()

@@ -6,11 +6,13 @@ import { onPoint } from "./picture.js";
 
 /** For refusals whose own message speaks to someone at a command line. */
 const KINDER = {
-  stopped: "The head is stopped, so it did not move. Press Resume first.",
+  stopped: "Refused: the head is stopped. Press Resume to let it move.",
   stale_frame: "The head was still moving in that picture. Click again now.",
   busy: "The head is busy. Try again when it has finished.",
   cancelled: "Cancelled. What it had learned is kept.",
 };
+
+const RESUMED = "Resumed. Click the picture to look there.";
 
 let learner = null;
 let awaited = false;
@@ -49,7 +51,7 @@ export function connectControls(head) {
     drive("…", "follow", { detector, lost: byId("lost").value }, () => [done]);
   });
   byId("resume").addEventListener("click", () => {
-    send("resume", {}, () => ["Resumed. Click the picture to look there."]);
+    send("resume", {}, () => [RESUMED]);
   });
   byId("stop").addEventListener("click", () => halt(head));
   addEventListener("keydown", (event) => event.key === "Escape" && !event.repeat && halt(head));
@@ -68,6 +70,7 @@ async function halt(head) {
 }
 
 function showStopped(stopped) {
+  if (!stopped && !byId("resume").hidden && !awaited) say(RESUMED); // Perhaps by somebody else.
   if (!stopped && document.activeElement === byId("resume")) byId("stop").focus();
   byId("resume").hidden = !stopped;
   if (stopped) byId("unconfirmed").hidden = true;
@@ -77,7 +80,7 @@ export function showControls(state) {
   learner = state.learner;
   const ready = Boolean(learner && state.motor && !state.motor.stopped);
   const following = Boolean(learner?.following);
-  showStopped(Boolean(state.motor?.stopped));
+  if (state.motor) showStopped(state.motor.stopped);
   write(byId("learn"), learner?.activity === "learning" ? "Cancel learning" : "Learn");
   write(byId("follow"), following ? "End following" : "Follow");
   byId("learn").disabled = !ready;

@@ -3,6 +3,8 @@
 import { get, post } from "./api.js";
 import { byId, write } from "./dom.js";
 
+const SURE_MS = 4000;
+
 const list = byId("jobs");
 const note = byId("jobs-note");
 const rows = new Map();
@@ -11,7 +13,9 @@ export async function showJobs() {
   const jobs = await get("jobs");
   const ids = new Set(jobs.map((job) => job.id));
   for (const [id, row] of rows) {
-    if (!ids.has(id)) row.remove(), rows.delete(id);
+    if (ids.has(id)) continue;
+    row.remove();
+    rows.delete(id);
   }
   let next = list.firstElementChild;
   for (const job of jobs) {
@@ -21,7 +25,7 @@ export async function showJobs() {
     else list.insertBefore(row, next);
   }
   list.classList.remove("stale");
-  write(note, jobs.length ? "" : "No jobs yet. Queue one with `oculo jobs submit`.");
+  write(note, jobs.length ? "" : "No jobs yet. Queue one with “oculo jobs submit”.");
 }
 
 export function showQueueFault(refusal) {
@@ -36,9 +40,12 @@ function newRow(job) {
   row.querySelector("progress").ariaLabel = `Progress of ${job.name}`;
   report.href = `reports/${job.id}?key=${job.report_key}`;
   report.ariaLabel = `Report of ${job.name}`;
-  cancel.ariaLabel = `Cancel ${job.name}`;
+  cancel.title = `Cancel ${job.name}`;
+  // It asks in place, because a dialog would block the Stop button.
   cancel.addEventListener("click", () => {
-    if (confirm(`Cancel the analysis of ${job.name}?`)) post(`jobs/${job.id}/cancel`).catch(showQueueFault);
+    if (cancel.textContent === "Sure?") post(`jobs/${job.id}/cancel`).catch(showQueueFault);
+    write(cancel, "Sure?");
+    setTimeout(write, SURE_MS, cancel, "Cancel");
   });
   rows.set(job.id, row);
   return row;

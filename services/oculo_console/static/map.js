@@ -3,9 +3,9 @@
 
 import { byId, number, svg, write } from "./dom.js";
 
-const MIDDLE = 150;
-const REACH = 132;
-const SMALLEST_LABELLED = 9;
+/** Each layer's drawing is 320 by 260, about its middle. */
+const [HALF_WIDTH, HALF_HEIGHT] = [160, 130];
+const LABEL_ROOM = [34, 27];
 
 const layers = byId("layers");
 let drawn = { fields: [] };
@@ -27,66 +27,78 @@ function roundDown(most) {
 const line = (x1, y1, x2, y2) => svg("line", { x1, y1, x2, y2, class: "grid" });
 const tick = (x, y, text, anchor = "middle") => svg("text", { x, y, class: "tick", "text-anchor": anchor }, text);
 
-function mark(map, index, [x, y], radius, labelled) {
-  return svg(
-    "g",
-    {
-      class: index < drawn.fields.length ? "field" : "field new",
-      color: colourOf(map.fields[index], map),
-      "data-field": index,
-    },
-    svg("circle", { cx: x, cy: y, r: radius }),
-    svg("text", { x, y, class: labelled ? "label" : "label crowded" }, String(index + 1)),
+function sensoryLayer(map) {
+  const offsets = map.fields.map((field) => offsetOf(field, map));
+  const reachPx = [map.width, map.height].map((side, axis) =>
+    Math.max(0.6 * side, ...map.fields.map((field, index) => Math.abs(offsets[index][axis]) + field.radius_px)),
   );
-}
-
-function drawSensory(map) {
-  const halfDiagonalPx = Math.hypot(map.width, map.height) / 2;
-  const farthestPx = map.fields.map((field) => Math.hypot(...offsetOf(field, map)) + field.radius_px);
-  const scale = (MIDDLE - 2) / Math.max(1.1 * halfDiagonalPx, ...farthestPx);
+  const scale = Math.min((HALF_WIDTH - 4) / reachPx[0], (HALF_HEIGHT - 4) / reachPx[1]);
   const [width, height] = [map.width * scale, map.height * scale];
-  const stepPx = roundDown(halfDiagonalPx / 3.5);
-  const ringsPx = Array.from({ length: Math.floor(halfDiagonalPx / stepPx) }, (_, ring) => (ring + 1) * stepPx);
-  byId("sensory").replaceChildren(
-    svg("rect", { x: MIDDLE - width / 2, y: MIDDLE - height / 2, width, height, class: "frame" }),
-    ...ringsPx.map((px) => svg("circle", { cx: MIDDLE, cy: MIDDLE, r: px * scale, class: "grid" })),
-    line(8, MIDDLE, 2 * MIDDLE - 8, MIDDLE),
-    line(MIDDLE, 8, MIDDLE, 2 * MIDDLE - 8),
-    ...map.fields.map((field, index) => {
-      const centre = offsetOf(field, map).map((px) => MIDDLE + px * scale);
-      const radius = field.radius_px * scale;
-      return mark(map, index, centre, radius, radius >= SMALLEST_LABELLED);
-    }),
-    ...ringsPx.map((px) => tick(MIDDLE + 3, MIDDLE - px * scale - 2, number(px), "start")),
-  );
+  const ringsPx = [1, 2, 3].map((ring) => ring * roundDown(Math.hypot(map.width, map.height) / 7));
+  return {
+    centres: offsets.map((offset) => offset.map((px) => px * scale)),
+    radii: map.fields.map((field) => field.radius_px * scale),
+    grid: [
+      svg("rect", { x: -width / 2, y: -height / 2, width, height, class: "frame" }),
+      ...ringsPx.map((px) => svg("circle", { r: px * scale, class: "grid" })),
+      line(-HALF_WIDTH, 0, HALF_WIDTH, 0),
+      line(0, -HALF_HEIGHT, 0, HALF_HEIGHT),
+    ],
+    ticks: ringsPx.map((px) => tick(px * scale, 4, number(px))),
+  };
 }
 
-function drawMotor(map) {
+function motorLayer(map) {
   // Each axis has its own scale, as its motor has its own gearing.
   const most = [0, 1].map((axis) => Math.max(0, ...map.fields.map((field) => Math.abs(field.move[axis]))));
-  const across = (pan) => MIDDLE + (REACH * pan) / (most[0] || 1);
-  const up = (tilt) => MIDDLE - (REACH * tilt) / (most[1] || 1);
-  const [pans, tilts] = most.map((units) => (units ? [-1, 1].map((sign) => sign * roundDown(0.85 * units)) : []));
-  const taken = [];
-  byId("motor").replaceChildren(
-    ...[0, ...pans].map((pan) => line(across(pan), 12, across(pan), 2 * MIDDLE - 12)),
-    ...[0, ...tilts].map((tilt) => line(8, up(tilt), 2 * MIDDLE - 8, up(tilt))),
-    ...map.fields.map((field, index) => {
-      const [x, y] = [across(field.move[0]), up(field.move[1])];
-      const roomy = taken.every((other) => Math.abs(other.x - x) > 17 || Math.abs(other.y - y) > 12);
-      if (roomy) taken.push({ x, y });
-      return mark(map, index, [x, y], 3, roomy);
-    }),
-    ...pans.map((pan) => tick(across(pan), 2 * MIDDLE - 2, number(pan))),
-    ...tilts.map((tilt) => tick(2, up(tilt) - 3, number(tilt), "start")),
-    tick(MIDDLE, 2 * MIDDLE - 2, "pan"),
-    tick(2, MIDDLE - 3, "tilt", "start"),
-  );
+  const across = (pan) => ((HALF_WIDTH - 32) * pan) / (most[0] || 1);
+  const up = (tilt) => (-(HALF_HEIGHT - 22) * tilt) / (most[1] || 1);
+  const [pans, tilts] = most.map((units) => (units ? [-1, 1].map((sign) => sign * roundDown(0.9 * units)) : []));
+  const [left, bottom] = [4 - HALF_WIDTH, HALF_HEIGHT - 4];
+  return {
+    centres: map.fields.map((field) => [across(field.move[0]), up(field.move[1])]),
+    radii: map.fields.map(() => 2.5),
+    grid: [
+      ...[0, ...pans].map((pan) => line(across(pan), -HALF_HEIGHT, across(pan), HALF_HEIGHT)),
+      ...[0, ...tilts].map((tilt) => line(-HALF_WIDTH, up(tilt), HALF_WIDTH, up(tilt))),
+    ],
+    ticks: [
+      ...[0, ...pans].map((pan) => tick(across(pan), bottom, pan ? number(pan) : "pan")),
+      ...[0, ...tilts].map((tilt) => tick(left, up(tilt) + 4, tilt ? number(tilt) : "tilt", "start")),
+    ],
+  };
+}
+
+/** The oldest fields that have room for a number, clear of the axis that bears the distances. */
+function labelled(centres) {
+  const apart = (a, b) => LABEL_ROOM.some((room, axis) => Math.abs(a[axis] - b[axis]) > room);
+  const chosen = [];
+  centres.forEach((centre, index) => {
+    if (Math.abs(centre[1]) > 12 && chosen.every((other) => apart(centre, centres[other]))) chosen.push(index);
+  });
+  return chosen;
 }
 
 export function drawMap(map) {
-  drawSensory(map);
-  drawMotor(map);
+  const both = { sensory: sensoryLayer(map), motor: motorLayer(map) };
+  const numbered = labelled(both.sensory.centres);
+  for (const [id, { centres, radii, grid, ticks }] of Object.entries(both)) {
+    const fields = centres.map(([cx, cy], index) =>
+      svg("circle", {
+        cx,
+        cy,
+        r: radii[index],
+        color: colourOf(map.fields[index], map),
+        class: index < drawn.fields.length ? "field" : "field new",
+        "data-field": index,
+      }),
+    );
+    const labels = numbered.map((index) => {
+      const [x, y] = centres[index];
+      return svg("text", { x, y, class: "label" }, String(index + 1));
+    });
+    byId(id).replaceChildren(...grid, ...fields, ...labels, ...ticks);
+  }
   drawn = map;
   pick(undefined);
 }

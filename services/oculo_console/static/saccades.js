@@ -38,7 +38,7 @@ export function drawSaccades(counts) {
   write(
     byId("saccade-summary"),
     latest.length
-      ? `${direct} of the last ${count(latest.length, "fixation")} needed no correction. The newest is on the right.`
+      ? `Oldest first. Of the latest ${latest.length}, ${direct} needed no correcting saccade.`
       : "No fixations yet.",
   );
 }

@@ -1,0 +1,31 @@
+"""docs/python.md, run as it stands against the whole system."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.console.running import Console, running
+
+pytestmark = pytest.mark.ci
+
+MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+
+
+def test_the_manuals_code_runs_and_the_console_serves_its_report(tmp_path, monkeypatch, capsys):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL))
+    with running(tmp_path / "home", "console", "analysis", "worker") as started:
+        monkeypatch.setenv("OCULO_HOME", str(started.home))
+        monkeypatch.chdir(tmp_path)
+        exec(compile(code, MANUAL.name, "exec"), {})
+        console = Console(started.ready().console_url)
+        (job,) = console.ask("/api/jobs").json
+        report = console.ask(f"/reports/{job['id']}?key={job['report_key']}")
+
+    first_look, late_look, move, code, residual_error = capsys.readouterr().out.splitlines()
+    assert first_look.startswith("True 1 ")
+    assert late_look == "fixated"
+    assert move.startswith("A move of")
+    assert code == "stopped"
+    assert float(residual_error) == job["residual_error"]
+    assert report.body == (tmp_path / "results" / "report.html").read_bytes()

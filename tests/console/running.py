@@ -1,0 +1,151 @@
+"""A real system on a simulated head, for the console's and the client's tests."""
+
+import json
+import os
+import signal
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPMessage
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import numpy as np
+
+import oculo
+from oculo import settings
+from oculo.client import Client
+from oculo.errors import OculoError
+from oculo.messages.broker import ListServices
+from oculo.messages.learner import Learn
+from oculo.service import Service
+from oculo_cli.supervisor import Supervisor
+from oculo_sim import device, world
+from oculo_sim.head import SimulatedHead
+from oculo_sim.rig import Rig
+from tests.support.system import alive, system
+from tests.support.waiting import until
+
+HEAD_SERVICES = ["broker", "camera", "motor", "learner"]
+
+
+@dataclass
+class Running:
+    home: Path
+    head: SimulatedHead
+    client: Client
+    supervisor: Supervisor
+
+    def ready(self):
+        return until(lambda: (status := self.client.status()).ready and status)
+
+    def reset(self):
+        """Idle, released and looking ahead, whatever the last test did."""
+        self.ready()
+        self.client.resume()
+        until(lambda: self.client.follow("off") is None)
+        ahead = self.head.rig.rays(self.head.rig.centre) @ self.head.rig.orientation(np.zeros(2)).T
+        while self.head.miss_px(ahead) > 100:
+            self.client.look(*np.clip(self.head.pixel_of(ahead), 40, 440))
+
+    @contextmanager
+    def frozen(self, service):
+        """Its process hangs, with its sockets open."""
+        os.kill(pid := alive(self.client.bus)[service], signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    @contextmanager
+    def hanging_head(self, name):
+        """Another head, which never finishes learning. Yields the commands that it is holding."""
+        held, released = [], threading.Event()
+
+        def hang(command, _):
+            held.append(command)
+            released.wait()
+            raise OculoError("Released.")
+
+        with Service("learner", settings.load(home=self.home, head=name)) as learner:
+            learner.handle(Learn, hang)
+            until(lambda: any(info.head == name for info in learner.call(ListServices()).services))
+            try:
+                yield held
+            finally:
+                released.set()
+
+
+@contextmanager
+def running(home, *more_services):
+    head = SimulatedHead(Rig(fps=20), world.load("generated"))
+    services = [*HEAD_SERVICES, *more_services]
+    with (
+        device.serving(head) as simulator,
+        system(home, services, camera=simulator.camera_url, motor=simulator.motor_url) as (_, supervisor),
+        oculo.connect(home=home) as client,
+    ):
+        started = Running(home, head, client, supervisor)
+        started.ready()
+        yield started
+
+
+def in_background(call):
+    """Returns a function that waits for the call, and gives its result or its exception."""
+    outcome = []
+
+    def run():
+        try:
+            outcome.append(call())
+        except Exception as error:
+            outcome.append(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return lambda: until(lambda: outcome)[0]
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Console:
+    """Speaks to the console as its page does. A header given as None is left out."""
+
+    def __init__(self, url):
+        self.address = urlsplit(url)
+        self.token = parse_qs(self.address.query)["token"][0]
+
+    def ask(self, path, body=None, **headers):
+        headers = {"Authorization": f"Bearer {self.token}"} | headers
+        connection = HTTPConnection(self.address.netloc, timeout=30)
+        try:
+            connection.request(
+                "GET" if body is None else "POST",
+                path,
+                json.dumps(body) if isinstance(body, dict) else body,
+                {name: value for name, value in headers.items() if value is not None},
+            )
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.headers, reply.read())
+        finally:
+            connection.close()
+
+    def picture(self):
+        """The fields by which a click names the picture that is on the screen now."""
+        headers = until(
+            lambda: (reply := self.ask("/api/heads/default/picture")).status == 200 and reply
+        ).headers
+        return {
+            "frame": json.loads(headers["Oculo-Frame"])["number"],
+            "clock_s": float(headers["Oculo-Clock"]),
+        }
+
+    def order(self, command, **fields):
+        return self.ask(f"/api/heads/default/{command}", self.picture() | fields)

@@ -1,0 +1,52 @@
+import socket
+
+import pytest
+
+from oculo import settings
+from oculo.errors import OculoError
+from oculo_console.address import FILE_NAME, claim
+
+
+def claimed(home, **flags):
+    address = claim(settings.load(home=home, **flags))
+    address.listener.close()
+    return address
+
+
+def test_the_address_outlasts_a_restart_and_only_its_owner_can_read_it(tmp_path):
+    assert claimed(tmp_path).url == claimed(tmp_path).url
+    assert (tmp_path / FILE_NAME).stat().st_mode & 0o077 == 0
+
+
+def test_each_home_has_its_own_token(tmp_path):
+    assert claimed(tmp_path / "a").token != claimed(tmp_path / "b").token
+
+
+def test_a_port_that_was_taken_meanwhile_gives_way_unless_it_was_asked_for(tmp_path):
+    first = claim(settings.load(home=tmp_path))
+    with first.listener:
+        second = claimed(tmp_path)
+        assert (second.token, second.base_url == first.base_url) == (first.token, False)
+        with pytest.raises(OculoError, match=r"can't listen.*OCULO_CONSOLE_LISTEN"):
+            claimed(tmp_path, console_listen=first.base_url.removeprefix("http://"))
+
+
+def test_the_url_is_one_that_a_browser_can_reach(tmp_path):
+    assert claimed(tmp_path, console_listen="0.0.0.0:0").url.startswith(f"http://{socket.gethostname()}:")
+    proxied = claimed(tmp_path, console_url="https://lab.example/oculo/")
+    assert proxied.url == f"https://lab.example/oculo/?token={proxied.token}"
+
+
+@pytest.mark.parametrize("url", ["box.local:7423", "http://", "http://box/?token=mine", "http://[box"])
+def test_an_outside_address_that_is_no_plain_url_is_explained(tmp_path, url):
+    with pytest.raises(OculoError, match="OCULO_CONSOLE_URL"):
+        claimed(tmp_path, console_url=url)
+
+
+@pytest.mark.parametrize("text", ["", '{"token": ""}', '{"format": 2, "token": "%s"}' % ("s3" * 16)])
+def test_a_damaged_or_newer_file_is_refused_and_left_alone(tmp_path, text):
+    (tmp_path / FILE_NAME).write_text(text)
+    with pytest.raises(OculoError, match="Delete it") as refusal:
+        claimed(tmp_path)
+    assert "s3s3" not in str(refusal.value)
+    assert (tmp_path / FILE_NAME).read_text() == text
