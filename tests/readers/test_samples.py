@@ -4,7 +4,7 @@ import pytest
 
 from oculo.errors import OculoError
 from oculo_analysis.readers import detection, list_fixations
-from tests.readers.files import TARGETS, assert_on_targets, fixations, notes, samples, write
+from tests.readers.files import TARGETS, assert_on_targets, fixations, notes, rows, samples, write
 
 
 @pytest.mark.parametrize("rate_hz", [30, 50, 60, 90, 120, 250, 333, 1200])
@@ -103,6 +103,17 @@ def test_tobii_sdk_dump_uses_the_better_eye(time, gaze, validity, valid, invalid
 )
 def test_a_tobii_export_without_fixations_is_searched(headers):
     assert_on_targets(fixations(samples(60).set_axis(headers, axis=1)))
+
+
+def test_data_viewers_sample_report_is_on_the_screen():
+    report = samples(250).set_axis(["TIMESTAMP", "RIGHT_GAZE_X", "RIGHT_GAZE_Y"], axis=1)
+    found = fixations(
+        report.assign(RECORDING_SESSION_LABEL="007", TRIAL_INDEX=3, LEFT_GAZE_X=".", LEFT_GAZE_Y=".")
+    )
+    assert_on_targets(found)
+    assert set(rows(found, "participant", "trial", "eye", "coordinates")) == {
+        ("007", "3", "right", "screen_px")
+    }
 
 
 def test_pro_labs_raw_filter_gives_samples_not_fixations():

@@ -52,7 +52,8 @@ class NumberParser:
         if not self._decimal_marks:
             if (mark, self._separator) in [(".", ","), (",", ";")]:
                 return
-            if mark == "." and not _any(pc.match_substring_regex(cells, r"^-?[0-9]+$")):
+            whole = _any(pc.match_substring_regex(cells, r"^-?[0-9]+$"))
+            if mark == "." and self._separator != ";" and not whole:
                 return  # Every value has three decimals.
         doubtful = pc.and_(
             pc.match_substring(cells, mark), pc.match_substring_regex(cells, _COULD_BE_THOUSANDS)

@@ -42,7 +42,7 @@ def parse_blocks(
 
 
 def _parse(table: "Table", text: str, lines_before: int, columns: Mapping[str, int], ragged: bool) -> Block:
-    """Arrow takes the rows that are as wide as the block's last, and the few others are fitted in one by one."""
+    """Arrow takes the rows that are as wide as the block's last, and the few others are fitted in after."""
     headers = len(table.headers)
     width = len(_split(table, text[text.rfind("\n", 0, -1) + 1 :], lines_before + text.count("\n")))
     width = width if max(columns.values()) < width < 2 * headers else headers

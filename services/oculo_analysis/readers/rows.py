@@ -59,11 +59,16 @@ class Rows:
         """Replaces a column's words, in any letter case, and refuses others."""
         if name in self.data:
             cells = self.data[name]
-            meant = cells.map({word: words.get(word.casefold()) for word in cells.unique()})
-            if meant.isna().any():
-                choices = ", ".join(sorted(set(words.values()) - {""}))
-                self.refuse(name, meant.isna(), f"{cells[meant.isna()].iloc[0]!r} is none of {choices}")
-            self.data[name] = meant.astype("category")
+            meanings = sorted(set(words.values()))
+            for word in cells.unique():
+                if word.casefold() not in words:
+                    self.refuse(
+                        name, cells == word, f"{word!r} is none of {', '.join(filter(None, meanings))}"
+                    )
+            codes = [meanings.index(words.get(word.casefold(), meanings[0])) for word in cells.cat.categories]
+            self.data[name] = pd.Categorical.from_codes(
+                np.array(codes, np.int8)[cells.cat.codes], pd.Index(meanings)
+            )
 
     def trials(self) -> Iterator[tuple[Trial, dict[str, Any], dict[str, Where]]]:
         """In order of appearance: each trial, its per-trial values, and the positions of each eye's rows."""
@@ -90,13 +95,16 @@ class Rows:
             for name, value in run.items():
                 if value != "" and not pd.isna(value) and values.setdefault(str(name), value) != value:
                     self._refuse_change(line, str(name), values[str(name)], value)
-        eyes = self.data["eye"].array if "eye" in self.data else None
+        eyes = self.data["eye"].cat if "eye" in self.data else None
+        eye_codes = np.empty(0) if eyes is None else eyes.codes.to_numpy()
         for values, spans in found.values():
             where: Where = spans[0] if len(spans) == 1 else np.r_[tuple(spans)]
             by_eye = {"": where}
             if eyes is not None:
-                mine = np.asarray(eyes[where])
-                by_eye = {eye: np.r_[where][mine == eye] for eye in pd.unique(mine)}
+                mine = eye_codes[where]
+                by_eye = {
+                    eyes.categories[code]: _compact(np.r_[where][mine == code]) for code in pd.unique(mine)
+                }
             yield self._trial(values), values, by_eye
 
     def fixation_trials(self, *, running_clock: bool = False) -> list[Trial]:
@@ -140,6 +148,12 @@ class Rows:
         raise OculoError(f"{self.table.source}, line {line}: {problem}.")
 
 
+def _compact(places: NDArray[np.intp]) -> Where:
+    """Evenly spaced rows, as when eyes take turns, can be had without a copy."""
+    step = places[1] - places[0] if len(places) > 1 else 1
+    return slice(places[0], places[-1] + 1, step) if (np.diff(places) == step).all() else places
+
+
 def read_rows(
     table: Table,
     columns: Mapping[str, int],
@@ -157,12 +171,13 @@ def changes(data: pd.DataFrame, names: list[str]) -> NDArray[np.bool_]:
     """Marks the first row, and each that differs from the one above in any of these columns."""
     changed = np.zeros(len(data), bool)
     changed[:1] = True
+    codes: NDArray[np.integer]
     for name in names:
         column = data[name]
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes = column.cat.codes.to_numpy()
+        if column.dtype == np.float64:
+            codes = column.to_numpy().view(np.int64)  # As bits, NaN equals itself.
         else:
-            codes = pd.factorize(column)[0]
+            codes = column.astype("category").cat.codes.to_numpy()
         changed[1:] |= codes[1:] != codes[:-1]
     return changed
 

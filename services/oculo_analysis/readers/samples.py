@@ -81,7 +81,7 @@ def _in_order(rows: Rows, time: Floats | None, where: Where) -> tuple[Floats, Wh
     stated = rows.options.rate
     if time is None:
         assert stated
-        count = where.stop - where.start if isinstance(where, slice) else len(where)
+        count = len(rows.data.index[where])
         return np.arange(0, count, dtype=float) * (1000 / stated), where, stated
     time_ms = time[where]
     step_ms = typical_step(time_ms[:1_000_000])

@@ -77,7 +77,7 @@ class Table:
     def refuse(self, wrong: "pd.Series[bool]", column: int, problem: str) -> None:
         """Raises OculoError at the first of the rows marked wrong, if any is."""
         if wrong.any():
-            raise self.fault(wrong.index[wrong.argmax()], column, problem)
+            raise self.fault(wrong.index[int(wrong.argmax())], column, problem)
 
     def preamble(self, *names: str) -> str:
         """The value of a "Name: value" line above the header, or ""."""

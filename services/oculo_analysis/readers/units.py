@@ -71,7 +71,8 @@ def are_fractions(rows: Rows, x: Floats, y: Floats) -> bool:
 def blank_lost(rows: Rows, x: str, y: str, codes: tuple[float, ...]) -> None:
     """Sets to NaN each position with a --missing coordinate, or with one of the codes as both coordinates."""
     xs, ys = rows.data[x].to_numpy(), rows.data[y].to_numpy()
-    coded = (xs == ys) & np.isin(xs, codes)
+    coded = xs == ys
+    coded[coded] = np.isin(xs[coded], codes)
     for code in np.unique(xs[coded]):
         rows.note(f"The position ({code:g}, {code:g}) is read as lost gaze")
     lost = coded | (np.isnan(xs) != np.isnan(ys))

@@ -3,7 +3,8 @@
 Each sample's row repeats the stimulus on show and the fixation that the sample is part of.
 """
 
-from itertools import count
+from collections.abc import Iterator
+from itertools import count, pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ NUMBERS = (*samples.NUMBERS, "index", "screen_width", "screen_height")
 NO_STIMULUS = r"(?i)|no media|eye ?tracker calibration|instruction element"
 _STIMULUS_STARTS = r"(?i)(image|movie|video)(stimulus)?start"
 _EVENT_TO_SAMPLE_MS = 100
+_RECORDING = ["participant", "session"]
 
 
 def read_trials(rows: Rows, is_sample: "pd.Series[bool]") -> list[Trial]:
@@ -25,38 +27,45 @@ def read_trials(rows: Rows, is_sample: "pd.Series[bool]") -> list[Trial]:
     wherever the stimulus's corner is given), or raw gaze.
     """
     rows.need_values("time")
-    data = rows.data
-    for name in ("participant", "session", "event"):
-        data[name] = data.get(name, "")
-    events = data[~is_sample]
-    events = events[events["event"].astype(str).str.fullmatch(_STIMULUS_STARTS)]
-    starts = {
-        key: np.sort(mine["time"]) for key, mine in events.groupby(["participant", "session"], observed=True)
-    }
-    recordings = data[is_sample].groupby(["participant", "session"], observed=True, sort=False)
-    sessions = [_label(mine, starts.get(key, np.empty(0))) for key, mine in recordings]
-    if not sessions:
+    for name in (*_RECORDING, "event"):
+        if name not in rows.data:
+            rows.data[name] = pd.Categorical.from_codes(np.zeros(len(rows.data), np.int8), pd.Index([""]))
+    events = rows.data[~is_sample]
+    events = events[events["event"].str.fullmatch(_STIMULUS_STARTS)]
+    starts = {key: np.sort(mine["time"]) for key, mine in events.groupby(_RECORDING, observed=True)}
+    if not is_sample.any():
         return []
-    rows.data = pd.concat(sessions)
-    trials = _with_fixations(rows) if "index" in data else _with_samples(rows)
+    rows.data = pd.concat(
+        _label(mine, starts.get(tuple(mine[_RECORDING].iloc[0]), np.empty(0)))
+        for mine in _recordings(rows.data if is_sample.all() else rows.data[is_sample])
+    )
+    trials = _with_fixations(rows) if "index" in rows.data else _with_samples(rows)
     for trial in trials:
         trial.running_clock = True
         trial.start_ms = min(trial.start_ms, trial.start_ms if trial.onset_ms is None else trial.onset_ms)
         if trial.name.startswith("gap "):
             trial.phase, trial.onset_ms = "skip", None
-        if "stimulus" not in data:
+        if "stimulus" not in rows.data:
             trial.start_ms = 0.0
     return trials
 
 
+def _recordings(data: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Each recording's samples in time order. Exports are large, so rows are copied only if out of place."""
+    if data[_RECORDING][changes(data, _RECORDING)].duplicated().any():
+        data = data.sort_values(_RECORDING, kind="stable")
+    for start, stop in pairwise([*np.flatnonzero(changes(data, _RECORDING)), len(data)]):
+        mine = data.iloc[start:stop]
+        yield mine if mine["time"].is_monotonic_increasing else mine.sort_values("time", kind="stable")
+
+
 def _label(session: pd.DataFrame, start_events: Floats) -> pd.DataFrame:
-    """Sorts one recording's samples, and adds each one's trial and the onset of its stimulus."""
-    session = session.sort_values("time", kind="stable")
+    """Adds to one recording's samples each one's trial, and the onset of its stimulus."""
     if "trial" in session or "stimulus" not in session:
         return session
     time = session["time"].to_numpy()
     new = changes(session, [name for name in ("stimulus", "element") if name in session])
-    onsets = time.copy()
+    onsets = {}
     firsts = np.flatnonzero(new)
     for event in start_events:
         nearest = firsts[np.abs(time[firsts] - event).argmin()]
@@ -71,17 +80,20 @@ def _label(session: pd.DataFrame, start_events: Floats) -> pd.DataFrame:
     idle = shown["stimulus"].astype(str).str.fullmatch(NO_STIMULUS) | shown.get("no_media", False)
     trial_numbers, gap_numbers = count(1), count(1)
     names = [f"gap {next(gap_numbers)}" if gap else str(next(trial_numbers)) for gap in idle]
-    run = new.cumsum() - 1
+    run = new.cumsum(dtype=np.int32) - 1
     session["trial"] = pd.Categorical.from_codes(run, pd.Index(names))
-    session["stimulus_onset_ms"] = onsets[new][run]
-    placement = [name for name in PLACEMENT if name in session]
-    session[placement] = session[placement].groupby(run).transform("first")
+    onset_ms = np.array([onsets.get(first, time[first]) for first in np.flatnonzero(new)])
+    session["stimulus_onset_ms"] = onset_ms[run]
+    for name in set(PLACEMENT) & set(
+        session
+    ):  # Media may move or scroll, and its first place is the one used.
+        session[name] = session[name].groupby(run).transform("first")
     return session
 
 
 def _with_fixations(rows: Rows) -> list[Trial]:
     data = rows.data
-    first = data["index"].notna() & ~data.duplicated(["participant", "session", "index"])
+    first = data["index"].notna() & ~data.duplicated([*_RECORDING, "index"])
     rows.refuse("duration_ms", first & ~(data["duration_ms"] >= 0), "the fixation's duration is missing")
     fixations = data.assign(onset_ms=data["time"])[FIXATION].to_numpy(float)
     is_first = first.to_numpy()

@@ -38,7 +38,14 @@ LAYOUT: Layout = {
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
-    own = (*LAYOUT["x"], *LAYOUT["left_x"], *LAYOUT["right_x"], "GazePointX (ADCSpx)", "GazeEventType")
+    own = (
+        *LAYOUT["x"],
+        *LAYOUT["left_x"],
+        *LAYOUT["right_x"],
+        "GazePointX (ADCSpx)",
+        "GazeEventType",
+        "StimuliName",
+    )
     return "x" not in options.columns and table.has(*own)
 
 
