@@ -33,7 +33,13 @@ def prepare(
 ) -> Study:
     """Raises OculoError for anything wrong with the input, so that training cannot fail on it later."""
     library = Library(stimuli)
-    gaze = read_study(files, options.reading, design, progress, lambda name: library.open([name])[name].size)
+    gaze = read_study(
+        files,
+        options.reading,
+        design,
+        progress,
+        lambda names: {name: stimulus.size for name, stimulus in library.open(names).items()},
+    )
     trials = gaze.trials[["participant", "trial", "phase", "stimulus", "order", "group"]]
     shown = library.open(gaze.fixations.stimulus)
 

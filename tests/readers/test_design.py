@@ -21,9 +21,14 @@ never,rod.mp4,9000,9500,,,,,
 
 @pytest.fixture
 def study(tmp_path):
-    def read(gaze, design, name="gaze.csv", size_of=None, **options):
+    def read(gaze, design, name="gaze.csv", size=None, **options):
         table = write(tmp_path, design, "design.csv") if design else None
-        return read_study(write(tmp_path, gaze, name), ReadOptions(**options), table, size_of=size_of)
+        return read_study(
+            write(tmp_path, gaze, name),
+            ReadOptions(**options),
+            table,
+            sizes_of=lambda names: dict.fromkeys(names, size),
+        )
 
     return read
 
@@ -111,12 +116,12 @@ def test_the_designs_place_replaces_the_files(study):
     ],
 )
 def test_a_stimulus_is_placed_by_its_size(study, design, own_size, x):
-    assert study(exports.GAZEPOINT, design, screen="800x600", size_of=lambda _: own_size).fixations.x[0] == x
+    assert study(exports.GAZEPOINT, design, screen="800x600", size=own_size).fixations.x[0] == x
 
 
 def test_screen_pixels_are_never_taken_for_stimulus_pixels(study):
     with pytest.raises(OculoError, match=r"not where rod was.*oculo design"):
-        study(exports.GAZEPOINT, None, screen="800x600", size_of=lambda _: (400, 300))
+        study(exports.GAZEPOINT, None, screen="800x600", size=(400, 300))
     with pytest.raises(OculoError, match="names no stimulus"):
         study(CONTINUOUS, None)
 

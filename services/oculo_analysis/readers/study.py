@@ -1,8 +1,7 @@
 """Many files as one study, ready for analysis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -41,20 +40,20 @@ def read_study(
     options: ReadOptions | None = None,
     design: DesignTable = None,
     progress: Progress | None = None,
-    size_of: Callable[[str], Pair] | None = None,
+    sizes_of: Callable[[list[str]], Mapping[str, Pair]] | None = None,
 ) -> Gaze:
     """Reads files, folders, wildcards or a DataFrame in the plain layout.
 
-    `size_of` gives a stimulus's own width and height, which places one that is centred or screen-sized.
+    `sizes_of` is called once, for the stimuli's own sizes, which place those centred or screen-sized.
     Raises OculoError where the files can't give stimulus pixels, before the slow search for fixations.
     """
     collection = collect(sources, options, design, progress, strict=True)
     account = collection.account
     tell_trials_apart(collection.trials)
     trials = _to_analyse(sorted(collection.trials, key=lambda trial: natural(trial.participant)), account)
-    own_size = size_of and cache(size_of)
+    sizes = sizes_of(sorted({trial.stimulus for trial in trials} - {""})) if sizes_of else {}
     for trial in trials:
-        _check(trial, own_size, account)
+        _check(trial, sizes.get(trial.stimulus), account)
     found = fixations_of(trials, account, progress)
     for trial, rows in zip(trials, found, strict=True):
         account.dropped[trial.participant, "started before the stimulus appeared"] += int(
@@ -116,7 +115,7 @@ def _count_skipped(trial: Trial, account: Account) -> None:
         account.dropped[trial.participant, reason] += len(fixations_of([trial], account, None)[0])
 
 
-def _check(trial: Trial, own_size: Callable[[str], Pair] | None, account: Account) -> None:
+def _check(trial: Trial, own_size: Pair | None, account: Account) -> None:
     draft = "`oculo design FILE... > design.csv` drafts the table, and --design design.csv uses it."
     if not trial.in_pixels:
         raise OculoError(
@@ -129,7 +128,7 @@ def _check(trial: Trial, own_size: Callable[[str], Pair] | None, account: Accoun
             f"stimulus (or the phase skip) in a design table. {draft}"
         )
     if not trial.corner and own_size and (trial.centre or trial.screen):
-        place(trial, trial.size or own_size(trial.stimulus))
+        place(trial, trial.size or own_size)
         if trial.corner and not trial.centre:
             account.note("Stimuli with the size of the screen are taken to fill it")
     if not trial.corner:
