@@ -22,7 +22,7 @@ from oculo.options.analysis import AnalysisOptions, stimulus_files
 from oculo.options.reading import gaze_files
 from oculo.results import RESULT_FILES, replace_together
 
-POLL_S = 0.2
+POLL_S, SLOW_POLL_S = 0.1, 1.0
 FIRST_PATIENCE_S = 5.0
 PATIENCE_S = 120.0
 """How long a queue that has answered before may be away, as in a restart, before a call gives up."""
@@ -88,7 +88,7 @@ class Jobs:
             on_progress(found := self.get(job))
             if found.ended or time.monotonic() > deadline_s:
                 return _done(found)
-            time.sleep(POLL_S)
+            time.sleep(POLL_S if (found.left_s or 0) < 10 else SLOW_POLL_S)
 
     def fetch(self, job: str, out: str | Path) -> Sequence[Path]:
         """Writes a finished job's report and tables into `out`, replacing an earlier result there."""

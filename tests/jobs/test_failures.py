@@ -11,7 +11,7 @@ from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.slot import MAX_ATTEMPTS
-from oculo_analysis.jobs.tasks import Task, Tasks
+from oculo_analysis.jobs.tasks import Tasks
 from oculo_cli.supervisor import Supervisor
 from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
 from tests.support.system import OCULO, oculo
@@ -75,7 +75,7 @@ def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp
             supervisor.add("worker", [*OCULO, "serve", "worker"])
             queue.until_training(job)
         redis = store.connect(queue.settings())
-        assert Tasks(redis).take(1) == [Task(job.id, 0)]
+        assert Tasks(redis).take(job.id, 1) == [0]
         assert Ledger(redis).count_attempt(job.id, ["training"], ["0"]) == 1
 
 

@@ -12,8 +12,9 @@ from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, CreateJob, Download,
 from oculo_analysis.jobs import record
 from oculo_analysis.jobs.front import Front
 from oculo_analysis.jobs.ledger import Ledger
-from oculo_analysis.jobs.tasks import Task, Tasks
+from oculo_analysis.jobs.tasks import Tasks
 from tests.jobs.support import running_queue
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_repeated_commands_make_one_job_with_one_task(queue, redis):
         queue.bus.call(command)
         queue.bus.call(command)
     assert [(found.id, found.state) for found in queue.jobs.list()] == [(job, "queued")]
-    assert [Tasks(redis).take(1), Tasks(redis).take(1)] == [[Task(job)], []]
+    assert Tasks(redis).take(job, 2) == [None]
 
 
 def test_an_upload_must_be_whole_and_no_larger_than_it_said(queue, redis):
@@ -75,7 +76,9 @@ def test_a_late_write_changes_nothing(queue, redis, study):
     ledger.note_progress(job, [0], 0.5)
     ledger.fail(job, ["training"], "late")
     assert queue.jobs.get(job).state == "cancelled"
-    assert redis.keys("oculo:job:*") == [f"oculo:job:{job}:record".encode()]
+    until(
+        lambda: redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()], what="the tasks to be swept"
+    )
 
 
 def test_abandoned_uploads_and_old_results_expire_but_waiting_jobs_do_not(queue, redis, study, monkeypatch):

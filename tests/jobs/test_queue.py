@@ -11,6 +11,7 @@ from oculo import store, wire
 from oculo.errors import OculoError
 from oculo.gaze_record import PATCH_PX, Fixation
 from oculo.messages.broker import ListServices
+from oculo.options.analysis import AnalysisOptions
 from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
 from tests.support.system import oculo
 from tests.support.waiting import until
@@ -47,7 +48,7 @@ def test_a_queued_analysis_gives_the_local_ones_tables(queue, study, tmp_path):
 
     queue.cli("delete", job)
     assert "There is no job" in queue.cli("fetch", job, "--out", tmp_path, check=False).stderr
-    assert not store.connect(queue.settings()).keys(f"*{job}*")
+    until(lambda: not store.connect(queue.settings()).keys(f"*{job}*"))
 
 
 def test_a_robots_own_gaze_is_analysed_and_shows_in_the_metrics(queue, tmp_path):
@@ -94,6 +95,13 @@ def test_a_running_job_shows_time_left_and_once_cancelled_blocks_no_other(queue,
         queue.jobs.wait(endless.id)
     assert queue.jobs.wait(waiting.id, 120).state == "done"
     assert queue.jobs.cancel(waiting.id).state == "done"
+
+
+def test_a_small_job_does_not_wait_for_a_large_one(queue, study):
+    large = queue.jobs.submit([study[0]], study[1], options=AnalysisOptions.of(runs=100, epochs=100))
+    queue.until_training(large)
+    queue.jobs.wait(queue.jobs.submit([study[0]], study[1], options=QUICK).id, 120)
+    assert queue.jobs.cancel(large.id).state == "cancelled"
 
 
 def test_the_front_and_the_worker_load_no_analysis_library(queue):

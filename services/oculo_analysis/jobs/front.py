@@ -19,7 +19,7 @@ from oculo.service import Service
 from oculo.settings import Settings
 from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.record import Record, check_room
-from oculo_analysis.jobs.tasks import Task, Tasks
+from oculo_analysis.jobs.tasks import Tasks
 
 JOBS = Gauge("oculo_jobs", "Jobs on record.", ["state"])
 PENDING = Gauge("oculo_jobs_pending_networks", "Networks that are still to be trained.")
@@ -66,7 +66,7 @@ class Front:
             if not self._ledger.has_upload(record.id, math.ceil(record.upload_bytes / CHUNK_BYTES)):
                 raise OculoError(f"Part of job {record.id}'s upload is missing. Send every chunk.", "invalid")
             # In this order, a crash between the two leaves no queued job without a task.
-            self._tasks.add([Task(record.id)])
+            self._tasks.add(record.id, [None])
             self._ledger.change(record.id, ["uploading"], state="queued")
         return self._status(record.id)
 
@@ -107,6 +107,7 @@ class Front:
         for record in records:
             if record.expired(now_s):
                 self._ledger.delete(record.id)
+        self._tasks.sweep(lambda job: bool((found := self._ledger.find(job)) and not found.ended))
         counts = Counter(record.state for record in records)
         for state in STATES:
             JOBS.labels(state).set(counts[state])

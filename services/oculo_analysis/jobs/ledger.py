@@ -55,8 +55,9 @@ class Ledger:
         records = [Record.from_bytes(job, packed) for job, packed in stored if packed]
         return sorted(records, key=lambda record: -record.submitted_s)
 
-    def has_work(self) -> bool:
-        return bool(self._redis.exists(_ACTIVE))
+    def active(self) -> list[str]:
+        """The jobs that need work, starting with the one that has gone longest without a turn."""
+        return [job.decode() for job in self._redis.zrange(_ACTIVE, 0, -1)]
 
     def change(
         self, job: str, when: Collection[State], blobs: Mapping[str, bytes] | None = None, **fields: Any
@@ -81,7 +82,7 @@ class Ledger:
         """Returns whether there was such a job."""
         with self._redis.pipeline() as pipe:
             pipe.unlink(_key(job), *(_key(job, name) for name in _WORKING_KEYS))
-            return any(pipe.srem(_ALL, job).srem(_ACTIVE, job).execute())
+            return any(pipe.srem(_ALL, job).zrem(_ACTIVE, job).execute())
 
     def add_chunk(self, job: str, index: int, data: bytes) -> bool:
         return self.change(job, ["uploading"], {f"upload/{index}": data})
@@ -104,8 +105,10 @@ class Ledger:
 
     def count_attempt(self, job: str, when: Collection[State], tasks: Sequence[str], add: int = 1) -> int:
         """Returns the most attempts that any of these tasks has had, or 0 if the job has moved on."""
+        now_s = self.now_s()
 
         def write(pipe: Pipeline, record: Record) -> None:
+            pipe.zadd(_ACTIVE, {job: now_s})
             for task in tasks:
                 pipe.hincrby(_key(job, "attempts"), task, add)
 
@@ -185,7 +188,10 @@ def patient_ledger(settings: Settings) -> Ledger:
 
 def _save(pipe: Any, record: Record, blobs: Mapping[str, bytes]) -> None:
     pipe.set(_key(record.id), wire.pack(record))
-    (pipe.srem if record.ended or record.state == "uploading" else pipe.sadd)(_ACTIVE, record.id)
+    if record.ended:
+        pipe.zrem(_ACTIVE, record.id)
+    elif record.state != "uploading":
+        pipe.zadd(_ACTIVE, {record.id: 0}, nx=True)
     for name, blob in blobs.items():
         for index, start in enumerate(range(0, len(blob), CHUNK_BYTES)):
             chunk = memoryview(blob)[start : start + CHUNK_BYTES]

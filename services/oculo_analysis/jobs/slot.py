@@ -15,7 +15,7 @@ from oculo.errors import OculoError
 from oculo.settings import Settings
 from oculo_analysis.jobs.ledger import Ledger, patient_ledger
 from oculo_analysis.jobs.runner import CrashError, Order, Report, Runner
-from oculo_analysis.jobs.tasks import FAILURES, Task, Tasks
+from oculo_analysis.jobs.tasks import FAILURES, Tasks
 
 MAX_ATTEMPTS = 3
 GPU_BATCH = 128
@@ -43,17 +43,15 @@ class Slot:
         self._tasks = Tasks(self._client)
 
     def run(self) -> None:
-        complaint = None
+        complaint, worked_s = None, time.monotonic()
         while not self._stopping.is_set():
             try:
-                if taken := self._wait_for_tasks():
-                    with BUSY.track_inprogress():
-                        for job in dict.fromkeys(task.job for task in taken):
-                            self._advance(job, [t.part for t in taken if t.job == job and t.part is not None])
-                    if self._stopping.is_set():
-                        self._tasks.give_back()
-                    else:
-                        self._tasks.finish()
+                if self._take_turn():
+                    worked_s = time.monotonic()
+                else:
+                    self._stopping.wait(self._poll_s)
+                if time.monotonic() - worked_s > LINGER_S:
+                    self._runner.stop()
                 complaint = None
             except Exception as error:
                 if str(error) != complaint:
@@ -64,29 +62,32 @@ class Slot:
                 self._stopping.wait(CHECK_S)
         self._runner.stop()
 
-    def _wait_for_tasks(self) -> list[Task]:
-        since_s = time.monotonic()
-        while not self._stopping.is_set():
-            # Asking Dramatiq writes to Redis's disk, so an idle worker asks the ledger first.
-            if Ledger(self._client).has_work() and (taken := self._tasks.take(self._batch)):
-                return taken
-            if time.monotonic() - since_s > LINGER_S:
-                self._runner.stop()
-            self._stopping.wait(self._poll_s)
-        return []
+    def _take_turn(self) -> bool:
+        """Does a task if there is one, or what is left of it: an earlier holder may have done some or all."""
+        for job in Ledger(self._client).active():
+            if tasks := self._tasks.take(job, self._batch):
+                with BUSY.track_inprogress():
+                    if None in tasks:
+                        self._prepare(job)
+                    if parts := sorted({task for task in tasks if task is not None}):
+                        self._train(job, parts)
+                if self._stopping.is_set():
+                    self._tasks.give_back()
+                else:
+                    self._tasks.finish()
+                return True
+        return False
 
-    def _advance(self, job: str, parts: Sequence[int]) -> None:
-        """Does whatever is left of these tasks: an earlier holder may have done some or all of it."""
-        if not parts:
-            self._ledger.change(job, ["uploading", "queued"], state="preparing")
-            self._see_through(Order(job=job, step="preparing"))
-            if (record := self._ledger.find(job)) and record.state == "training":
-                untrained = self._ledger.untrained(job, range(record.networks))
-                self._tasks.add(Task(job, part) for part in untrained)
-            return
+    def _prepare(self, job: str) -> None:
+        self._ledger.change(job, ["queued"], state="preparing")
+        self._see_through(Order(job=job, step="preparing"))
+        if (record := self._ledger.find(job)) and record.state == "training":
+            self._tasks.add(job, self._ledger.untrained(job, range(record.networks)))
+
+    def _train(self, job: str, parts: Sequence[int]) -> None:
         if untrained := self._ledger.untrained(job, parts):
             self._see_through(Order(job=job, step="training", parts=untrained))
-        # Whoever trains the last network concludes, so the results never queue behind another job's training.
+        # Whoever trains the last network concludes within the same task, which so covers a death meanwhile.
         if (record := self._ledger.find(job)) and self._ledger.trained(job) == record.networks:
             self._ledger.change(job, ["training"], state="concluding", concluder=parts[0])
             if (record := self._ledger.find(job)) and record.concluder in parts:

@@ -1,8 +1,9 @@
-"""Who does what next: Dramatiq's Redis queues, which hand a silent worker's tasks to another."""
+"""Who does what next: a Dramatiq queue for each job, which hands a silent worker's tasks to another."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import dramatiq
 import msgpack
@@ -11,8 +12,7 @@ from redis import Redis, RedisError
 
 SILENCE_S = 8
 """A worker that has not called `keep` for this long is taken for dead."""
-_QUEUES = "prepare", "train"
-"""In order of priority, so that a mistake in a new job is reported before older jobs have finished."""
+_NAMESPACE = "oculo:tasks"
 
 FAILURES = RedisError, dramatiq.BrokerConnectionError
 
@@ -28,10 +28,8 @@ class _Msgpack(dramatiq.Encoder):
 dramatiq.set_encoder(_Msgpack())
 
 
-class Task(NamedTuple):
-    job: str
-    part: int | None = None
-    """The network to train; None to prepare the job."""
+Task = int | None
+"""The number of a network to train, or None to prepare the job."""
 
 
 class Tasks:
@@ -42,41 +40,41 @@ class Tasks:
     """
 
     def __init__(self, client: Redis) -> None:
+        self._client = client
         self._broker: Any = RedisBroker(  # type: ignore[no-untyped-call]
             client=client,
             middleware=[],
-            namespace="oculo:tasks",
+            namespace=_NAMESPACE,
             heartbeat_timeout=SILENCE_S * 1000,
             maintenance_chance=MAINTENANCE_SCALE,  # look for dead workers on every call
         )
-        self._held: list[tuple[dramatiq.Consumer, dramatiq.MessageProxy]] = []
+        self._consumer: Any = None
+        self._held: list[dramatiq.MessageProxy] = []
 
-    def add(self, tasks: Iterable[Task]) -> None:
+    def add(self, job: str, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            queue = "prepare" if task.part is None else "train"
-            self._broker.enqueue(dramatiq.Message(queue, actor_name=queue, args=task, kwargs={}, options={}))
+            self._broker.enqueue(dramatiq.Message(f"job-{job}", "advance", (task,), kwargs={}, options={}))
 
-    def take(self, networks: int) -> list[Task]:
-        """One job to prepare, or else up to this many networks to train, or else nothing. Never waits."""
-        for queue, most in zip(_QUEUES, (1, networks), strict=True):
-            consumer = self._broker.consume(queue, prefetch=most, timeout=0)
-            while len(self._held) < most and (message := next(consumer)):
-                self._held.append((consumer, message))
-            if self._held:
-                break
-        return [Task(*message.args) for _, message in self._held]
+    def take(self, job: str, most: int) -> list[Task]:
+        """Up to `most` of the job's waiting tasks. Never waits."""
+        self._consumer = self._broker.consume(f"job-{job}", prefetch=most, timeout=0)
+        self._held = list(itertools.islice(itertools.takewhile(bool, self._consumer), most))
+        return [message.args[0] for message in self._held]
 
     def keep(self) -> None:
         """Says that the tasks taken are still in hand. Never fails."""
         with suppress(*FAILURES):
-            self._broker.do_qsize("train")  # Dramatiq counts any call as a heartbeat
+            self._broker.do_qsize(self._consumer.queue_name)  # Dramatiq counts any call as a heartbeat
 
     def finish(self) -> None:
-        while self._held:
-            consumer, message = self._held.pop()
-            consumer.ack(message)
+        for message in self._held:
+            self._consumer.ack(message)
 
     def give_back(self) -> None:
-        while self._held:
-            consumer, message = self._held.pop()
-            consumer.requeue([message])
+        self._consumer.requeue(self._held)
+
+    def sweep(self, is_wanted: Callable[[str], bool]) -> None:
+        """Drops the queues of jobs that are not wanted. Dramatiq's own `flush` misses what workers held."""
+        for key in self._client.scan_iter(f"{_NAMESPACE}:*job-*", count=1000):
+            if not is_wanted(key.decode().rpartition("job-")[2].partition(".")[0]):
+                self._client.unlink(key)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -101,9 +101,10 @@ def wait(
 
     with connected(None, broker, key) as client, _status_line() as show:
         if not client.jobs.get(job).ended:
-            services = client.bus.call(ListServices()).services
-            if not any(each.service == "worker" and each.alive for each in services):
-                typer.echo("No worker is running yet. `oculo serve worker` starts one.", err=True)
+            with suppress(OculoError):
+                services = client.bus.call(ListServices()).services
+                if not any(each.service == "worker" and each.alive for each in services):
+                    typer.echo("No worker is running yet. `oculo serve worker` starts one.", err=True)
         done = client.jobs.wait(
             job, timeout, lambda now: None if now.ended else show(now.state, _detail(now))
         )
