@@ -1,11 +1,14 @@
 """Trains many networks: chooses the device, shares out the work, reports progress and stops on request."""
 
 import ctypes
+import queue
 import re
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from importlib.util import find_spec
 
 from threadpoolctl import threadpool_limits
 
@@ -57,16 +60,21 @@ def train(
         together = [networks[index] for index in batch]
         return batched.train_together(together, progress.advance, device.removeprefix("torch-"))
 
+    finished: queue.SimpleQueue[Future[list[Trained]]] = queue.SimpleQueue()
     # Each thread is one core's work already, and BLAS rounds differently when it splits a product.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers, "srn") as pool:
         try:
             running = {pool.submit(train_batch, batch): batch for batch in batches}
+            for future in running:
+                future.add_done_callback(finished.put)
             while running:
-                finished, _ = wait(running, REPORT_EVERY_S, FIRST_COMPLETED)
+                results: Iterable[tuple[int, Trained]] = ()
+                with suppress(queue.Empty):
+                    future = finished.get(timeout=REPORT_EVERY_S)
+                    results = zip(running.pop(future), future.result(), strict=True)
                 if on_progress:
                     on_progress(progress.updates, total)
-                for future in finished:
-                    yield from zip(running.pop(future), future.result(), strict=True)
+                yield from results
                 if running and cancelled and cancelled():
                     raise OculoError("The training was cancelled.", "cancelled")
         finally:
@@ -98,14 +106,14 @@ def choose_device(device: str, networks: int, cores: int) -> str:
     if not device.endswith("cpu") and not _has(device):
         raise OculoError(
             f"PyTorch finds no '{device}' device on this machine. Check the GPU's driver, and that PyTorch "
-            "was built for it, or use --device cpu."
+            "is installed and built for it, or use --device cpu."
         )
     return device
 
 
 def _has(gpu: str) -> bool:
     kind, _, number = gpu.partition(":")
-    if kind == "cuda" and not _has_nvidia_driver():
+    if not find_spec("torch") or (kind == "cuda" and not _has_nvidia_driver()):
         return False
     import torch
 
