@@ -3,8 +3,8 @@
     pip install transformers timm torch pillow
     python examples/follow_person.py
 
-Oculo must be running. Ctrl-C ends it, and so does a look that `oculo stop` refuses. A detector that takes
-seconds over a frame still aims truly, because each look names the frame that its point came from.
+Oculo must be running. Ctrl-C ends the script, and after `oculo stop` it ends at its next look. A detector
+that takes seconds over a frame still aims truly, because each look names the frame that its point came from.
 """
 
 import math

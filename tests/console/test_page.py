@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -19,6 +20,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.ci
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+DESKTOP = {"viewport": {"width": 960, "height": 640}, "reduced_motion": "reduce"}
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 
 expect.set_options(timeout=30_000)
@@ -27,6 +29,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
     with running(tmp_path_factory.mktemp("home"), "console") as started:
+        started.head.rig = replace(started.head.rig, fps=12)  # Chromium paints each frame without a GPU.
         yield started
 
 
@@ -45,7 +48,7 @@ def visit(started, browser):
     url, contexts, faults = started.ready().console_url, [], []
 
     def visit(context=None, **options):
-        contexts.append(context or browser.new_context(**options))
+        contexts.append(context or browser.new_context(**DESKTOP | options))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))

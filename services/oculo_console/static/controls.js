@@ -85,7 +85,7 @@ export function showControls(state) {
   write(byId("follow"), following ? "End following" : "Follow");
   byId("learn").disabled = !ready;
   byId("follow").disabled = !ready && !following;
-  byId("detector").disabled = byId("lost").disabled = following;
+  byId("detector").disabled = byId("lost").hidden = following;
   if (following) byId("detector").value = learner.following;
 }
 

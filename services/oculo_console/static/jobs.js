@@ -53,9 +53,11 @@ function newRow(job) {
 
 function fill(row, job) {
   const when = new Date(job.submitted_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const result = job.residual_error === null ? null : `residual error ${job.residual_error.toFixed(4)}`;
+  const errors = Object.entries({ "residual error": job.residual_error, "mean-patch error": job.mean_patch_error })
+    .filter(([, error]) => error !== null)
+    .map(([name, error]) => `${name} ${error.toFixed(4)}`);
   row.dataset.state = job.state;
-  write(row.querySelector(".detail"), [job.id, when, job.error ?? result].filter(Boolean).join(" · "));
+  write(row.querySelector(".detail"), [job.id, when, job.error, ...errors].filter(Boolean).join(" · "));
   write(row.querySelector(".state"), course(job));
   Object.assign(row.querySelector("progress"), { value: job.progress, hidden: job.ended });
   row.querySelector(".report").hidden = job.state !== "done";

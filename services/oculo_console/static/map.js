@@ -108,7 +108,7 @@ function pick(index) {
     field.classList.toggle("picked", field.dataset.field === index);
   }
   const field = drawn.fields[index];
-  let text = "Point at a field to see the move that it is linked to.";
+  let text = "Point at a field to see its move.";
   if (field) {
     const [pan, tilt] = field.move.map(number);
     text = `Field ${Number(index) + 1}, at (${Math.round(field.x)}, ${Math.round(field.y)}): pan ${pan}, tilt ${tilt}.`;

@@ -38,7 +38,7 @@ export function drawSaccades(counts) {
   write(
     byId("saccade-summary"),
     latest.length
-      ? `Oldest first. Of the latest ${latest.length}, ${direct} needed no correcting saccade.`
+      ? `${direct} of the latest ${latest.length} needed no correction. The newest is on the right.`
       : "No fixations yet.",
   );
 }
