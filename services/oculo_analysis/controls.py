@@ -59,11 +59,11 @@ def verdict(controls: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
 
 
 def _on_order(test: Row | None) -> str:
-    question = "Whether the gaze sequence holds structure beyond how alike its patches are"
+    question = "Does the gaze sequence hold structure beyond how alike its patches are?"
     if test is None:
-        return f"{question} was not tested. The controls (--controls) test it."
+        return f"{question} That was not tested: it takes --controls."
     if test["note"]:
-        return f"{question} could not be tested ({test['note']})."
+        return f"{question} That could not be tested ({test['note']})."
     holds = "holds structure" if _sign(test) > 0 else "shows no evidence of structure"
     return (
         f"The gaze sequence {holds} beyond how alike its patches are. "

@@ -60,8 +60,11 @@ class Sequences:
 
     def mean_patch_errors(self) -> list[float]:
         """Each trial's mean RMSE when every prediction is the mean patch; NaN with under two fixations."""
-        misses = (self.patches[rows[1:]] / 255 - self.mean_patch for rows in self.rows)
-        return [np.sqrt((miss**2).mean(axis=1)).mean() if len(miss) else np.nan for miss in misses]
+        batches = np.array_split(self.patches, len(self.patches) // 1000 + 1)  # Floats take 8 times the room.
+        errors = np.concatenate(
+            [np.sqrt(((each / 255 - self.mean_patch) ** 2).mean(axis=1)) for each in batches]
+        )
+        return [errors[rows[1:]].mean() if len(rows) > 1 else np.nan for rows in self.rows]
 
     def to_bytes(self) -> bytes:
         return pack({field.name: getattr(self, field.name) for field in fields(self)})

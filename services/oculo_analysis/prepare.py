@@ -16,6 +16,7 @@ from oculo_analysis.readers import Gaze, Progress, read_study
 from oculo_analysis.stimuli import Library, Stimuli, Stimulus
 from oculo_analysis.study import Study
 from oculo_analysis.viewing import Views, view
+from oculo_analysis.wording import count
 
 MAX_SHOWN_PX = 16_384
 
@@ -32,7 +33,7 @@ def prepare(
     progress: Progress = quietly,
 ) -> Study:
     """Raises OculoError for anything wrong with the input, so that training cannot fail on it later."""
-    library = Library(stimuli)
+    library = Library(stimuli, options.background)
     gaze = read_study(
         files,
         options.reading,
@@ -47,7 +48,7 @@ def prepare(
     past_end = fixations.onset_ms >= fixations.stimulus.map({n: s.duration_ms for n, s in shown.items()})
     reasons = _reasons_to_drop(fixations, past_end & (options.video_end == "drop"))
     lost = fixations.assign(reason=reasons)[reasons != ""]
-    notes = [*gaze.notes, *_video_notes(int((past_end & (reasons == "")).sum()), options)]
+    notes = [*gaze.notes, *_assumptions(shown, int((past_end & (reasons == "")).sum()), options)]
     fixations = fixations[reasons == ""].reset_index(drop=True)
     _check_something_is_left(fixations, lost)
 
@@ -94,10 +95,20 @@ def _reasons_to_drop(fixations: pd.DataFrame, too_late: "pd.Series[bool]") -> "p
     return pd.Series(np.select(list(reasons.values()), list(reasons), ""), fixations.index, dtype=str)
 
 
-def _video_notes(past_end: int, options: AnalysisOptions) -> list[str]:
-    taken = "loop" if options.video_end == "loop" else "hold their last frame"
-    note = f"Videos were taken to {taken} (--video-end). Fixations after a video's first end: {past_end:,}."
-    return [note] if past_end else []
+def _assumptions(stimuli: dict[str, Stimulus], past_end: int, options: AnalysisOptions) -> list[str]:
+    """What no file says about how the stimuli were shown, where it made a difference."""
+    notes = []
+    if past_end:
+        taken = "loop" if options.video_end == "loop" else "hold their last frame"
+        notes.append(
+            f"Videos were taken to {taken} (--video-end), which affects {count(past_end, 'fixation')}."
+        )
+    if transparent := sum(stimulus.transparent for stimulus in stimuli.values()):
+        notes.append(
+            f"Grey level {options.background} of 255 (--background) was taken to show through the transparent "
+            f"parts of {count(transparent, 'image')}."
+        )
+    return notes
 
 
 def _check_something_is_left(kept: pd.DataFrame, lost: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""Shows how far an analysis has got, on stderr: as bars in a terminal or notebook, and as lines in a log."""
+"""Shows how far an analysis has got, on stderr: as bars in a terminal, and elsewhere as lines."""
 
 import sys
 import time
@@ -15,7 +15,7 @@ LOG_EVERY_S = 10
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     """Yields a callback that takes a task's name, how much of it is done, and its total."""
     console = Console(stderr=True)
-    if not (console.is_interactive or console.is_jupyter):
+    if not console.is_interactive:
         yield _Log()
         return
     columns = (

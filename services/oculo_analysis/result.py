@@ -124,6 +124,9 @@ def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
         "No habituation trial has two fixations, so there is no network, for": (
             participants.residual_error.isna()
         ),
+        "Over a quarter of the fixations miss the stimulus, so check its position and displayed size, for": (
+            3 * participants.fixations_dropped > participants.fixations_kept
+        ),
         "Left out of the comparison of groups, for having no group": (
             (participants.group == "") & any(participants.group)
         ),

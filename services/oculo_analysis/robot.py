@@ -15,7 +15,7 @@ from oculo_analysis.viewing import thumbnail
 
 _MOSAIC_PX = np.array([640, 480])
 _NOTES = [
-    "Trials are the record's own, oldest first.",
+    "Trials are the record's own, oldest first. The first and last may be incomplete, and so shorter.",
     "Positions are pan and tilt, scaled to the range that the head visited.",
     "Salience, revisit rate, dispersion and gaze shift need stimulus pixels, so they are empty.",
 ]

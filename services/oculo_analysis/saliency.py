@@ -76,7 +76,7 @@ def _opponent_colours(base: Map, grey: Map) -> list[Map]:
 
 def _edges(level: Map, gabors: list[Map]) -> Map:
     even, odd = (cv2.filter2D(level, -1, kernel) for kernel in gabors)
-    return np.asarray(cv2.magnitude(even, odd), np.float32)
+    return np.asarray(np.sqrt(even * even + odd * odd), np.float32)  # cv2.magnitude varies by alignment.
 
 
 def _motion(now: Map, before: Map, axis: int) -> Map:

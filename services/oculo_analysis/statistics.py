@@ -1,5 +1,6 @@
 """The statistical tests. Each is two-sided, leaves out missing values, and says if it cannot be made."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,10 +67,11 @@ def independent(first: ArrayLike, second: ArrayLike) -> Difference:
         "neither group varies" if _constant(a) and _constant(b) else ""
     ):
         return _describe(a, b, note=note)
-    summary = b.mean(), b.std(ddof=1), len(b), a.mean(), a.std(ddof=1), len(a)
-    pooled_t, df = float(stats.ttest_ind_from_stats(*summary).statistic), len(a) + len(b) - 2
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Precision loss")  # One group may be constant, and that is fine.
+        test, pooled_t = stats.ttest_ind(b, a, equal_var=False), float(stats.ttest_ind(b, a).statistic)
+    df = len(a) + len(b) - 2
     effect = _effect(pooled_t, df) * np.sqrt(1 / len(a) + 1 / len(b)) * (1 - 3 / (4 * df - 1))
-    test = stats.ttest_ind(b, a, equal_var=False)
     return _describe(a, b, "", test.statistic, test.df, test.pvalue, *test.confidence_interval(), *effect)
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.measures import Points, nearest_pixel
@@ -45,10 +46,7 @@ def view(
     for name, rows, frame, previous in _frames(fixations, stimuli, loop=options.video_end == "loop"):
         saliency = saliency_map(frame, previous)
         size = frame.shape[1::-1]
-        x, y = nearest_pixel(points["observed"][rows]).T
-        views.salience[rows] = cv2.normalize(cv2.resize(saliency, size), np.empty(0), 0, 1, cv2.NORM_MINMAX)[
-            y, x
-        ]
+        views.salience[rows] = _salience_at(saliency, (nearest_pixel(points["observed"][rows]) + 0.5) / size)
         if options.controls:
             points["saliency"][rows] = _salient_places(saliency, chance[rows, 2:]) * size - 0.5
         grey = np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), np.uint8)
@@ -99,6 +97,12 @@ def _draws(fixations: pd.DataFrame, seed: int) -> NDArray[np.float64]:
         stream = int.from_bytes(hashlib.sha256(str(participant).encode()).digest())
         draws[rows] = np.random.default_rng([seed, stream]).random((len(rows), 5))
     return draws
+
+
+def _salience_at(saliency: Map, places: Points) -> NDArray[np.float64]:
+    """Interpolates the map at places in 0..1."""
+    cells = places[:, ::-1] * saliency.shape - 0.5
+    return ndimage.map_coordinates(saliency, cells.T, np.float64, order=1, mode="nearest")
 
 
 def _salient_places(saliency: Map, draws: NDArray[np.float64]) -> Points:

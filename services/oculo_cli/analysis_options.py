@@ -71,6 +71,9 @@ def _viewing(
         str | None,
         _option("--video-end", "loop|hold|drop", "For fixations after a video's end. [default: loop]"),
     ] = None,
+    background: Annotated[
+        int | None, _option("--background", "0..255", "The grey behind transparent images. [default: 0]")
+    ] = None,
     eye: reading.Eye = None,
     screen: reading.Screen = None,
     column: reading.Column = None,

@@ -52,7 +52,7 @@ def by_trial(result: Result) -> Figure | None:
         _threads(axes, table)
         axes.plot(table.mean(axis=1), color=BLUE, marker="o", markersize=3.5, label=MEASURES[measure].name)
         axes.set_xlabel("Trial" if result.study.subject == "robot" else "Habituation trial")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     looking.set(ylabel="Looking time (s)", ylim=(0, None))
     error.plot(
         trials.groupby("rank").mean_patch_error.mean(), "--", color=INK, linewidth=1, label="Mean-patch error"
@@ -123,7 +123,7 @@ def learning(result: Result) -> Figure:
         label="Mean-patch error",
     )
     curves.set(xlabel="Epoch", ylabel="RMSE")
-    curves.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    curves.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     curves.legend(loc="upper right")
 
     x, y = result.trials[["mean_patch_error", "residual_error"]].dropna().to_numpy(float).T
@@ -132,7 +132,7 @@ def learning(result: Result) -> Figure:
         x, y, 14, SKY if many else BLUE, alpha=0.85 if len(x) < 40 else 0.5, linewidths=0, rasterized=many
     )
     ends = [min(x.min(), y.min()), max(x.max(), y.max())]
-    likeness.plot(ends, ends, "--", color=INK, linewidth=1, label="No better than the mean patch")
+    likeness.plot(ends, ends, "--", color=INK, linewidth=1, label="Equal errors")
     likeness.set(xlabel="Mean-patch error of a trial", ylabel="Residual error of the trial")
     _legend_above(likeness)
     return figure

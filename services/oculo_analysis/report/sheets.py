@@ -1,8 +1,9 @@
 """The result's tables, for reading: rounded, labelled, and with a statement in place of a missing test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from oculo_analysis.controls import MEAN_PATCH
@@ -44,15 +45,19 @@ def all_sheets(result: Result) -> dict[str, list[Sheet]]:
 
 
 def highlights(result: Result) -> list[str]:
-    """What the two tables come to, in a sentence each."""
+    """What the tables come to, in a sentence each."""
     sentences = []
     if len(tested := result.table1.dropna(subset="p")):
+        changed = tested[tested.p < ALPHA]
         changes = [
-            f"{MEASURES[row['measure']].name.lower()} {'rose' if row['difference'] > 0 else 'fell'}"
-            for row in tested[tested.p < ALPHA].to_dict("records")
+            f"{_listed(measures)} {verb}"
+            for verb, measures in changed.groupby(np.where(changed.difference > 0, "rose", "fell")).measure
         ]
-        listed = ", ".join(changes) or "no measure changed"
+        listed = "; ".join(changes) or "no measure changed"
         sentences.append(f"From the first three trials to the last three, {listed} (p < .05, unadjusted).")
+    if len(result.groups) and result.groups.p.count():
+        differing = _listed(result.groups.measure[result.groups.p_holm < ALPHA].unique()) or "no measure"
+        sentences.append(f"The groups differ in {differing} (p < .05, with Holm’s adjustment).")
     key = ["participants", "late_residual_error", "late_looking_time_s"]
     late = result.table2[(result.table2[["unit", "error", "looking_time"]] == key).all(axis=1)]
     for test in late.dropna(subset="p").to_dict("records"):
@@ -61,6 +66,11 @@ def highlights(result: Result) -> list[str]:
             f"Late residual error {relation} with late looking time ({correlation_in_words(test)})."
         )
     return sentences
+
+
+def _listed(measures: Iterable[str]) -> str:
+    names = [MEASURES[measure].name.lower() for measure in measures]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def looking_label(column: str) -> str:
@@ -185,7 +195,7 @@ def _participants(participants: pd.DataFrame, *, robot: bool) -> list[Sheet]:
         Cell("Trials", "" if robot else "habituation"): participants.habituation_trials,
         Cell("Trials", "test"): participants.test_trials if participants.test_trials.any() else None,
         Cell("Fixations", "kept"): participants.fixations_kept,
-        Cell("Fixations", "off stimulus"): None if robot else participants.fixations_dropped,
+        Cell("Fixations", "left out"): None if robot else participants.fixations_dropped,
         Cell("Habituated", "at trial"): None if robot else reached,
         Cell("Looking time", "s per trial"): participants.looking_time_s.map(number),
     } | {

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,7 @@ class Stimulus(ABC):
     frame_onsets_ms: NDArray[np.float64] = np.zeros(1)
     duration_ms: float = np.inf
     path: Path | None = None
+    transparent = False
 
     @abstractmethod
     def frames(self, wanted: list[int]) -> Iterator[Picture]:
@@ -35,33 +37,49 @@ class Stimulus(ABC):
 
 
 class Still(Stimulus):
-    def __init__(self, load: Callable[[], Picture], path: Path | None = None) -> None:
-        height, width = load().shape[:2]
-        self._load, self.size, self.path = load, (width, height), path
+    """`load` gives BGR or BGRA pixels. The grey level `background` shows through transparent ones."""
+
+    def __init__(self, load: Callable[[], Picture], background: int, path: Path | None = None) -> None:
+        pixels = load()
+        self._load, self._background, self.path = load, background, path
+        self.size = pixels.shape[1], pixels.shape[0]
+        self.transparent = bool((pixels[..., 3:] < 255).any())
 
     @classmethod
-    def from_file(cls, path: Path) -> "Still":
+    def from_file(cls, path: Path, background: int) -> "Still":
         """Raises OculoError if the file is not a whole image."""
-
-        def load() -> Picture:
-            encoded = np.fromfile(path, np.uint8)  # On Windows, cv2.imread cannot open an accented path.
-            picture = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if encoded.size else None
-            if picture is None:
-                raise OculoError(f"{path} is damaged or is not an image. Save it again as PNG or JPEG.")
-            return np.asarray(picture, np.uint8)
-
-        return cls(load, path)
+        return cls(lambda: _decode(path), background, path)
 
     @classmethod
-    def from_array(cls, name: str, pixels: Picture) -> "Still":
+    def from_array(cls, name: str, pixels: Picture, background: int) -> "Still":
         """Takes 8-bit grey, RGB or RGBA pixels, as Pillow and imageio give them."""
+        pixels = np.asarray(pixels)
         if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (3,), (4,)]:
             raise OculoError(
                 f"Stimulus {name!r} is a {pixels.dtype} array of shape {pixels.shape}. "
                 "Give uint8 pixels, shaped (height, width) or (height, width, 3)."
             )
-        code = cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR
-        return cls(lambda: np.asarray(cv2.cvtColor(pixels, code), np.uint8))
+        code = cv2.COLOR_GRAY2BGRA if pixels.ndim == 2 else cv2.COLOR_RGBA2BGRA
+        return cls(lambda: np.asarray(cv2.cvtColor(pixels, code), np.uint8), background)
 
     def frames(self, wanted: list[int]) -> Iterator[Picture]:
-        return (self._load() for _ in wanted)
+        pixels = self._load()
+        picture = np.ascontiguousarray(pixels[..., :3])
+        if self.transparent:
+            opacity = pixels[..., 3:] / np.float32(255)
+            picture = (picture * opacity + self._background * (1 - opacity)).round().astype(np.uint8)
+        return (picture for _ in wanted)
+
+
+def _decode(path: Path) -> Picture:
+    encoded = np.fromfile(path, np.uint8)  # On Windows, cv2.imread cannot open an accented path.
+    # OpenCV either keeps transparency or turns a photograph upright, and a JPEG can need only the second.
+    mode = cv2.IMREAD_COLOR if path.suffix.lower() in (".jpg", ".jpeg") else cv2.IMREAD_UNCHANGED
+    pixels = None
+    with suppress(cv2.error):
+        pixels = cv2.imdecode(encoded, mode)
+    if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
+        raise OculoError(f"{path} is damaged, or is no image that Oculo reads. Save it again as PNG or JPEG.")
+    if pixels.dtype == np.uint16:
+        pixels = pixels.astype(np.uint16) >> 8
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels, np.uint8)

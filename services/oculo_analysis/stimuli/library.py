@@ -18,7 +18,8 @@ Stimuli = Path | Mapping[str, Picture] | None
 class Library:
     """Names are only ever looked up in the folder's listing, so none can lead outside it."""
 
-    def __init__(self, stimuli: Stimuli) -> None:
+    def __init__(self, stimuli: Stimuli, background: int = 0) -> None:
+        self._background = background
         self._arrays = stimuli if isinstance(stimuli, Mapping) else {}
         self._folder = stimuli if isinstance(stimuli, Path) else None
         self._opened: dict[str, Stimulus] = {}
@@ -55,11 +56,11 @@ class Library:
 
     def _open(self, name: str, path: Path | None) -> Stimulus:
         if name in self._arrays:
-            return Still.from_array(name, self._arrays[name])
+            return Still.from_array(name, self._arrays[name], self._background)
         if path is None:
             return RodDisplay(_built_in(name))
         if path.suffix.lower() not in VIDEO_SUFFIXES:
-            return Still.from_file(path)
+            return Still.from_file(path, self._background)
         from oculo_analysis.stimuli.video import Video  # Only a study with videos waits for FFmpeg to load.
 
         return Video(path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -21,12 +22,14 @@ class Video(Stimulus):
         self.path = path
         with self._open() as container:
             stream = container.streams.video[0]
-            spans = sorted(
-                (start * packet.time_base, (packet.duration or 0) * packet.time_base)
-                for packet in container.demux(stream)
-                if packet.size and not packet.is_discard
-                if (start := packet.dts if packet.pts is None else packet.pts) is not None
-            )
+            spans: list[tuple[Fraction, Fraction]] = []
+            for packet in container.demux(stream):
+                if packet.is_corrupt:
+                    raise self._damaged(f"it breaks off after {len(spans)} frames")
+                start = packet.dts if packet.pts is None else packet.pts
+                if packet.size and not packet.is_discard and start is not None:
+                    spans.append((start * packet.time_base, (packet.duration or 0) * packet.time_base))
+            spans.sort()
             usual_frame_s = 1 / (stream.guessed_rate or 25)
         height, width = next(self.frames([0])).shape[:2]
         self.size = width, height
@@ -56,7 +59,7 @@ class Video(Stimulus):
                 if not video.streams.video:
                     raise self._damaged("it holds no pictures")
                 yield video
-        except av.FFmpegError as error:
+        except (av.FFmpegError, OSError) as error:
             raise self._damaged(str(error.strerror)) from error
 
     def _damaged(self, cause: str) -> OculoError:

@@ -31,6 +31,8 @@ class AnalysisOptions(BaseModel):
     """Also train on shuffled order, a random observer and a saliency observer, and without context."""
     video_end: Literal["loop", "hold", "drop"] = "loop"
     """What a fixation after a video's end saw: the video again, its last frame, or nothing."""
+    background: int = Field(0, ge=0, le=255)
+    """The grey level of the screen behind a transparent image."""
 
     @field_validator("patch_px")
     @classmethod

@@ -1,0 +1,15 @@
+import re
+from pathlib import Path
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+
+def test_the_tutorials_code_runs(tmp_path, monkeypatch, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert names["result"].groups.p.notna().all()
+    assert names["design"].phase.eq("test").sum() == 4
+    assert "beyond how alike its patches are" in capsys.readouterr().out
+    assert (tmp_path / "results" / "report.html").exists()
