@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -49,6 +50,8 @@ class Camera:
     always_moving: bool = False
     jitter: float = 0.0
     """The standard deviation of how far a pulse goes, as a share."""
+    answer_s: float = 0.0
+    """How long it takes to answer."""
     clock_error: timedelta = timedelta()
     heard: list = field(default_factory=list)
     wrong_logins: int = 0
@@ -68,6 +71,7 @@ class Camera:
             raise Fault("ActionNotSupported")
         prefix = next(prefix for prefix, path in _SERVICES.items() if path in request.tag)
         content = "" if name in self.ignores else getattr(self, name)(request) or ""
+        time.sleep(self.answer_s)
         return f"<{prefix}:{name}Response>{content}</{prefix}:{name}Response>"
 
     def GetSystemDateAndTime(self, _):

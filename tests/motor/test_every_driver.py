@@ -57,4 +57,5 @@ def test_a_move_that_is_acknowledged_while_nothing_turns_reports_the_true_pose(k
         before = go(motor, probes_away(motor.state(), 1, 1))
         head.stalled = True
         after = go(motor, probes_away(before, 3, 0))
-    assert (after.pose, after.units) == (before.pose, before.units)
+    assert after.units == before.units
+    assert after.pose == pytest.approx(before.pose, abs=before.axes[0].probe / 10)

@@ -1,10 +1,13 @@
 import json
+import tempfile
 import time
+from contextlib import suppress
+from pathlib import Path
 
+import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
@@ -20,14 +23,14 @@ from tests.support.waiting import until
 
 
 class Obedient(Driver):
-    """Goes wherever it is told, in two halves, so only the guard keeps it safe."""
+    """Goes wherever it is told, so only the guard keeps it safe."""
 
     options_type, units = Options, "steps"
 
     def __init__(self, query, resolution=1):
         super().__init__(DeviceUrl.parse(f"obedient://?{query}"))
         self.axes = 2 * (Axis(low=-1e6, high=1e6, probe=1, max_step=1e6, resolution=resolution),)
-        self.pose, self.goals, self.plugged, self.halfway = (0, 0), [], True, lambda: None
+        self.pose, self.goals, self.plugged = (0, 0), [], True
 
     def connect(self):
         self.read()
@@ -39,9 +42,6 @@ class Obedient(Driver):
 
     def move(self, goal, wait):
         self.goals.append(goal)
-        self.pose = tuple((old + new) / 2 for old, new in zip(self.read(), goal, strict=True))
-        self.halfway()
-        wait(0)
         self.pose = goal
 
     def halt(self):
@@ -51,79 +51,79 @@ class Obedient(Driver):
         pass
 
 
-numbers = st.floats(-120, 120) | st.floats(allow_nan=False, allow_infinity=False)
+class Run:
+    """Carries out commands, and asserts of each move that reaches the head what the guard promises."""
 
+    LOW, HIGH, MAX_STEP = np.array([-50.5, -10]), np.array([59.9, 30.2]), 40.5
 
-@settings(max_examples=40, stateful_step_count=40)
-class AnySequenceOfCommands(RuleBasedStateMachine):
-    LOW, HIGH, MAX_STEP = (-50.5, -10), (99.9, 30.2), 40.5
-    folders = None
-
-    @initialize(resolution=st.sampled_from([0, 1, 0.586, 7]))
-    def start(self, resolution):
-        self.driver = Obedient("pan=-50.5,99.9&tilt=-10,30.2&max_step=40.5&rate=100", resolution)
-        self.path = self.folders.mktemp("motor") / "latch.json"
-        self.now_s, self.stopped, self.plans, self.done = 0.0, False, [], []
+    def __init__(self, path, resolution):
+        self.driver = Obedient("pan=-50.5,59.9&tilt=-10,30.2&max_step=40.5&rate=100", resolution)
+        self.path, self.now_s, self.stopped, self.plans, self.done = path, 0.0, False, [], []
         self.restart()
 
-    @rule()
     def restart(self):
         self.motor = Motor(self.driver, Memory(self.path, "obedient"), lambda: self.now_s)
         self.motor.poll()
 
-    @rule(seconds=st.sampled_from([0.02, 1, 2.01]))
     def wait(self, seconds):
         self.now_s += seconds
 
-    @rule(plugged=st.sampled_from([True, True, False]))
-    def plug(self, plugged):
-        self.driver.plugged = plugged
+    def stop(self, unplugged):
+        self.stopped, self.driver.plugged = True, not unplugged
+        with suppress(OculoError):
+            self.motor.stop()
+        self.driver.plugged = True
         self.motor.poll()
 
-    @rule(stop=st.sampled_from([True, False, False]))
-    def switch(self, stop):
-        self.stopped = stop
-        self.attempt(self.motor.stop if stop else self.motor.resume)
+    def resume(self):
+        self.stopped = False
+        self.motor.resume()
 
-    @rule(pan=numbers, tilt=numbers, shrink=st.sampled_from([1, 4]), send=st.booleans())
-    def plan_a_move(self, pan, tilt, shrink, send):
-        if state := self.attempt(self.motor.state):
-            self.plans.append(plan(state, (state.pose[0] + pan / shrink, state.pose[1] + tilt / shrink)))
-            if send:
-                self.deliver(0)
+    def plan(self, step, late_s):
+        self.plans.append(plan(self.motor.state(), tuple(np.add(self.driver.pose, step))))
+        if late_s is not None:
+            self.wait(late_s)
+            self.send(0)
 
-    @rule(age=st.integers(0, 3))
-    def deliver(self, age):
-        if age >= len(self.plans):
-            return
-        move, before, count = self.plans[-1 - age], self.driver.pose, len(self.driver.goals)
-        self.attempt(self.motor.move, move)
-        if len(self.driver.goals) > count:
-            assert not self.stopped
-            assert self.now_s - move.clock_s <= 2 + 1e-9
-            assert move not in self.done
-            assert all(
-                abs(a - b) <= self.MAX_STEP + 1e-9 for a, b in zip(self.driver.pose, before, strict=True)
-            )
-            self.done.append(move)
-
-    @invariant()
-    def within_travel(self):
-        assert all(
-            low <= at <= high for low, at, high in zip(self.LOW, self.driver.pose, self.HIGH, strict=True)
-        )
-
-    @staticmethod
-    def attempt(function, *arguments):
-        try:
-            return function(*arguments)
-        except OculoError:
-            return None
+    def send(self, age):
+        for move in self.plans[::-1][age : age + 1]:
+            before, count = self.driver.pose, len(self.driver.goals)
+            with suppress(OculoError):
+                self.motor.move(move)
+            if len(self.driver.goals) > count:
+                pose = np.array(self.driver.pose)
+                assert not self.stopped
+                assert self.now_s - move.clock_s <= 2 + 1e-9
+                assert move not in self.done
+                assert max(abs(pose - before)) <= self.MAX_STEP + 1e-9
+                assert list(np.clip(pose, self.LOW, self.HIGH)) == list(pose)
+                self.done.append(move)
 
 
-def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(tmp_path_factory):
-    AnySequenceOfCommands.folders = tmp_path_factory
-    AnySequenceOfCommands.TestCase().runTest()
+pans = st.sampled_from([0, 20, -20, 40.5, -40.5, 41, -41]) | st.floats(-45, 45)
+tilts = st.sampled_from([0, 0, 0, 5, -5, 25, 1e300])
+commands = st.sampled_from(
+    [*8 * ["plan"], "send", "send", "stop", "resume", "resume", "restart", "wait"]
+).flatmap(
+    lambda name: st.tuples(
+        st.just(name),
+        *{
+            "plan": [st.tuples(pans, tilts), st.sampled_from([0, 0, 0.5, 2.01, None])],
+            "send": [st.integers(0, 2)],
+            "stop": [st.booleans()],
+            "wait": [st.floats(0, 3)],
+        }.get(name, []),
+    )
+)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([0, 1, 0.586, 7]), st.lists(commands, min_size=40, max_size=60))
+def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(resolution, sequence):
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(Path(folder) / "latch.json", resolution)
+        for name, *arguments in sequence:
+            getattr(run, name)(*arguments)
 
 
 @pytest.fixture

@@ -105,6 +105,20 @@ def test_pulses_end_on_a_camera_that_has_neither_status_nor_stop(tmp_path):
         assert not camera.head.remaining_s
 
 
+def test_a_move_shorter_than_the_cameras_answer_is_made_as_two_pulses(tmp_path):
+    camera = onvif.Camera(unseen_head(), (CONTINUOUS,), tells_position=False)
+    with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
+        camera.answer_s = 0.15
+        start = go(motor, (0.1, 0))
+        directions, really_go = [], camera.head.go
+        camera.head.go = lambda goal_deg, speed: (
+            directions.append(goal_deg[0] > 0),
+            really_go(goal_deg, speed),
+        )
+        go(motor, (start.pose[0] + 0.075, 0))
+    assert directions == [False, True]
+
+
 def test_an_unknown_profile_is_answered_with_those_that_move(tmp_path):
     with onvif.http(onvif.Camera(unseen_head())) as url:
         assert "one of: main" in fault_of(tmp_path, url, "profile=still")

@@ -6,7 +6,9 @@ camera, and one that fails its trial gives way to the next. Each mode has its ow
 
 import logging
 import math
+import statistics
 import time
+from collections import deque
 from contextlib import suppress
 from datetime import timedelta
 from typing import Literal
@@ -25,7 +27,7 @@ TOLERANCE = 0.0005
 """About a tenth of a degree, as positions run from -1 to 1."""
 TRUST_MOVING_S = 3.0
 """Some cameras tell their position only on arrival, and some say MOVING for ever."""
-SHORTEST_PULSE_S = 0.003
+NEGLIGIBLE_PULSE_S = 0.003
 LOGIN_PAUSE_S = 60.0
 """Cameras lock an account after a few wrong passwords in a row."""
 
@@ -57,6 +59,7 @@ class Onvif(Driver[OnvifOptions]):
         self.identity += f" {self.options.profile}"
         self._session: Session | None = None
         self._refusal: tuple[float, LoginRefused] | None = None
+        self._answers_s: deque[float] = deque(maxlen=5)
 
     def connect(self) -> None:
         if self._refusal and time.monotonic() < self._refusal[0] + LOGIN_PAUSE_S:
@@ -92,7 +95,7 @@ class Onvif(Driver[OnvifOptions]):
         if mode == "pulses":
             # One axis after the other: many cameras ignore the speeds, and some all but one axis.
             for axis in (0, 1):
-                self._pulse(axis, step[axis], wait)
+                self._pulse_to(axis, goal[axis], wait)
             return
         try:
             moved = self._go(goal, wait, start) if mode == "absolute" else self._shift(step, wait, start)
@@ -161,13 +164,24 @@ class Onvif(Driver[OnvifOptions]):
 
         self.await_rest(goal, wait, TOLERANCE, position, start)
 
-    def _pulse(self, axis: int, seconds: float, wait: Wait) -> None:
-        if abs(seconds) < SHORTEST_PULSE_S or not self.reckoned:
+    def _pulse_to(self, axis: int, goal: float, wait: Wait) -> None:
+        """No pulse is shorter than the camera takes to answer. A shorter move is the difference of two."""
+        shortest_s, start = statistics.median_low(self._answers_s or [0.0]), self._reckoning[axis]
+        if abs(goal - start) < max(shortest_s / 8, NEGLIGIBLE_PULSE_S):
             return
-        velocity, pose = [0.0, 0.0], list(self.reckoned)
+        if abs(goal - start) < 0.8 * shortest_s:
+            detour = math.copysign(shortest_s, goal - start)
+            low, high = sorted((self.options.pan, self.options.tilt)[axis] or (-math.inf, math.inf))
+            self._pulse(axis, start - detour if low <= start - detour <= high else goal + detour, wait)
+        self._pulse(axis, goal, wait)
+
+    def _pulse(self, axis: int, goal: float, wait: Wait) -> None:
+        velocity, pose = [0.0, 0.0], list(self._reckoning)
+        seconds = goal - pose[axis]
         velocity[axis] = math.copysign(self.options.speed, seconds)
         wait(0)
         begun_s = self._run((velocity[0], velocity[1]), abs(seconds))
+        self._answers_s.append(time.monotonic() - begun_s)
         try:
             wait(max(begun_s + abs(seconds) - time.monotonic(), 0))
         finally:
@@ -185,6 +199,11 @@ class Onvif(Driver[OnvifOptions]):
         begun_s = time.monotonic()
         self._camera.call("ContinuousMove", Velocity=_vector(velocity))
         return begun_s
+
+    @property
+    def _reckoning(self) -> Pose:
+        assert self.reckoned
+        return self.reckoned
 
     @property
     def _camera(self) -> Session:
