@@ -54,7 +54,7 @@ def null_p_values(studies: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    studies = int(sys.argv[1]) if sys.argv[1:] else 500
+    studies = int(sys.argv[1]) if sys.argv[1:] else 300
     print(f"Share of tests with p < .05 in {studies} simulated null studies")
     for family, p in null_p_values(studies).groupby("family", sort=False).p:
         print(f"{family:32} {(p < 0.05).mean():6.1%} of {len(p):,}")

@@ -50,7 +50,7 @@ def verdict(controls: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
     for observer in ("saliency", "random"):
         if (test := tests.get(observer)) and not test["note"]:
             findings.append(_on_observer(observer, test, tests[MEAN_PATCH]["difference"]))
-    if tests[MEAN_PATCH]["unit"] == "trials":
+    if tests[MEAN_PATCH]["unit"] == "trials" and controls.p.count():
         findings.append(
             "These tests are over trials, which share a network and are not fully independent. "
             "They describe this gaze alone, and no population."

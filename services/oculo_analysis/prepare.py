@@ -99,14 +99,12 @@ def _assumptions(stimuli: dict[str, Stimulus], past_end: int, options: AnalysisO
     """What no file says about how the stimuli were shown, where it made a difference."""
     notes = []
     if past_end:
-        taken = "loop" if options.video_end == "loop" else "hold their last frame"
-        notes.append(
-            f"Videos were taken to {taken} (--video-end), which affects {count(past_end, 'fixation')}."
-        )
+        taken = "loop" if options.video_end == "loop" else "hold its last frame"
+        notes.append(f"For {count(past_end, 'fixation')}, a video was taken to {taken} (--video-end).")
     if transparent := sum(stimulus.transparent for stimulus in stimuli.values()):
         notes.append(
-            f"Grey level {options.background} of 255 (--background) was taken to show through the transparent "
-            f"parts of {count(transparent, 'image')}."
+            f"Grey level {options.background} of 255 (--background) was taken to show through the "
+            f"transparent parts of {count(transparent, 'image')}."
         )
     return notes
 

@@ -40,6 +40,9 @@ class _Log:
         self._task, self._shown_at = "", 0.0
 
     def __call__(self, task: str, done: int, total: int) -> None:
-        if task != self._task or time.monotonic() - self._shown_at > LOG_EVERY_S:
+        if task != self._task:
             self._task, self._shown_at = task, time.monotonic()
+            print(task, file=sys.stderr)
+        elif time.monotonic() - self._shown_at > LOG_EVERY_S:
+            self._shown_at = time.monotonic()
             print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from oculo.results import replace_together
 from oculo_analysis import controls, tables
 from oculo_analysis.measures import MEASURES, WINDOW_TRIALS
 from oculo_analysis.parts import CONDITIONS, Condition
@@ -45,14 +46,12 @@ class Result:
 
     def files(self) -> dict[str, bytes]:
         """The contents of trials.csv, participants.csv, report.html and summary.json."""
-        from oculo_analysis.output import render
+        from oculo_analysis.output import render  # Only those who write a report wait for matplotlib.
 
         return render(self)
 
     def write(self, out: str | os.PathLike[str]) -> None:
         """Puts `files()` in the folder `out`. If that fails, an earlier result there stays whole."""
-        from oculo.results import replace_together
-
         replace_together(Path(out), self.files())
 
 
@@ -132,6 +131,9 @@ def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
         ),
     }
     cautions = [f"{what}: {_names(participants[who])}." for what, who in concerns.items() if who.any()]
+    early, late = (tables.window(trials, which).stimulus for which in tables.WINDOWS)
+    if set(early) != set(late):
+        cautions.append("Early and late trials show different stimuli, which may itself explain a change.")
     if short := int(((trials.phase == "habituation") & (trials.fixations < 2)).sum()):
         cautions.append(
             f"Habituation trials with under two fixations, and so with no residual error: {short:,}."

@@ -150,6 +150,18 @@ def test_bad_input_fails_before_any_training(monkeypatch, settings, message):
         analyze(wandering(1), **settings)
 
 
+@pytest.mark.ci
+def test_the_cpu_path_never_loads_torch(tmp_path, stimuli):
+    wandering(1).to_csv(tmp_path / "gaze.csv", index=False)
+    python, *arguments = command(
+        "analyze", tmp_path / "gaze.csv", "--stimuli", stimuli, "--out", tmp_path / "out"
+    )
+    traced = [python, "-X", "importtime", *arguments, *SMALL_FLAGS, "--device", "cpu"]
+    imports = subprocess.run(traced, capture_output=True, text=True, check=True).stderr.split()
+    assert "numba" in imports
+    assert "torch" not in imports
+
+
 def test_the_command_fails_with_one_message(tmp_path, stimuli):
     wandering(1).assign(stimulus="gone.png").to_csv(tmp_path / "gaze.csv", index=False)
     done = oculo("analyze", tmp_path / "gaze.csv", "--stimuli", stimuli, "--out", tmp_path / "out")

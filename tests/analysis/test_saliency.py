@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 from oculo_analysis import measure
@@ -58,3 +59,11 @@ def test_salience_is_the_mean_at_the_fixated_pixels():
         measure(one_trial(p), {"scene.png": picture}).salience[0] for p in ([spot, spot], [spot, far])
     ]
     assert salience == pytest.approx([1, 0.5], abs=0.03)
+
+
+def test_people_look_at_more_salient_places_than_chance_would(test_data):
+    gaze = pd.read_csv(test_data / "gaze/osie/fixations.csv").query("participant == 's01'")
+    x, y = np.random.default_rng(0).uniform(0, [799, 599], (len(gaze), 2)).T
+    both = pd.concat([gaze, gaze.assign(participant="chance", x=x, y=y)])
+    salience = measure(both, test_data / "gaze/osie/stimuli").groupby("participant").salience.mean()
+    assert salience["s01"] > salience["chance"] + 0.08

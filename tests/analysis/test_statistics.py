@@ -8,7 +8,7 @@ from scipy import stats
 from benchmarks.false_positives import null_p_values
 from oculo_analysis.measures import MEASURES
 from oculo_analysis.statistics import correlate, holm, independent, paired
-from tests.analysis.studies import analyze, wandering
+from tests.analysis.studies import analyze, scene, wandering
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +110,12 @@ def test_few_trials_are_named():
     assert "overlap" in overlapping
     assert overlapping.endswith(": of 5.")
     assert set(result.table1.n) == {3}
+
+
+def test_a_change_of_stimulus_from_early_to_late_is_pointed_out():
+    gaze = wandering(1).assign(stimulus=lambda table: np.where(table.trial > 3, "late", "early"))
+    (caution,) = analyze(gaze, {"early": scene(), "late": scene()}).cautions
+    assert "different stimuli" in caution
 
 
 @pytest.mark.ci
