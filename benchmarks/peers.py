@@ -167,10 +167,8 @@ def main() -> None:
         for moves in sorted({0, 6, MOVES[-1]} & set(by_moves)):
             misses = np.concatenate(by_moves[moves])
             saccades = np.minimum(1 + (misses > 20).sum(axis=1), PATIENCE).mean()
-            first = misses[:, 0]
-            print(
-                f"| {name} | {moves} | {np.mean(first <= 20):.1%} | {np.median(first):.1f} px | {saccades:.2f} |"
-            )
+            first, hits = misses[:, 0], np.mean(misses[:, 0] <= 20)
+            print(f"| {name} | {moves} | {hits:.1%} | {np.median(first):.1f} px | {saccades:.2f} |")
     if options.plot:
         plot(results, len(panoramas), options.plot)
 

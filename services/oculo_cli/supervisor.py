@@ -34,7 +34,7 @@ class Supervisor:
         """`output` is a file descriptor for the processes' logs; by default they share ours."""
         # Exactly these settings: the demo must not reach the Redis or the broker of the user's real system.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("OCULO_")}
-        self._environment, self._output = inherited | environment, output
+        self.environment, self._output = inherited | environment, output
         self._children: list[_Child] = []
 
     def __enter__(self) -> Self:
@@ -77,7 +77,7 @@ class Supervisor:
         prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
         return subprocess.Popen(
             command,
-            env=self._environment,
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             stdout=self._output,
             stderr=self._output,

@@ -16,6 +16,8 @@ from oculo_learner.scene.map import SceneMap
 SCENE_MOVES, PAPER_MOVES = 40, 200
 PROBE_PX = 30.0
 STRIDES_PX = (100.0, 130.0)
+MOST_GROWTH = 30
+"""Beyond the largest move seen: a probe that backlash swallowed makes a motor seem far too fine."""
 MOST_FAILURES = 5
 DIAMOND = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 """It ends where it began, and each motor both goes on and turns back, which tells gain from backlash."""
@@ -100,7 +102,8 @@ class _Tour:
                 else:
                     stride_px = boldness * STRIDES_PX[lap % 2]
                     goal = stance.pose + way * stride_px / geometry.focal_px / np.abs(geometry.gains)
-                step = self._try(goal)
+                most = MOST_GROWTH * np.abs([pair.move for pair in scene.belief.pairs]).max(axis=0)
+                step = self._try(stance.pose + np.clip(goal - stance.pose, -most, most))
                 boldness = min(1.5 * boldness, 1.0) if step.pair else boldness / 2.5
             if scene.good and not self._failures:
                 return
@@ -113,10 +116,11 @@ class _Tour:
     def practise(self, paper: PaperMap) -> None:
         """The paper's procedure: fixate one stimulus after another."""
         assert paper.reach is not None
-        random = np.random.default_rng()
         while True:
             half_size, origin = self.view.retina.half_size, self._start.stance.pose
-            stimulus = self.view.lone_target if self.by_target else random.uniform(-half_size, half_size)
+            stimulus = (
+                self.view.lone_target if self.by_target else paper.random.uniform(-half_size, half_size)
+            )
             if (
                 stimulus is None
                 or in_fovea(stimulus)
@@ -138,17 +142,25 @@ class _Tour:
         """Tries each motor with a small move. Gives how far one unit of each shifts the picture."""
         rates_px, boldness = np.zeros(2), 1.0
         for index, axis in enumerate(self.view.motor.axes):
+            grown = False
             while not rates_px[index]:
                 goal = self.view.stance.pose + np.eye(2)[index] * self._ways * boldness * axis.probe
                 step = self._try(goal, probing=True)
-                if step.pair and step.pair.visible and step.pair.move[index]:
+                # After a probe that showed nothing, a slight shift may be only the end of the backlash.
+                enough_px = PROBE_PX / 4 if grown else 0
+                if (
+                    step.pair
+                    and step.pair.visible
+                    and step.pair.move[index]
+                    and step.pair.distance_px > enough_px
+                ):
                     rates_px[index] = length(step.pair.shift) / abs(step.pair.move[index])
                     # The other motor may be geared very differently.
                     boldness *= float(np.clip(PROBE_PX / length(step.pair.shift), 0.25, 4))
                 elif step.pair and not step.fell_short:
                     # Fine steps, or play in the gears; or a frozen stream, so don't grow without end.
-                    boldness *= 5
-                    if boldness > 100:
+                    boldness, grown = 5 * boldness, True
+                    if boldness > 200:
                         self._give_up(NOTHING_MOVED)
                 else:
                     self._ways[index] *= -1

@@ -140,7 +140,13 @@ class Eye:
         return 0.0 if left is None else float(length(left[0]))
 
     def _arrive(self, frame: Frame, state: MotorState, frames_at_rest: int = 0) -> View:
-        self.stance = self.stance.moved_to(state.pose) if self.stance else Stance.at(state.pose)
+        # An encoder that flickers by a count has not moved, let alone reversed.
+        same_rest = self._settled_after == (state.boot, state.moves)
+        flicker = [0.05 * axis.probe for axis in state.axes]
+        if self.stance is None:
+            self.stance = Stance.at(state.pose)
+        elif not same_rest or np.any(np.abs(self.stance.pose - state.pose) > flicker):
+            self.stance = self.stance.moved_to(state.pose)
         self._settled_after = state.boot, state.moves
         self.poses.note(frame.number - frames_at_rest, frame.number, self._settled_after, self.stance)
         return View(frame, state, self.stance)

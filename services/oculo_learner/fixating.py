@@ -21,16 +21,17 @@ def fixate(eye: Eye, view: View, point: Array, patience: int | None = None) -> t
     steps: list[Step] = []
     outcome: Outcome | None = None
     while outcome is None and (lost or not in_fovea(point)):
-        hidden = eye.map.searches and (lost or not view.retina.sees(point))
-        plan = eye.map.plan(None if hidden else point, view.stance)
+        plan = eye.map.plan(None if lost else point, view.stance)
         if len(steps) >= (patience or eye.map.patience):
             outcome = "missed"
         elif plan.type != "A" and eye.shortfall_px(plan, view) > FOVEA_PX:
             outcome = "out_of_reach"
         else:
             steps.append(step := eye.step(view, plan, eye.still_target, point, seen_in))
-            view, lost = step.end, step.landing is None
-            if step.landing is not None:
+            view = step.end
+            # A map that searches knows no geometry, so beyond the picture a landing is only a guess.
+            lost = step.landing is None or (eye.map.searches and not view.retina.sees(step.landing))
+            if step.landing is not None and not lost:
                 point, seen_in = step.landing, view
             if lost or not in_fovea(point):
                 outcome = _dead_end(steps, eye.map.searches)

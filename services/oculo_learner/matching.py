@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 DISTINCTNESS = 0.8
 CELL_PX = 50
 AGREEMENT_PX = 3.0
+MOST_MOTIONS = 3
 POINTS_KEPT = 64
 NEARBY_PX = 30
 
@@ -46,22 +47,27 @@ def match(first: Features, second: Features) -> Matches:
 def scene(matches: Matches, expected: Array | None) -> Matches | None:
     """The matches that belong to the scene, spread evenly; None if nothing stands out as the scene.
 
-    Three stories compete: the scene went where the map `expected`, it went somewhere else, or it stayed.
-    Each is scored by the area that agrees with it, so that a busy passer-by can't outvote a plain wall.
+    Stories compete: the scene stayed, it went where the map `expected`, or it went somewhere else. Each is
+    scored by how much of the picture it spans, so that a busy passer-by can't outvote a plain wall.
     """
     before, after = matches
     stayed = length(after - before) < STILL_PX
     stories = []
     # A burnt-in clock stays too, but it is a strip and not a whole view.
     if _area(before[stayed]) >= 8 and min(len(set(axis)) for axis in _cells(before[stayed]).T) >= 4:
-        stories.append((_area(before[stayed]), stayed))
+        stories.append((_span(before[stayed]), stayed))
     if expected is not None:
         near = ~stayed & (length(after - expected) < 5 + 0.03 * length(expected - before))
         if _area(before[near]) >= 3:
             near = _grow(before, after - expected, near) & ~stayed
-            stories.append((3 * _area(before[near]), near))
-    if _area(before[free := _consensus(matches, ~stayed)]) >= 5 and free.sum() >= 8:
-        stories.append((_area(before[free]), free))
+            stories.append((3 * _span(before[near]), near))
+    unexplained = ~stayed
+    for _ in range(MOST_MOTIONS):
+        free = _consensus(matches, unexplained)
+        if _area(before[free]) < 5 or free.sum() < 10:
+            break
+        stories.append((_span(before[free]), free))
+        unexplained = unexplained & ~free
     if not stories:
         return None
     agreed = matches.where(max(stories, key=lambda story: story[0])[1])
@@ -93,20 +99,20 @@ def _consensus(matches: Matches, eligible: Mask) -> Mask:
     voters = np.flatnonzero(eligible)
     voters = voters[_spread(before[voters])[: max(2 * _area(before[voters]), 24)]]
     seed = np.zeros(len(before), bool)
-    if len(voters) >= 6:
-        affine, inliers = cv2.estimateAffine2D(before[voters], after[voters], ransacReprojThreshold=8.0)
+    if len(voters) >= 8:
+        warp, inliers = cv2.findHomography(before[voters], after[voters], cv2.RANSAC, AGREEMENT_PX)
         # Whatever the move, a scene keeps roughly its size, and is never mirrored.
-        if affine is not None and 0.4 < np.linalg.det(affine[:, :2]) < 2.5:
+        if warp is not None and 0.3 < np.linalg.det(warp) < 3.3:
             seed[voters[inliers.ravel() > 0]] = True
             return _grow(before, after - before, seed) & eligible
     return seed
 
 
 def _grow(points: Array, shifts: Array, agreed: Mask) -> Mask:
-    """Spreads from a seed to all that shifts smoothly with it. No homography would cover a fisheye."""
-    for reach_px in (4 * AGREEMENT_PX, 2 * AGREEMENT_PX, 2 * AGREEMENT_PX, AGREEMENT_PX):
+    """Spreads from a seed to all that shifts smoothly with it. One homography would not cover a fisheye."""
+    for _ in range(4):
         if agreed.any():
-            agreed = length(_smooth_field(points[agreed], shifts[agreed])(points) - shifts) < reach_px
+            agreed = length(_smooth_field(points[agreed], shifts[agreed])(points) - shifts) < AGREEMENT_PX
     return agreed
 
 
@@ -129,6 +135,14 @@ def _cells(points: Array) -> NDArray[np.intp]:
 
 def _area(points: Array) -> int:
     return len(np.unique(_cells(points) @ (1, 1000)))
+
+
+def _span(points: Array) -> float:
+    """In cells: mostly the outline around the points, and partly how densely they fill it."""
+    if not len(points):
+        return 0.0
+    outline = 1 + cv2.contourArea(cv2.convexHull(points.astype(np.float32))) / CELL_PX**2
+    return float(outline**0.7 * _area(points) ** 0.3)
 
 
 def _spread(points: Array) -> NDArray[np.intp]:

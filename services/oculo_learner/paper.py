@@ -30,7 +30,7 @@ class _Sighting(NamedTuple):
 
 
 class PaperMap(SaccadeMap):
-    patience = 60
+    patience = 100
     searches = True
 
     def __init__(self, stored: StoredPaperMap | None = None, seed: int | None = None) -> None:
@@ -39,7 +39,7 @@ class PaperMap(SaccadeMap):
         """Spontaneous moves are uniform within this much, either way, of each motor."""
         self._links = {site: np.array(move) for site, *move in stored.links}
         self._misses_px = deque(stored.misses_px, MISSES_KEPT)
-        self._random = np.random.default_rng(seed)
+        self.random = np.random.default_rng(seed)
         self._first: _Sighting | None = None
         self._last: _Sighting | None = None
         self._saccades = 0
@@ -90,7 +90,7 @@ class PaperMap(SaccadeMap):
 
     def spontaneous(self, around: Array) -> Plan:
         assert self.reach is not None, "probe first"
-        return Plan(around + self._random.uniform(-self.reach, self.reach))
+        return Plan(around + self.random.uniform(-self.reach, self.reach))
 
     def predict(self, points: Array, start: Stance, end: Stance) -> Array | None:
         move = end.pose - start.pose

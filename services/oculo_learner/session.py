@@ -94,9 +94,13 @@ class Session:
 
     @contextmanager
     def _doing(self, activity: Activity) -> Iterator[None]:
-        """Takes the head, which ends following. Never queues: a point would be stale by its turn."""
+        """Takes the head, which ends following unless the command is refused.
+
+        It never queues: a point would be stale by its turn.
+        """
         if not self._turn.acquire(blocking=False):
             raise OculoError(f"The head is busy {self._activity}. Try again, or use `oculo stop`.", "busy")
+        order, moves = self._order, None
         try:
             if self._thread:
                 self._head.cancelled.set()
@@ -104,8 +108,12 @@ class Session:
                 self._thread = None
                 self._set_order(None)
             self._head.cancelled.clear()
-            self._activity = activity
+            self._activity, moves = activity, self.mind.stored.moves
             yield
+        except OculoError:
+            if order and moves == self.mind.stored.moves and not self._head.cancelled.is_set():
+                self._start_following(order)
+            raise
         finally:
             self.mind.note_target()
             self._activity = "idle"

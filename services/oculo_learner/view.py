@@ -13,8 +13,8 @@ from oculo.messages.motor import MotorState
 from oculo_learner.evidence import Stance
 from oculo_learner.retina import HALF_DIAGONAL_PX, Array, Retina
 
-WORKING_HALF_DIAGONAL = 250
-"""Matching works on a picture of about 400 × 300, which SIFT doubles."""
+WORKING_HALF_DIAGONAL = 200
+"""Matching works on a picture of about 320 × 240, which SIFT doubles."""
 
 
 class Features(NamedTuple):

@@ -51,7 +51,10 @@ class Header(Message):
 
 
 def pack(message: Message) -> bytes:
-    packed: bytes = msgpack.packb(message.model_dump())
+    try:
+        packed: bytes = msgpack.packb(message.model_dump())
+    except (OverflowError, UnicodeEncodeError) as error:
+        raise OculoError(f"Invalid {type(message).__name__}: {error}", "invalid") from None
     if len(packed) > MAX_BODY_BYTES:
         raise OculoError(
             f"A message of {len(packed)} bytes is over the limit of {MAX_BODY_BYTES}.", "invalid"

@@ -30,7 +30,9 @@ class Change(Detector):
             self._recent.clear()
         self._recent.append(now)
         then = self._recent[0] * np.median((now / self._recent[0])[::4, ::4])
-        changed = (np.abs(now - then).max(axis=2) > CHANGE_LEVELS).astype(np.uint8)
+        # An overlay keeps its brightness when the light changes, so a change must show both ways.
+        change = np.minimum(np.abs(now - then), np.abs(now - self._recent[0]))
+        changed = (change.max(axis=2) > CHANGE_LEVELS).astype(np.uint8)
         if changed.mean() > MOST_SHARE:
             self._recent.clear()
             return []

@@ -14,7 +14,7 @@ from oculo_learner.scene.geometry import BACKLASH, LOG_FOCAL, LOG_GAIN, ROLL, SP
 
 LONG_PX = 50.0
 PAIRS_OF_EACH_KIND = 14
-COLD_STEPS, WARM_STEPS = 25, 4
+COLD_STEPS, WARM_STEPS = 25, 2
 CAUTION = 1.5
 """Errors of nearby points are alike, which the covariance does not know. benchmarks/aiming.py checks this."""
 

@@ -51,8 +51,11 @@ def rates(pairs: Sequence[Pair]) -> Array | None:
     sizes = np.abs(moves).max(axis=0, initial=0)
     if not sizes.all() or np.linalg.matrix_rank(moves / sizes, tol=0.05) < 2:
         return None
-    found = np.linalg.lstsq(moves / sizes, [pair.shift for pair in pairs])[0] / sizes[:, None]
-    return found if length(found).all() else None
+    moves, shifts, weights = moves / sizes, np.array([pair.shift for pair in pairs]), np.ones((len(pairs), 1))
+    for _ in range(10):  # Towards least absolute errors, in case a pair shows a passer-by and not the scene.
+        found = np.linalg.lstsq(weights * moves, weights * shifts)[0]
+        weights = (1 + length(moves @ found - shifts))[:, None] ** -0.5
+    return found / sizes[:, None] if length(found).all() else None
 
 
 def fit(pairs: Sequence[Pair], start: Geometry, prior: Prior, steps: int) -> Fit:

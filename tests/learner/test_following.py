@@ -1,0 +1,67 @@
+import dataclasses
+
+import numpy as np
+
+from benchmarks.scenarios import follow_for
+from oculo_learner.following import Follower
+from oculo_sim import world
+
+
+def test_a_crossing_tag_stays_near_the_centre_and_is_taken_up_after_an_occlusion(head, eye):
+    route = world.to_and_fro(40, 5, start_s=head.time_s)
+    head.sim.world.things = things = [world.tag(route, 7), world.tag(world.fixed(8, 12), 3, width_deg=12)]
+    follower = Follower(eye, "tag:7", None)
+    assert np.mean(follow_for(head, follower, route, 3) <= 60) >= 0.9
+    hidden, moves = things.pop(0), head.sim.moves
+    follow_for(head, follower, route, 3.5)
+    assert (head.sim.moves, follower.target) == (moves, None)
+    things.append(hidden)
+    assert follow_for(head, follower, route, 1.2)[-1] <= 60
+
+
+def test_it_stays_on_its_target_when_a_larger_one_appears_and_while_its_own_is_hidden(head, eye):
+    route = world.to_and_fro(40, 5, start_s=head.time_s)
+    head.sim.world.things = things = [world.ball(route)]
+    follower = Follower(eye, "green", None)
+    follow_for(head, follower, route, 0.5)
+    things.append(world.ball(world.fixed(10, 12), width_deg=8))
+    assert follow_for(head, follower, route, 2).max() <= 60
+    del things[0]
+    moves = head.sim.moves
+    follow_for(head, follower, route, 1)
+    assert head.sim.moves == moves
+
+
+def test_a_still_target_costs_one_move(head, eye):
+    head.sim.world.things = [world.ball(route := world.fixed(-15, 9), colour=(30, 30, 220))]
+    head.sim.world.panorama = np.repeat(head.sim.world.panorama[..., :1], 3, axis=2)
+    assert follow_for(head, Follower(eye, "red", None), route, 2)[-1] < 3
+    assert head.sim.moves == 1
+
+
+def test_motion_draws_the_eye_but_its_own_the_light_and_a_clock_do_not(head, eye):
+    head.sim.rig = dataclasses.replace(head.sim.rig, clock=True, exposure_swing=0.2)
+    follower, route = Follower(eye, "motion", None), world.fixed(15, -8)
+    follow_for(head, follower, route, 1.2)
+    head.sim.light = 0.6
+    follow_for(head, follower, route, 0.5)
+    assert head.sim.moves == 0
+    head.sim.world.things = [world.ball(route)]
+    assert follow_for(head, follower, route, 2.5)[-1] < 20
+    assert head.sim.moves == 1
+
+
+def test_it_goes_home_once_when_told_to(head, eye):
+    head.sim.world.things = [world.ball(route := world.fixed(20, 10))]
+    follower = Follower(eye, "green", (0.0, 0.0))
+    follow_for(head, follower, route, 0.6)
+    head.sim.world.things = []
+    follow_for(head, follower, route, 4)
+    assert (head.sim.moves, head.sim.motor_deg.tolist()) == (2, [0, 0])
+
+
+def test_it_does_not_grind_against_an_end_stop(head, eye):
+    head.sim.rig = dataclasses.replace(head.sim.rig, travel_deg=(5, 45))
+    head.sim.world.things = [world.ball(route := world.fixed(20, 0))]
+    follow_for(head, Follower(eye, "green", None), route, 4)
+    assert 2 <= head.sim.moves <= 3

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oculo_learner.evidence import Pair, Stance
+from oculo_learner.retina import Retina
+from oculo_learner.scene import belief
+from oculo_learner.scene.geometry import BACKLASH, LOG_GAIN, SPREAD, USUAL, Geometry
+from oculo_sim import presets
+
+seeds = st.integers(0, 2**32)
+points = st.tuples(st.floats(-300, 300), st.floats(-220, 220)).map(np.array)
+
+
+def some_geometry(seed):
+    random = np.random.default_rng(seed)
+    numbers = USUAL + SPREAD * random.uniform(-0.4, 0.4, len(SPREAD))
+    numbers[LOG_GAIN] -= 7
+    numbers[BACKLASH] = np.abs(numbers[BACKLASH])
+    return Geometry(numbers, random.choice([1, -1]), 0.0)
+
+
+@given(seeds, points, points)
+def test_aiming_brings_any_point_to_the_centre_through_the_backlash(seed, point, earlier):
+    geometry, stance = some_geometry(seed), Stance.at((0, 0)).moved_to(earlier / 4)
+    after = stance.moved_to(geometry.aim(point, stance))
+    assert geometry.carry(point, stance, after) == pytest.approx((0, 0), abs=0.01)
+
+
+@given(seeds, points, points)
+def test_the_mirrored_geometry_moves_the_mirrored_picture(seed, point, move):
+    geometry, start, flip = some_geometry(seed), Stance.at((0, 0)), np.array([-1, 1])
+    end = start.moved_to(move)
+    expected = geometry.carry(point, start, end) * flip
+    assert geometry.mirrored().carry(point * flip, start, end) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_stance_keeps_only_the_turning_points():
+    stance = Stance.at((0, 0))
+    for pose in [(5, 0), (9, 0), (4, -2), (1, -2), (3, -6)]:
+        stance = stance.moved_to(pose)
+    assert stance.turns.T.tolist() == [[0, 0, 0, 9, 1, 3], [0, 0, 0, 0, 0, -6]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_four_moves_fit_any_rig_despite_a_tenth_of_false_matches(seed):
+    random = np.random.default_rng(seed)
+    rig, retina = presets.random_rig(random), Retina(640, 480)
+
+    def pair(start, end, count):
+        pixels = random.uniform((0, 0), (640, 480), (count, 2))
+        first, second = (rig.orientation(stance.pose / rig.steps_per_degree) for stance in (start, end))
+        return Pair(
+            start, end, retina.point(pixels), retina.point(rig.pixels(rig.rays(pixels) @ first.T @ second))
+        )
+
+    pairs, stance = [], Stance.at((0, 0))
+    for way in [(1, 1), (-1, 1), (-1, -1), (1, -1)]:
+        end = stance.moved_to(stance.pose + np.multiply(way, rig.steps_per_degree) * rig.fov_deg / 6)
+        pairs.append(pair(stance, stance := end, 60))
+        pairs[-1].after[:] += random.normal(0, 0.3, (60, 2))
+        pairs[-1].after[:6] += random.uniform(-60, 60, (6, 2))
+    unseen = pair(stance, stance.moved_to(np.multiply((-1, 0.5), rig.steps_per_degree) * rig.fov_deg / 4), 40)
+    assert belief.from_nothing(pairs).error_px(unseen) < 2
+
+
+def test_memory_is_bounded_and_small_moves_push_out_no_large_one():
+    def pair(shift):
+        return Pair(Stance.at((0, 0)), Stance.at((1, 1)), np.zeros((1, 2)), np.array([shift], float))
+
+    kept = (tall := pair((0, 200)),)
+    for _ in range(100):
+        kept = belief.remember(belief.remember(kept, pair((20, 5))), pair((200, 0)))
+    assert kept[0] is tall
+    assert len(kept) == 1 + 2 * belief.PAIRS_OF_EACH_KIND

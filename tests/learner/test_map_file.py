@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import scenarios
+from oculo.errors import OculoError
+from oculo_learner import map_file
+from oculo_sim import presets
+
+FORMAT_1 = (Path(__file__).parent / "map-format-1.json").read_text()
+
+
+def test_a_map_of_format_1_still_aims():
+    saccade_map = map_file.parse(FORMAT_1, "scene").restore()
+    assert saccade_map.good
+    assert scenarios.misses_px(presets.preset("mirrored"), scenarios.map_aimer(saccade_map), 0, 20).max() < 3
+
+
+def test_a_map_survives_the_round_trip_whole():
+    stored = map_file.parse(FORMAT_1, "scene")
+    assert stored.restore().stored() == stored.map
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "damaged"),
+        ("{}", "no map"),
+        (FORMAT_1[:-40], "damaged"),
+        (json.dumps({"oculo_map": 2, "anything": "else"}), "newer Oculo"),
+        (map_file.blank("paper").model_dump_json(), "--learner paper"),
+        ("[" * 100_000, "damaged"),
+    ],
+    ids=["empty", "other JSON", "cut short", "newer", "other learner", "deep"],
+)
+def test_what_is_not_this_learners_map_is_refused(text, words):
+    with pytest.raises(OculoError, match=words):
+        map_file.parse(text, "scene")
+
+
+@given(st.data())
+def test_a_map_with_one_value_damaged_is_refused_or_still_gives_numbers(data):
+    parent = document = json.loads(FORMAT_1)
+    while True:
+        key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
+        if not (parent[key] and isinstance(parent[key], dict | list)):
+            break
+        parent = parent[key]
+    parent[key] = data.draw(st.sampled_from([None, "x", [], -1, 0, 1e300, float("nan")]))
+    try:
+        saccade_map = map_file.parse(json.dumps(document), "scene").restore()
+    except OculoError as error:
+        refusal = error.code
+    else:
+        refusal = None if np.isfinite(saccade_map.expected_miss_px) else "accepted, and useless"
+    assert refusal in (None, "bad_map")
