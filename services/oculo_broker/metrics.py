@@ -20,6 +20,9 @@ from prometheus_client.registry import Collector
 from oculo.errors import OculoError
 from oculo_broker.roster import Peer, Post, Roster
 
+GIVE_WAY_S = 0.002
+"""A scrape shares the interpreter with the routing, and pauses this long after each piece of its work."""
+
 _NAME = re.compile(r"(?!__|oculo_service_)[A-Za-z_][A-Za-z0-9_]*")
 """Of a metric or a label that a service may send. One bad name would cost Prometheus the whole scrape."""
 
@@ -36,6 +39,7 @@ class EveryonesMetrics(Collector):
         sources = {Post("broker", None, "main"): [_up(True), *REGISTRY.collect()]}
         for post, peer in self._roster.posts.copy().items():
             sources[post] = _about_link(peer) + _parse(peer.metrics, post)
+            time.sleep(GIVE_WAY_S)
         merged: dict[str, Metric] = {}
         for post, families in sources.items():
             origin = {"service": post.service, "replica": post.instance}
@@ -44,7 +48,9 @@ class EveryonesMetrics(Collector):
                 into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 for sample in family.samples:
                     into.add_sample(sample.name, sample.labels | origin, sample.value)
-        return merged.values()
+        for family in merged.values():
+            yield family
+            time.sleep(GIVE_WAY_S)
 
 
 def _up(alive: bool) -> Metric:

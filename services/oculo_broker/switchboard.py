@@ -25,7 +25,8 @@ class Switchboard:
         self.roster = Roster()
         self.metrics_url = ""
         self._boot = secrets.token_hex(8)
-        self._last_id = 0
+        # Not from 0: an answer that was owed to the broker before this one must not fit a new command.
+        self._last_id = secrets.randbits(62)
 
     def receive(self, address: bytes, key: str, frames: list[bytes], now_s: float) -> None:
         """Raises OculoError for a message that it refuses, having told the sender where it could."""

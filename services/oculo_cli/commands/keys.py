@@ -38,7 +38,7 @@ def enrol(
     ],
     head: Annotated[
         str | None,
-        typer.Option(help="Binds a robot's or an operator's key. A robot's is 'default' unless given."),
+        typer.Option(help="The one head that a robot's key is good for.  [default: default]"),
     ] = None,
     address: Annotated[
         str | None, typer.Option(help="This machine, as the other reaches it.", metavar="HOST[:PORT]")
@@ -55,8 +55,8 @@ def enrol(
     from oculo_broker import enrolment
     from oculo_broker.access import Grant
 
-    if head is not None and role not in (Role.robot, Role.operator):
-        raise OculoError("Only a robot's or an operator's key is bound to a head. Drop --head.", "invalid")
+    if head is not None and role != "robot":
+        raise OculoError("Only a robot's key is bound to a head. Drop --head.", "invalid")
     try:
         grant = Grant(
             name=name, role=role.value, head="default" if head is None and role == "robot" else head
