@@ -1,0 +1,36 @@
+"""Generates the secrets that the stack lacks, each in a volume for the containers that need it."""
+
+import sys
+from pathlib import Path
+
+from oculo.files import write_private
+from oculo.key_file import KeyFile, StoreLogin
+from oculo.settings import find_home
+from oculo_broker.access import Grant
+from oculo_broker.keyring import Keyring, lasting_secret
+from oculo_broker.redis_logins import RedisLogins
+
+BROKER = "tcp://broker:7420"
+
+keyring = Keyring(find_home())
+logins = RedisLogins(keyring.folder)
+logins.create()
+store = StoreLogin(url=f"redis://:{logins.password}@redis:6379")
+write_private(Path("/keys/box/key.json"), KeyFile(broker=BROKER, keys=keyring.own.box, store=store).text)
+
+# Prometheus and Grafana run as other users, in our group.
+for path in (keyring.metrics_token_file, Path("/keys/grafana/password")):
+    lasting_secret(path)
+    path.chmod(0o640)
+
+# The box's own workers read strangers' files too, so they get no more than any other worker does.
+grants = [Grant(name="box-worker", role="worker")]
+if "--simulator" in sys.argv:
+    grants.append(Grant(name="simulator", role="robot", head="default"))
+for grant in grants:
+    if not (path := Path("/keys", grant.role, "key.json")).exists():
+        keyring.revoke(grant.name)
+        login = logins.add(grant.name, "redis") if grant.role == "worker" else None
+        write_private(
+            path, KeyFile(broker=BROKER, keys=keyring.enrol(grant), head=grant.head, store=login).text
+        )

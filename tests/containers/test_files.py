@@ -1,0 +1,30 @@
+"""What can be checked of the deployment without Docker."""
+
+import re
+
+import yaml
+
+from grafana.build import FOLDER, dashboards
+from tests.containers.compose import ROOT
+
+
+def test_the_committed_dashboards_are_what_their_source_builds():
+    committed = {path: path.read_text() for path in FOLDER.iterdir()}
+    assert committed == dashboards(), "Run: python -m grafana.build"
+
+
+def test_each_alert_has_a_test_that_it_fires_one_that_it_stays_quiet_and_a_place_in_the_docs():
+    folder = ROOT / "deploy/prometheus"
+    (group,) = yaml.safe_load((folder / "alerts.yml").read_text())["groups"]
+    tests = yaml.safe_load((folder / "alerts_test.yml").read_text())["tests"]
+    tested = {(case["alertname"], "exp_alerts" in case) for test in tests for case in test["alert_rule_test"]}
+    for rule in group["rules"]:
+        assert {(rule["alert"], True), (rule["alert"], False)} <= tested
+        assert rule["alert"] in (ROOT / "docs/monitoring.md").read_text()
+
+
+def test_every_image_is_pinned_to_a_release():
+    text = (ROOT / "docker-compose.yml").read_text() + (ROOT / "deploy/Dockerfile").read_text()
+    tags = dict(re.findall(r"(?:image:|FROM) ([\w/]+):(\S+)", text))
+    assert len(tags) == 4
+    assert all(re.match(r"v?\d+\.\d+\.\d+", tag) for tag in tags.values())

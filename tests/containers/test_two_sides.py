@@ -1,0 +1,177 @@
+"""A compute box, a robot and a further worker as three compose projects, and two laptops outside them."""
+
+import json
+import math
+import time
+import urllib.parse
+import urllib.request
+from types import SimpleNamespace
+
+import pytest
+import redis
+
+from oculo import settings, store
+from tests.containers.compose import ROOT, docker, project
+from tests.jobs.support import write_study
+from tests.support.system import oculo
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.ci, pytest.mark.timeout(900)]
+
+HEAD = "door"
+HOST = "host.docker.internal"
+SIMULATOR = "oculo-test-simulator"
+
+
+def enrol(compute, name, role, address, *more):
+    return compute.oculo(
+        "broker", "keys", "enrol", name, "--role", role, "--address", address, "--out", "-", *more
+    )
+
+
+def enrolled_home(compute, folder, role):
+    file = folder / f"{role}.key"
+    file.write_text(enrol(compute, f"{role}-laptop", role, "127.0.0.1"))
+    oculo(folder / role, "keys", "use", file)
+    return folder / role
+
+
+def status(site):
+    return json.loads(oculo(site.operator, "status", "--json", "--head", HEAD, check=False).stdout or "{}")
+
+
+def look(site, x, y):
+    return json.loads(oculo(site.operator, "look", x, y, "--json", "--head", HEAD).stdout)
+
+
+def prometheus(path, **parameters):
+    url = f"http://127.0.0.1:9090/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+    with urllib.request.urlopen(url) as answer:
+        return json.load(answer)["data"]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, began_s = tmp_path_factory.mktemp("laptops"), time.time()
+    device = {
+        "OCULO_CAMERA": f"http://{SIMULATOR}:8080/stream",
+        "OCULO_MOTOR": f"visca+tcp://{SIMULATOR}:5678",
+    }
+    with (
+        project("compute", "deploy/compose.compute.yml", REDIS_BIND="0.0.0.0") as compute,
+        project("robot", "deploy/compose.robot.yml", **device) as robot,
+    ):
+        compute.up()
+        robot.use_key("motor", enrol(compute, "pi", "robot", HOST, "--head", HEAD))
+        ports = ["--host", "0.0.0.0", "--camera-port", 8080, "--motor-port", 5678]
+        robot("run", "-d", "--name", SIMULATOR, "camera", "oculo", "sim", *ports)
+        try:
+            robot.up()
+            homes = {role: enrolled_home(compute, folder, role) for role in ("operator", "jobs")}
+            site = SimpleNamespace(compute=compute, robot=robot, folder=folder, began_s=began_s, **homes)
+            until(lambda: status(site).get("ready"), 60)
+            yield site
+        finally:
+            docker("rm", "-f", SIMULATOR)
+
+
+@pytest.fixture(scope="module")
+def learned(site):
+    learning = json.loads(oculo(site.operator, "learn", "--json", "--head", HEAD).stdout)
+    look(site, 450, 150)
+    # A rate needs a look after a scrape.
+    until(lambda: prometheus("query", query='oculo_command_seconds_count{topic="learner.look"}')["result"])
+    return learning, look(site, 190, 330)
+
+
+@pytest.fixture(scope="module")
+def fetched(site):
+    """A job's output, from a worker on "another machine": the box's own is stopped meanwhile."""
+    gaze, stimuli = write_study(site.folder)
+    with project("worker", "deploy/compose.worker.yml", OCULO_WORKERS="1") as worker:
+        worker.use_key("worker", enrol(site.compute, "tower", "worker", HOST))
+        site.compute("stop", "worker")
+        worker("up", "-d")
+        small = ["--runs", 2, "--epochs", 3]
+        job = oculo(site.jobs, "jobs", "submit", gaze, "--stimuli", stimuli, *small).stdout.strip()
+        oculo(site.jobs, "jobs", "wait", job, timeout_s=240)
+        until(lambda: prometheus("query", query="oculo_worker_networks_total > 0")["result"])
+    site.compute("start", "worker")
+    oculo(site.jobs, "jobs", "fetch", job, "--out", site.folder / "out")
+    return job, site.folder / "out"
+
+
+def test_the_head_learns_and_looks(learned):
+    learning, looking = learned
+    assert learning["good"]
+    assert looking["fixated"]
+
+
+def test_a_job_is_queued_with_a_laptops_key_and_fetched(fetched):
+    _, out = fetched
+    assert len((out / "trials.csv").read_text().splitlines()) == 1 + 2 * 4
+    assert "<html" in (out / "report.html").read_text()
+
+
+def test_the_laptops_key_cannot_move_the_head(site):
+    assert "may not send learner.look" in oculo(site.jobs, "look", 9, 9, "--head", HEAD, check=False).stderr
+
+
+def test_the_robot_listens_on_nothing_and_has_no_torch(site):
+    assert site.robot.published() == {}
+    for service in ("camera", "motor"):
+        table = site.robot("exec", "-T", service, "cat", "/proc/net/tcp", "/proc/net/tcp6").stdout
+        listening = [row[1] for row in map(str.split, table.splitlines()) if row[3] == "0A"]
+        assert [place for place in listening if not place.startswith("0B00007F:")] == []  # Docker's own DNS
+    assert not any(package.startswith("torch") for package in site.robot.packages("motor"))
+    assert site.robot.unpinned("motor") == set(), "Add these to deploy/constraints.txt"
+
+
+def test_only_the_bus_and_redis_over_tls_leave_the_box(site):
+    assert {port for port, host in site.compute.published().items() if host != "127.0.0.1"} == {
+        "7420/tcp",
+        "7422/tcp",
+    }
+
+
+def test_a_workers_login_reaches_only_jobs_and_ends_when_it_is_revoked(site):
+    client = store.connect(settings.load(home=enrolled_home(site.compute, site.folder, "worker")))
+    assert client.get("oculo:job:none") is None
+    for forbidden in (lambda: client.set(store.head_key(HEAD, "follow"), "{}"), client.flushall):
+        with pytest.raises(redis.exceptions.NoPermissionError):
+            forbidden()
+    site.compute.oculo("broker", "keys", "revoke", "worker-laptop")
+    with pytest.raises(redis.AuthenticationError):
+        client.get("oculo:job:none")
+
+
+@pytest.mark.parametrize("name", ["learning", "health", "analysis"])
+def test_every_query_of_the_dashboard_returns_data(name, site, learned, fetched):
+    board = json.loads((ROOT / f"grafana/dashboards/{name}.json").read_text())
+    assert HEAD in prometheus("label/head/values", **{"match[]": "oculo_service_up"})
+    # A job of uploaded files belongs to no robot, and shows under "All".
+    head = ".*" if name == "analysis" else HEAD
+
+    def has_data(query):
+        query = query.replace("$head", head).replace("$__rate_interval", "20s")
+        found = prometheus("query_range", query=query, start=site.began_s, end=time.time(), step=2)["result"]
+        return any(math.isfinite(float(value)) for series in found for _, value in series["values"])
+
+    for query in [target["expr"] for panel in board["panels"] for target in panel["targets"]]:
+        until(lambda query=query: has_data(query), 30, query)
+
+
+def test_the_map_the_job_and_the_keys_outlive_down_and_up(site, learned, fetched):
+    until(lambda: status(site)["saved"])
+    oculo(site.operator, "map", "export", site.folder / "before.json", "--head", HEAD)
+    site.compute("down")
+    check = site.robot.containers()["motor"]["Config"]["Healthcheck"]["Test"][1]
+    failing = lambda: site.robot("exec", "-T", "motor", "sh", "-c", check, check=False).returncode  # noqa: E731
+    until(failing, 60, "the motor's health check to fail without a broker")
+    site.compute.up()
+    until(lambda: status(site).get("ready"), 60)
+    oculo(site.operator, "map", "export", site.folder / "after.json", "--head", HEAD)
+    assert (site.folder / "after.json").read_text() == (site.folder / "before.json").read_text()
+    looked = look(site, 430, 180)
+    assert (looked["fixated"], looked["explored"]) == (True, 0)
+    assert fetched[0] in oculo(site.jobs, "jobs", "list").stdout
