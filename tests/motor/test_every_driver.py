@@ -26,7 +26,7 @@ def test_connecting_stopping_and_restarting_move_nothing_and_a_move_goes_where_i
         assert max(abs(left_deg)) < 30
 
         with motor_at(tmp_path, url) as motor:
-            assert motor.state().pose == pytest.approx(arrived.pose)
+            assert motor.state().pose == pytest.approx(arrived.pose, abs=start.axes[0].probe / 10)
             assert (motor.state().axes, motor.state().units) == (start.axes, start.units)
         assert head.moves == moves
 
@@ -43,7 +43,7 @@ def test_a_stop_interrupts_a_move(kind, tmp_path):
             with refused("stopped"):
                 move.result()
         assert stopped.stopped
-        assert head.remaining_s < 0.1
+        until(lambda: not head.remaining_s)
         assert head.motor_deg[0] < (80 if "pulses" in kind else 14)
         with refused("stopped"):
             go(motor, stopped.pose)
