@@ -61,7 +61,7 @@ def run(out: Path, rig: str, world: str) -> None:
 
 def _look_around(client: Client, head: SimulatedHead, out: Path) -> list[int]:
     random, rig = np.random.default_rng(0), head.rig
-    counts = []
+    counts: list[int] = []
     typer.echo("fixation        pixel  saccades per fixation  true miss")
     while len(counts) < FIXATIONS:
         x, y = np.round(random.uniform(0.1, 0.9, 2) * (rig.width, rig.height))

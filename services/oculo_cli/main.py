@@ -1,13 +1,11 @@
 """The entry point: gathers the commands, and turns a failure into one message."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
 from oculo.errors import OculoError
-from oculo_cli import commands
+from oculo_cli.commands import analyze, doctor, gaze_files, head, jobs, keys, maps, reproduce, run
 
 app = typer.Typer(
     help="Aim a pan-tilt camera without calibration, and measure how learnable gaze is.",
@@ -15,9 +13,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 110, "help_option_names": ["--help", "-h"]},
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for module in (run, head, maps, doctor, keys, gaze_files, analyze, jobs, reproduce):
+    app.add_typer(module.app)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ CELL_PX = 50
 AGREEMENT_PX = 3.0
 MOST_MOTIONS = 3
 POINTS_KEPT = 64
-NEARBY_PX = 30
+NEARBY_PX = 40
 
 
 class Matches(NamedTuple):
@@ -89,7 +89,9 @@ def locate(
     before, after = matches.where(close & (length(matches.after - matches.before) >= STILL_PX))
     if len(before) >= 4:
         own = after - carry(before) - misfit(before)
-        if np.sum(length(own - np.median(own, axis=0)) < AGREEMENT_PX) >= 4:
+        together = before[length(own - np.median(own, axis=0)) < AGREEMENT_PX].astype(np.float32)
+        # They have to surround the point, or they may be a passer-by beside it.
+        if len(together) >= 4 and cv2.pointPolygonTest(cv2.convexHull(together), point.tolist(), True) > -3:
             return np.asarray(with_scene + np.median(own, axis=0))
     return np.asarray(with_scene)
 

@@ -124,6 +124,12 @@ class Memory:
         }
 
 
+def has_map(client: redis.Redis, head: str, learner: LearnerName) -> bool:
+    key = store.head_key(head, f"map:{learner}")
+    with store.reachable():
+        return bool(client.exists(key, f"{key}:earlier"))
+
+
 def _put(batch: Pipeline, key: str, value: Message | None) -> None:
     if value is None:
         batch.delete(key)

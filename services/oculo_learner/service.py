@@ -14,6 +14,7 @@ from oculo.messages.base import Done
 from oculo.messages.broker import ListServices
 from oculo.service import Service
 from oculo.settings import Settings
+from oculo_learner.memory import has_map
 from oculo_learner.session import Session
 
 MAX_HEADS = 256
@@ -29,6 +30,18 @@ class _Sessions:
         self._opening = threading.Lock()
 
     def __getitem__(self, head: str) -> Session:
+        """A mistyped name must not become a head, with metrics of its own."""
+        if (
+            head not in self._sessions
+            and head not in self._motors()
+            and not has_map(self._redis, head, self._learner)
+        ):
+            raise OculoError(
+                f"There is no head '{head}': it has no motor service, and no map.", "unavailable"
+            )
+        return self.open(head)
+
+    def open(self, head: str) -> Session:
         if head not in self._sessions:
             with self._opening:
                 if head not in self._sessions:
@@ -41,10 +54,13 @@ class _Sessions:
         """Saves; and loads the map of each head that appears, so that it can go on without Redis."""
         for session in list(self._sessions.values()):
             session.memory.save()
-        for info in self._service.call(ListServices()).services:
-            if info.service == "motor" and info.head:
-                with contextlib.suppress(OculoError):
-                    self[info.head]
+        for head in self._motors():
+            with contextlib.suppress(OculoError):
+                self.open(head)
+
+    def _motors(self) -> list[str]:
+        services = self._service.call(ListServices()).services
+        return [info.head for info in services if info.service == "motor" and info.head]
 
     def close(self) -> None:
         for session in list(self._sessions.values()):
@@ -74,7 +90,9 @@ def serve(settings: Settings) -> None:
         messages.ExportMap,
         lambda command, head: messages.MapFile(text=heads[head].mind.export(command.earlier)),
     )
-    service.handle(messages.ImportMap, _done(lambda command, head: heads[head].replace_map(command.text)))
+    service.handle(
+        messages.ImportMap, _done(lambda command, head: heads.open(head).replace_map(command.text))
+    )
     service.handle(messages.ResetMap, _done(lambda _, head: heads[head].replace_map(None)))
     try:
         service.run(heads.tend, period_s=0.5)

@@ -21,6 +21,15 @@ def some_geometry(seed):
     return Geometry(numbers, random.choice([1, -1]), 0.0)
 
 
+def seen(rig, random, start, end, true_poses=None):
+    retina, pixels = Retina(640, 480), random.uniform((0, 0), (640, 480), (60, 2))
+    first, second = (
+        rig.orientation(pose / rig.steps_per_degree) for pose in true_poses or (start.pose, end.pose)
+    )
+    after = rig.pixels(rig.rays(pixels) @ first.T @ second) + random.normal(0, 0.3, (60, 2))
+    return Pair(start, end, retina.point(pixels), retina.point(after))
+
+
 @given(seeds, points, points)
 def test_aiming_brings_any_point_to_the_centre_through_the_backlash(seed, point, earlier):
     geometry, stance = some_geometry(seed), Stance.at((0, 0)).moved_to(earlier / 4)
@@ -46,23 +55,26 @@ def test_a_stance_keeps_only_the_turning_points():
 @pytest.mark.parametrize("seed", range(8))
 def test_four_moves_fit_any_rig_despite_a_tenth_of_false_matches(seed):
     random = np.random.default_rng(seed)
-    rig, retina = presets.random_rig(random), Retina(640, 480)
-
-    def pair(start, end, count):
-        pixels = random.uniform((0, 0), (640, 480), (count, 2))
-        first, second = (rig.orientation(stance.pose / rig.steps_per_degree) for stance in (start, end))
-        return Pair(
-            start, end, retina.point(pixels), retina.point(rig.pixels(rig.rays(pixels) @ first.T @ second))
-        )
-
+    rig = presets.random_rig(random)
+    stride = np.multiply(rig.steps_per_degree, rig.fov_deg / 6)
     pairs, stance = [], Stance.at((0, 0))
     for way in [(1, 1), (-1, 1), (-1, -1), (1, -1)]:
-        end = stance.moved_to(stance.pose + np.multiply(way, rig.steps_per_degree) * rig.fov_deg / 6)
-        pairs.append(pair(stance, stance := end, 60))
-        pairs[-1].after[:] += random.normal(0, 0.3, (60, 2))
+        pairs.append(seen(rig, random, stance, stance := stance.moved_to(stance.pose + way * stride)))
         pairs[-1].after[:6] += random.uniform(-60, 60, (6, 2))
-    unseen = pair(stance, stance.moved_to(np.multiply((-1, 0.5), rig.steps_per_degree) * rig.fov_deg / 4), 40)
+    unseen = seen(rig, random, stance, stance.moved_to((-1.5, 0.75) * stride))
     assert belief.from_nothing(pairs).error_px(unseen) < 2
+
+
+def test_a_tilt_that_drifts_from_its_reckoning_is_followed_and_not_taken_for_backlash():
+    rig, random = presets.preset("level"), np.random.default_rng(0)
+    pairs, stance, true_pose = [], Stance.at((0, 0)), np.zeros(2)
+    for way in [1, -1] * 12:
+        move = way * random.uniform(100, 250, 2) * (random.choice([1, -1]), 1)
+        poses = true_pose, (true_pose := true_pose + move * random.normal(1, 0.1, 2) + (0, 8))
+        pairs.append(seen(rig, random, stance, stance := stance.moved_to(stance.pose + move), poses))
+    geometry = belief.from_nothing(pairs).geometry
+    assert np.degrees(geometry.numbers[BACKLASH]).max() < 1.5
+    assert np.degrees(geometry.angles(stance.turns)[1]) == pytest.approx(true_pose[1] / 14.4, abs=3)
 
 
 def test_memory_is_bounded_and_small_moves_push_out_no_large_one():

@@ -23,6 +23,14 @@ def test_the_reported_miss_is_the_true_one(head, eye):
     assert 8 < looked.error_px == pytest.approx(head.sim.miss_px(target), abs=1)
 
 
+@pytest.mark.parametrize(("x", "follows_it"), [(468, True), (385, False)])
+def test_a_point_on_a_passer_by_goes_with_it_and_one_beside_it_does_not(head, eye, x, follows_it):
+    head.sim.world.things = [world.passer_by(lambda _: (15 + 3 * head.sim.motor_deg.any(), 0))]
+    scene_point = head.sim.direction_of((x, 240))
+    assert look(eye, Look(x=x, y=240)).fixated
+    assert head.sim.miss_px(scene_point) == pytest.approx(29 * follows_it, abs=3)
+
+
 def test_a_point_in_the_fovea_costs_no_move(head, eye):
     looked = look(eye, Look(x=330, y=240))
     assert (looked.saccades, looked.fixated, looked.error_px, head.sim.moves) == (0, True, 10.5, 0)

@@ -48,6 +48,10 @@ def test_reset_and_import_keep_the_map_that_they_replace(running, tmp_path):
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_mistyped_head_is_refused(running):
+    assert "no head 'defualt'" in oculo(running[0], "map", "reset", "--head", "defualt", check=False).stderr
+
+
 def test_the_gaze_record_holds_each_fixation(running):
     _, client, _, stored = running
     before = len(store.read_gaze(stored, "default").fixations)

@@ -112,7 +112,7 @@ def follow(
 
 @app.command()
 def stop(head: Head = None, broker: Broker = None, key: Key = None) -> None:
-    """Emergency stop. It holds, across restarts too, until `resume`."""
+    """Stop the head at once, and hold it until `resume`, across restarts too."""
     with connected(head, broker, key) as client:
         client.stop()
     typer.echo("Stopped, until `oculo resume`.")

@@ -63,7 +63,8 @@ def run(seed: int) -> Run:
         if (stimulus := sense(stance)) is None or in_fovea(stimulus):
             continue
         paper.begin(stimulus, stance)
-        result.trials.append(trial := [])
+        trial: list[Move] = []
+        result.trials.append(trial)
         while (stimulus is None or not in_fovea(stimulus)) and len(trial) < paper.patience:
             plan, before = paper.plan(stimulus, stance), _where(stance.pose)
             stance = stance.moved_to(np.round(plan.goal))

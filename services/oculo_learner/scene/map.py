@@ -52,7 +52,7 @@ class SceneMap(SaccadeMap):
         belief = self.belief
         if belief is None or self._predicted_in_a_row < 2:
             return False
-        return belief.doubt_px <= max(SURE_PX, belief.slip_px() / 2)
+        return belief.doubt_px <= max(SURE_PX, 0.7 * belief.slip_px())
 
     @property
     def expected_miss_px(self) -> float | None:
