@@ -36,7 +36,8 @@ def serve(settings: Settings) -> None:
     host, port = host_and_port(settings.broker_listen)
     keyed = keyring.exists or not is_loopback(host)
     with Door(host, port, keyring if keyed else None) as door:
-        switchboard = Switchboard(door.send, keyring.grant if keyed else lambda _: EVERYTHING)
+        grant_of = keyring.grant if keyed else lambda _: EVERYTHING
+        switchboard = Switchboard(door.send, grant_of, started_s=time.monotonic())
         host, port = host_and_port(settings.metrics_listen)
         token = None if is_loopback(host) else lasting_secret(keyring.metrics_token_file)
         switchboard.metrics_url = serve_metrics(switchboard.roster, host, port, token)

@@ -18,10 +18,13 @@ GIVE_UP_S = 2 * 3600
 
 class Switchboard:
     def __init__(
-        self, send: Callable[[bytes, list[bytes]], Sent], grant_of: Callable[[str], Grant | None]
+        self,
+        send: Callable[[bytes, list[bytes]], Sent],
+        grant_of: Callable[[str], Grant | None],
+        started_s: float = 0.0,
     ) -> None:
         """`grant_of(key)` is asked for each message, coming or going, so that revoking bites at once."""
-        self._send, self._grant_of = send, grant_of
+        self._send, self._grant_of, self._started_s = send, grant_of, started_s
         self.roster = Roster()
         self.metrics_url = ""
         self._boot = secrets.token_hex(8)
@@ -110,6 +113,12 @@ class Switchboard:
 
     def _forward(self, asked: Asked, body: bytes) -> None:
         header = asked.command
+        # ZeroMQ sends what it had queued when it reconnects, but by then the caller is told to try again.
+        ours = header.echo_s is None or self._started_s <= header.echo_s <= asked.sent_s
+        if not ours and header.topic != "motor.stop":
+            raise OculoError(
+                f"The broker restarted, and {header.topic} was not carried out. Try again.", "expired"
+            )
         if peer := self.roster.provider(header.service, header.head):
             self._last_id += 1
             relayed = header.model_copy(update={"id": self._last_id, "echo_s": peer.hello.clock_s})

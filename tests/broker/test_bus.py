@@ -90,11 +90,10 @@ def test_calls_from_many_threads_small_and_large_get_their_own_answers(home, bus
 def test_a_late_answer_is_not_taken_for_the_next(home, bus):
     release = threading.Event()
     with learner(home, lambda command, head: release.wait(30) and echo(command, head)):
-        until(lambda: listed(bus).get(("learner", None)))
-        assert refusal(bus.call, Echo(text="first"), timeout_s=0.05) == "timeout"
+        until(lambda: refusal(bus.call, Echo(text="first"), timeout_s=0.2) == "timeout")
         release.set()
-        assert bus.call(Echo(text="second")).text == "second"
-    until(lambda: ("learner", None) not in listed(bus))
+        assert until(lambda: bus.call(Echo(text="second"))).text == "second"
+    until(lambda: not listed(bus).get(("learner", None)))
     assert refusal(bus.call, Echo()) == "unavailable"
 
 

@@ -28,7 +28,7 @@ class Board:
             "laptop": Grant(name="laptop", role="jobs"),
             "tower": Grant(name="tower", role="worker"),
         }
-        self.switchboard = Switchboard(self._deliver, self.grants.get)
+        self.switchboard = Switchboard(self._deliver, self.grants.get, self.now_s)
 
     def _deliver(self, address, message):
         if address.decode() in self.gone:
@@ -182,10 +182,17 @@ def test_a_restart_takes_over_at_once_but_another_machine_does_not(board):
     assert [message["topic"] for message in board.heard("pi/new")] == ["motor.state"]
 
 
-def test_a_late_command_is_refused_unless_it_is_a_stop(board):
+@pytest.mark.parametrize(
+    ("running_s", "age_s"),
+    [(60, 30), (1, 2), (60, -9000)],
+    ids=["late", "before a restart", "before a reboot"],
+)
+def test_a_stale_command_is_refused_unless_it_is_a_stop(board, running_s, age_s):
+    board.wait(running_s)
     board.hello("pi", service="motor")
-    assert board.send("box", "motor.move", echo_s=board.now_s - 30) == "expired"
-    assert board.send("box", "motor.stop", echo_s=board.now_s - 30) is None
+    assert board.send("box", "motor.move", echo_s=board.now_s - age_s) == "expired"
+    assert board.send("box", "motor.stop", echo_s=board.now_s - age_s) is None
+    assert board.send("box", "motor.move", echo_s=board.now_s - 1) is None
 
 
 def test_a_deaf_service_is_owed_a_bounded_number_of_commands_and_still_gets_a_stop(board):
