@@ -38,7 +38,6 @@ services:
       OCULO_BROKER_LISTEN: 0.0.0.0:7420
       OCULO_METRICS_LISTEN: 0.0.0.0:7421
       OCULO_ADDRESS: ${OCULO_ADDRESS:-localhost}
-      OCULO_REDIS_URL: redis://redis:6379 # To tell Redis of enrolled workers. Its password is in keys/.
     ports: ["127.0.0.1:7420:7420"]
     volumes:
       - broker:/data

@@ -10,7 +10,7 @@ x-robot: &robot
     OCULO_CAMERA: ${OCULO_CAMERA:-}
     OCULO_MOTOR: ${OCULO_MOTOR:-}
     OCULO_PASSWORD: ${OCULO_PASSWORD:-}
-  network_mode: ${ROBOT_NETWORK:-} # `host` reaches a camera that is served on the robot's own loopback.
+  network_mode: ${ROBOT_NETWORK:-bridge} # `host` reaches a camera on the robot's own loopback.
   extra_hosts: ["host.docker.internal:host-gateway"]
   volumes: ["robot:/data"]
 

@@ -14,8 +14,8 @@ BROKER = "tcp://broker:7420"
 
 keyring = Keyring(find_home())
 logins = RedisLogins(keyring.folder)
-logins.create()
-store = StoreLogin(url=f"redis://:{logins.password}@redis:6379")
+logins.create("redis:6379")
+store = StoreLogin(url=logins.url)
 write_private(Path("/keys/box/key.json"), KeyFile(broker=BROKER, keys=keyring.own.box, store=store).text)
 
 # Prometheus and Grafana run as other users, in our group.

@@ -21,7 +21,7 @@ def enrol(settings: Settings, grant: Grant) -> KeyFile:
             login = logins.add(grant.name, host)
             # A Redis that is down reads the logins when it starts.
             with contextlib.suppress(OculoError):
-                _apply(settings, logins)
+                logins.apply()
     return KeyFile(broker=f"tcp://{host}:{port}", keys=keys, head=grant.head, store=login)
 
 
@@ -34,7 +34,7 @@ def revoke(settings: Settings, name: str) -> None:
         if had_login:
             logins.remove(name)
             try:
-                _apply(settings, logins)
+                logins.apply()
             except OculoError as error:
                 raise OculoError(
                     f"'{name}' is off the bus, but Redis did not confirm that its login is gone. "
@@ -43,12 +43,6 @@ def revoke(settings: Settings, name: str) -> None:
                 ) from error
     if not (had_key or had_login):
         raise OculoError(f"No key is named '{name}'. `oculo keys list` shows the names.", "not_found")
-
-
-def _apply(settings: Settings, logins: RedisLogins) -> None:
-    if not settings.redis_url:
-        raise OculoError("No Redis is set.", "no_store")
-    logins.apply(settings.redis_url.get_secret_value())
 
 
 def _broker_address(settings: Settings) -> tuple[str, int]:

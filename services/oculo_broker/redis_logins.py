@@ -13,7 +13,6 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from oculo import store
 from oculo.files import write_private
 from oculo.key_file import StoreLogin
-from oculo_broker.keyring import lasting_secret
 
 TLS_PORT = 7422
 WORKER_RULES = "~oculo:job* ~oculo:tasks* +@all -@admin -@dangerous +keys -script|flush -function"
@@ -31,23 +30,26 @@ class RedisLogins:
         return self._users_file.exists()
 
     @property
-    def password(self) -> str:
-        """Of the default user, who may do anything."""
-        return lasting_secret(self.folder / "password")
+    def url(self) -> str:
+        """With the password of the default user, who may do anything."""
+        return (self.folder / "url").read_text(encoding="ascii")
 
-    def create(self) -> None:
+    def create(self, address: str) -> None:
+        """`address` is the HOST:PORT of Redis's plain port, as this machine reaches it."""
         if not self.exists:
+            password = secrets.token_hex(24)
             private, certificate = _self_signed()
             _share(self.folder / "private.pem", private)
             _share(self._certificate_file, certificate)
-            _share(self.folder / "password", self.password)
-            _share(self._users_file, f"user default on #{_digest(self.password)} ~* &* +@all\n")
+            _share(self.folder / "password", password)
+            write_private(self.folder / "url", f"redis://:{password}@{address}")
+            _share(self._users_file, f"user default on #{_digest(password)} ~* &* +@all\n")
 
-    def add(self, name: str, host: str, port: int = TLS_PORT) -> StoreLogin:
+    def add(self, name: str, host: str) -> StoreLogin:
         password = secrets.token_hex(24)
         self._write([*self._others(name), f"user worker-{name} on #{_digest(password)} {WORKER_RULES}"])
         return StoreLogin(
-            url=f"rediss://worker-{name}:{password}@{host}:{port}",
+            url=f"rediss://worker-{name}:{password}@{host}:{TLS_PORT}",
             certificate=self._certificate_file.read_text(encoding="ascii"),
         )
 
@@ -57,9 +59,9 @@ class RedisLogins:
     def remove(self, name: str) -> None:
         self._write(self._others(name))
 
-    def apply(self, url: str) -> None:
+    def apply(self) -> None:
         """Has the running Redis read the logins again. It hangs up on a user who is no longer listed."""
-        with store.reachable(), redis.Redis.from_url(url, password=self.password, socket_timeout=5) as client:
+        with store.reachable(), redis.Redis.from_url(self.url, socket_timeout=5) as client:
             client.acl_load()
 
     def _users(self) -> list[str]:

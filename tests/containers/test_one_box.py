@@ -27,6 +27,7 @@ def status(box):
 def test_the_simulated_head_looks_with_no_preparation(box):
     until(lambda: status(box)["ready"])
     assert status(box)["moves"] == 0
+    box.oculo("broker", "doctor")
     assert json.loads(box.oculo("broker", "look", 450, 150, "--json"))["fixated"]
     alive = {name for name, service in status(box)["services"].items() if service["alive"]}
     assert alive == {"analysis", "broker", "camera", "console", "learner", "motor", "worker"}

@@ -11,6 +11,7 @@ import pytest
 import redis
 
 from oculo import settings, store
+from oculo_broker.redis_logins import RedisLogins
 from tests.containers.compose import ROOT, docker, project
 from tests.jobs.support import write_study
 from tests.support.system import oculo
@@ -21,6 +22,7 @@ pytestmark = [pytest.mark.ci, pytest.mark.timeout(900)]
 HEAD = "door"
 HOST = "host.docker.internal"
 SIMULATOR = "oculo-test-simulator"
+ESTABLISHED, LISTENING = "01", "0A"
 
 
 def enrol(compute, name, role, address, *more):
@@ -53,19 +55,22 @@ def prometheus(path, **parameters):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder, began_s = tmp_path_factory.mktemp("laptops"), time.time()
-    device = {
-        "OCULO_CAMERA": f"http://{SIMULATOR}:8080/stream",
-        "OCULO_MOTOR": f"visca+tcp://{SIMULATOR}:5678",
-    }
     with (
         project("compute", "deploy/compose.compute.yml", REDIS_BIND="0.0.0.0") as compute,
-        project("robot", "deploy/compose.robot.yml", **device) as robot,
+        project("robot", "deploy/compose.robot.yml") as robot,
     ):
         compute.up()
         robot.use_key("motor", enrol(compute, "pi", "robot", HOST, "--head", HEAD))
         ports = ["--host", "0.0.0.0", "--camera-port", 8080, "--motor-port", 5678]
         robot("run", "-d", "--name", SIMULATOR, "camera", "oculo", "sim", *ports)
         try:
+            place = docker(
+                "inspect", "-f", "{{.NetworkSettings.Networks.bridge.IPAddress}}", SIMULATOR
+            ).stdout.strip()
+            robot.variables |= {
+                "OCULO_CAMERA": f"http://{place}:8080/stream",
+                "OCULO_MOTOR": f"visca+tcp://{place}:5678",
+            }
             robot.up()
             homes = {role: enrolled_home(compute, folder, role) for role in ("operator", "jobs")}
             site = SimpleNamespace(compute=compute, robot=robot, folder=folder, began_s=began_s, **homes)
@@ -121,8 +126,9 @@ def test_the_robot_listens_on_nothing_and_has_no_torch(site):
     assert site.robot.published() == {}
     for service in ("camera", "motor"):
         table = site.robot("exec", "-T", service, "cat", "/proc/net/tcp", "/proc/net/tcp6").stdout
-        listening = [row[1] for row in map(str.split, table.splitlines()) if row[3] == "0A"]
-        assert [place for place in listening if not place.startswith("0B00007F:")] == []  # Docker's own DNS
+        states = {row.split()[3] for row in table.splitlines()}
+        assert ESTABLISHED in states
+        assert LISTENING not in states
     assert not any(package.startswith("torch") for package in site.robot.packages("motor"))
     assert site.robot.unpinned("motor") == set(), "Add these to deploy/constraints.txt"
 
@@ -143,6 +149,17 @@ def test_a_workers_login_reaches_only_jobs_and_ends_when_it_is_revoked(site):
     site.compute.oculo("broker", "keys", "revoke", "worker-laptop")
     with pytest.raises(redis.AuthenticationError):
         client.get("oculo:job:none")
+
+
+def test_a_worker_trusts_only_the_certificate_in_its_key(site, tmp_path, monkeypatch):
+    key = json.loads(enrol(site.compute, "wary", "worker", "127.0.0.1"))
+    (tmp_path / "public.pem").write_text(key["store"]["certificate"])
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "public.pem"))  # As if an authority vouched for it.
+    (another := RedisLogins(tmp_path)).create("127.0.0.1:1")
+    key["store"]["certificate"] = another.add("wary", "127.0.0.1").certificate
+    (tmp_path / "key.json").write_text(json.dumps(key))
+    with pytest.raises(redis.ConnectionError, match="certificate"):
+        store.connect(settings.load(home=tmp_path)).ping()
 
 
 @pytest.mark.parametrize("name", ["learning", "health", "analysis"])
