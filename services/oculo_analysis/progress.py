@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-LOG_EVERY_S = 10
+FIRST_LINE_S = 2.0
 
 
 @contextmanager
@@ -36,13 +36,13 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 class _Log:
+    """Quick work stays quiet, and lines thin out as the work goes on, so that a log stays short."""
+
     def __init__(self) -> None:
-        self._task, self._shown_at = "", 0.0
+        self._started_s = time.monotonic()
+        self._due_s = self._started_s + FIRST_LINE_S
 
     def __call__(self, task: str, done: int, total: int) -> None:
-        if task != self._task:
-            self._task, self._shown_at = task, time.monotonic()
-            print(task, file=sys.stderr)
-        elif time.monotonic() - self._shown_at > LOG_EVERY_S:
-            self._shown_at = time.monotonic()
+        if (now_s := time.monotonic()) > self._due_s:
+            self._due_s = now_s + max(FIRST_LINE_S, (now_s - self._started_s) / 10)
             print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)

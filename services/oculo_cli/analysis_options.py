@@ -1,20 +1,16 @@
 """The options of every command that analyses gaze, defined once."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oculo_cli import reading_options as reading
+from oculo_cli.flags import Command, with_flags
+from oculo_cli.reading_options import read_options
 
 if TYPE_CHECKING:
     from oculo.options.analysis import AnalysisOptions
     from oculo_analysis import Result
-
-Command = Callable[..., None]
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -62,8 +58,8 @@ def _training(
     final_epochs: Annotated[
         int | None, _option("--final-epochs", "N", "Last epochs that make the residual error. [default: 20]")
     ] = None,
-) -> None:
-    """Declares options. Their names are those that `AnalysisOptions.of` takes."""
+) -> dict[str, Any]:
+    return locals()  # The parameters have the names that `AnalysisOptions.of` takes.
 
 
 def _viewing(
@@ -74,48 +70,28 @@ def _viewing(
     background: Annotated[
         int | None, _option("--background", "0..255", "The grey behind transparent images. [default: 0]")
     ] = None,
-    eye: reading.Eye = None,
-    screen: reading.Screen = None,
-    column: reading.Column = None,
-    rate: reading.Rate = None,
-    units: reading.Units = None,
-    time_unit: reading.TimeUnit = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-) -> None:
-    """Declares the options that bear on a user's own files."""
+) -> dict[str, Any]:
+    return locals()
 
 
 def with_analysis_options(command: Command) -> Command:
     """Replaces a command's parameter `options: "AnalysisOptions"` with the flags that make one."""
-    return _with_flags(command, _training, _viewing)
+    return with_flags(
+        command,
+        lambda training, viewing, reading: _options(training | viewing | {"reading": reading}),
+        *(_training, _viewing, read_options),
+    )
 
 
 def with_training_options(command: Command) -> Command:
     """The same, for a command that reads no gaze files."""
-    return _with_flags(command, _training)
+    return with_flags(command, _options, _training)
 
 
-def _with_flags(command: Command, *declarations: Callable[..., None]) -> Command:
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
-    flags = [each for declared in declarations for each in inspect.signature(declared).parameters.values()]
-
-    @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        options = _gather({flag.name: given.pop(flag.name) for flag in flags})
-        command(**given, options=options)
-
-    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in own + flags]
-    with_options.__dict__["__signature__"] = inspect.Signature(parameters)
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
-
-
-def _gather(flags: dict[str, Any]) -> "AnalysisOptions":
+def _options(settings: dict[str, Any]) -> "AnalysisOptions":
     from oculo.options.analysis import AnalysisOptions
 
-    for_reading = {name: flags.pop(name, None) for name in inspect.signature(reading.read_options).parameters}
-    return AnalysisOptions.of(reading=reading.read_options(**for_reading), **flags)
+    return AnalysisOptions.of(**settings)
 
 
 def announce(result: "Result", out: Path) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oculo.errors import OculoError, explain
+from oculo_cli.flags import Command, with_flags
 
 if TYPE_CHECKING:
     from oculo.options.reading import ReadOptions
@@ -51,15 +52,20 @@ Encoding = Annotated[
 ]
 
 
+def with_reading_options(command: Command) -> Command:
+    """Replaces a command's parameter `options: "ReadOptions"` with the flags that make one."""
+    return with_flags(command, lambda options: options, read_options)
+
+
 def read_options(
-    eye: str | None = None,
-    screen: str | None = None,
-    column: list[str] | None = None,
-    rate: float | None = None,
-    units: str | None = None,
-    time_unit: str | None = None,
-    missing: list[float] | None = None,
-    encoding: str | None = None,
+    eye: Eye = None,
+    screen: Screen = None,
+    column: Column = None,
+    rate: Rate = None,
+    units: Units = None,
+    time_unit: TimeUnit = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
 ) -> "ReadOptions":
     """Checks the options as typed. Raises OculoError, naming the one at fault."""
     from pydantic import ValidationError

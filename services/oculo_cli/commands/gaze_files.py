@@ -1,15 +1,17 @@
 """`oculo fixations` and `oculo design`: what Oculo makes of an eye tracker's files."""
 
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oculo.errors import OculoError, needs_extra
 from oculo_cli import reading_options as reading
+
+if TYPE_CHECKING:
+    from oculo.options.reading import ReadOptions
 
 app = typer.Typer()
 
@@ -18,64 +20,35 @@ PLAIN_NUMBERS = "%.15g"
 
 
 @app.command()
+@reading.with_reading_options
 def fixations(
-    files: reading.Files,
-    out: Out = None,
-    design: reading.Design = None,
-    eye: reading.Eye = None,
-    screen: reading.Screen = None,
-    column: reading.Column = None,
-    rate: reading.Rate = None,
-    units: reading.Units = None,
-    time_unit: reading.TimeUnit = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
+    files: reading.Files, options: "ReadOptions", out: Out = None, design: reading.Design = None
 ) -> None:
     """Print every fixation in an eye tracker's files as CSV."""
-    options = reading.read_options(eye, screen, column, rate, units, time_unit, missing, encoding)
     _check_out(out, [*files, *filter(None, [design])])
     with needs_extra("analysis"):
+        from oculo_analysis.progress import progress_bars
         from oculo_analysis.readers import list_fixations, to_csv
 
-        table, notes = list_fixations(files, options, design, _Progress())
+    with progress_bars() as progress:
+        table, notes = list_fixations(files, options, design, progress)
     _write(to_csv(table, PLAIN_NUMBERS), notes, out)
 
 
 @app.command()
-def design(
-    files: reading.Files,
-    out: Out = None,
-    eye: reading.Eye = None,
-    screen: reading.Screen = None,
-    column: reading.Column = None,
-    rate: reading.Rate = None,
-    units: reading.Units = None,
-    time_unit: reading.TimeUnit = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-) -> None:
+@reading.with_reading_options
+def design(files: reading.Files, options: "ReadOptions", out: Out = None) -> None:
     """Print a design table, filled in as far as the files allow, for you to finish."""
-    options = reading.read_options(eye, screen, column, rate, units, time_unit, missing, encoding)
     _check_out(out, files)
     if out and out.is_file() and out.stat().st_size:
         raise OculoError(f"{out} exists, and may hold your edits. Remove it, or choose another --out.")
     with needs_extra("analysis"):
+        from oculo_analysis.progress import progress_bars
         from oculo_analysis.readers import draft_design, to_csv
 
-        table, notes = draft_design(files, options, _Progress())
+    with progress_bars() as progress:
+        table, notes = draft_design(files, options, progress)
     _write(to_csv(table, PLAIN_NUMBERS), notes, out)
-
-
-class _Progress:
-    """A line on stderr every two seconds, so that quick work stays quiet."""
-
-    def __init__(self) -> None:
-        self._shown_at = time.monotonic()
-
-    def __call__(self, task: str, done: int, total: int) -> None:
-        if time.monotonic() - self._shown_at > 2:
-            self._shown_at = time.monotonic()
-            print(f"{task}: {done / total:6.1%}", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
 
 
 def _check_out(out: Path | None, inputs: list[Path]) -> None:
