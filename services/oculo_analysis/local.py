@@ -8,8 +8,7 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
-from oculo.options.reading import gaze_files
-from oculo.results import RESULT_FILES, check_writable
+from oculo.results import KEPT_NETWORKS, RESULT_FILES, check_writable
 from oculo_analysis.parts import trained_from_bytes, trained_to_bytes
 from oculo_analysis.prepare import prepare, quietly
 from oculo_analysis.readers import Progress
@@ -17,9 +16,6 @@ from oculo_analysis.result import Result, conclude
 from oculo_analysis.srn import Trained, train
 from oculo_analysis.stimuli import Stimuli
 from oculo_analysis.study import Study
-
-KEPT_NETWORKS = ".networks"
-"""The folder, inside the result's, that holds each finished network's errors."""
 
 
 def run(
@@ -33,8 +29,10 @@ def run(
     progress: Progress = quietly,
 ) -> Result:
     """The whole analysis. Raises OculoError, before any training, for whatever is wrong with the input."""
-    if out and not isinstance(files, pd.DataFrame):
-        files = _apart_from_results(files, design, out)
+    if workers is not None and workers < 1:
+        raise OculoError(f"There cannot be {workers} workers. Give 1 or more, or leave it out.")
+    if out:
+        _refuse_to_replace([*([] if isinstance(files, pd.DataFrame) else files), design], out)
     return finish(prepare(files, stimuli, design, options, progress), out, device, workers, progress)
 
 
@@ -75,15 +73,9 @@ def finish(
     return result
 
 
-def _apart_from_results(
-    files: Sequence[Path], design: Path | pd.DataFrame | None, out: Path
-) -> Sequence[Path]:
-    """Keeps an earlier result from being read as data, and data from being overwritten by a result."""
+def _refuse_to_replace(inputs: Sequence[object], out: Path) -> None:
+    """A file that is named as an input is the user's, even where an earlier result's would be."""
     results = {(out / name).resolve() for name in RESULT_FILES}
-    found = gaze_files(files)
-    named = [*files, design] if isinstance(design, Path) else list(files)
-    at_risk = named if (out / "summary.json").exists() else named + found
-    if clashes := [file for file in at_risk if file.resolve() in results]:
-        raise OculoError(f"The result would overwrite {clashes[0]}, which is an input. Choose another --out.")
-    data = [file for file in found if file.resolve() not in results]
-    return files if len(data) == len(found) else data
+    for given in inputs:
+        if isinstance(given, Path) and given.resolve() in results:
+            raise OculoError(f"The result would overwrite {given}, which is an input. Choose another --out.")

@@ -92,13 +92,9 @@ class Jobs:
 
     def fetch(self, job: str, out: str | Path) -> Sequence[Path]:
         """Writes a finished job's report and tables into `out`, replacing an earlier result there."""
-        results, paths = ZipFile(self._download(job)), [Path(out, name) for name in RESULT_FILES]
-        if not Path(out, "summary.json").exists() and (taken := [path for path in paths if path.exists()]):
-            raise OculoError(
-                f"The result would overwrite {taken[0]}, which is not a result. Choose another --out."
-            )
+        results = ZipFile(self._download(job))
         replace_together(Path(out), {name: results.read(name) for name in RESULT_FILES})
-        return paths
+        return [Path(out, name) for name in RESULT_FILES]
 
     def report(self, job: str) -> bytes:
         """A finished job's report.html."""

@@ -8,6 +8,14 @@ from pathlib import Path
 from oculo.errors import OculoError
 
 RESULT_FILES = ("trials.csv", "participants.csv", "report.html", "summary.json")
+KEPT_NETWORKS = ".networks"
+"""The folder, inside the result's, that holds each finished network's errors."""
+
+
+def is_result(file: Path) -> bool:
+    """Whether an analysis wrote this file. A lab's own participants.csv has neither mark beside it."""
+    marks = ("summary.json", KEPT_NETWORKS)
+    return file.name in RESULT_FILES and any(file.with_name(mark).exists() for mark in marks)
 
 
 def check_writable(folder: Path) -> None:
@@ -19,8 +27,9 @@ def check_writable(folder: Path) -> None:
         raise OculoError(
             f"Cannot write to the folder {folder}: {error.strerror}. Choose another --out."
         ) from None
-    if taken := [name for name in RESULT_FILES if (folder / name).is_dir()]:
-        raise OculoError(f"{folder / taken[0]} is a folder, where a result must go. Choose another --out.")
+    for file in (folder / name for name in RESULT_FILES):
+        if file.is_dir() or (file.exists() and not is_result(file)):
+            raise OculoError(f"The result would overwrite {file}, which is no result. Choose another --out.")
 
 
 def replace_together(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -128,8 +128,18 @@ def test_results_in_the_datas_folder_are_not_read_as_data_and_never_replace_it(t
     wandering(1, trials=1).to_csv(tmp_path / "trials.csv", index=False)
     with pytest.raises(OculoError, match="would overwrite"):
         analyze(tmp_path, stimuli, out=tmp_path)
-    first, second = (analyze(tmp_path, stimuli, out=tmp_path / "out") for _ in range(2))
-    assert second.trials.equals(first.trials)
+    first, *later = (analyze(tmp_path, stimuli, out=tmp_path / out) for out in ("one", "one", "two"))
+    assert all(each.trials.equals(first.trials) for each in later)
+    with pytest.raises(OculoError, match="is an input"):
+        analyze(tmp_path / "one" / "trials.csv", stimuli, out=tmp_path / "one")
+
+
+def test_a_labs_own_file_with_a_results_name_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.delattr(local, "train")
+    (tmp_path / "participants.csv").write_text("id,age")
+    with pytest.raises(OculoError, match=r"would overwrite .*participants\.csv"):
+        analyze(wandering(1), out=tmp_path)
+    assert (tmp_path / "participants.csv").read_text() == "id,age"
 
 
 @pytest.mark.parametrize(
@@ -142,6 +152,7 @@ def test_results_in_the_datas_folder_are_not_read_as_data_and_never_replace_it(t
         ({"patch_px": 40}, "odd number"),
         ({"epochs": 0}, "epochs"),
         ({"epoch": 5}, "epoch"),
+        ({"workers": -1}, "workers"),
     ],
 )
 def test_bad_input_fails_before_any_training(monkeypatch, settings, message):

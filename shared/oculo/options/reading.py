@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from oculo.errors import OculoError
+from oculo.results import is_result
 
 MAX_FILES = 50_000
 TABLE_SUFFIXES = (".asc", ".csv", ".dat", ".ods", ".tab", ".tsv", ".txt", ".xls", ".xlsx")
@@ -81,8 +82,9 @@ class ReadOptions(BaseModel):
 def gaze_files(paths: Iterable[str | Path]) -> list[Path]:
     """Expands files, folders and wildcards into files: each once, in an order that ignores the one given.
 
-    A folder stands for the files anywhere below it that are named like tables, apart from hidden ones and
-    those called design, notes, README or LICENSE. Raises OculoError for a path that gives no file.
+    A folder stands for the files anywhere below it that are named like tables, apart from hidden ones, an
+    analysis's results, and those called design, notes, README or LICENSE. Raises OculoError for a path that
+    gives no file.
     """
     found: dict[Path, Path] = {}
     for given in paths:
@@ -108,6 +110,7 @@ def _tables_in(folder: Path) -> list[Path]:
         for file in folder.rglob("*")
         if file.suffix.lower() in TABLE_SUFFIXES
         and file.is_file()
+        and not is_result(file)
         and file.name.lower().split(".")[0] not in ("readme", "license", "licence", "notes", "design")
         and not any(part.startswith(leftovers) for part in file.relative_to(folder).parts)
     ]
