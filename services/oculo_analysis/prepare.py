@@ -19,6 +19,7 @@ from oculo_analysis.viewing import Views, view
 from oculo_analysis.wording import count
 
 MAX_SHOWN_PX = 16_384
+_DAY_MS = 86_400_000
 
 
 def quietly(label: str, done: int, total: int) -> None:
@@ -41,11 +42,14 @@ def prepare(
         progress,
         lambda names: {name: stimulus.size for name, stimulus in library.open(names).items()},
     )
-    trials = gaze.trials[["participant", "trial", "phase", "stimulus", "order", "group"]]
-    shown = library.open(gaze.fixations.stimulus)
+    spellings = library.spellings(gaze.trials.stimulus)
+    trials, fixations = (t.assign(stimulus=t.stimulus.map(spellings)) for t in (gaze.trials, gaze.fixations))
+    trials = trials[["participant", "trial", "phase", "stimulus", "order", "group"]]
+    shown = library.open(fixations.stimulus)
 
-    fixations = _with_sizes(gaze.fixations, shown)
+    fixations = _with_sizes(fixations, shown)
     past_end = fixations.onset_ms >= fixations.stimulus.map({n: s.duration_ms for n, s in shown.items()})
+    _check_clock(fixations.assign(past_end=past_end))
     reasons = _reasons_to_drop(fixations, past_end & (options.video_end == "drop"))
     lost = fixations.assign(reason=reasons)[reasons != ""]
     notes = [*gaze.notes, *_assumptions(shown, int((past_end & (reasons == "")).sum()), options)]
@@ -74,8 +78,7 @@ def _with_sizes(fixations: pd.DataFrame, stimuli: dict[str, Stimulus]) -> pd.Dat
     """Replaces shown_width and shown_height, which may be empty, with the displayed width and height."""
     own = np.array([stimuli[name].size for name in fixations.stimulus])
     given = fixations[["shown_width", "shown_height"]].to_numpy(float)
-    scale = np.nan_to_num(np.fmax(*(given / own).T), nan=1)  # One side alone keeps the proportions.
-    sizes = np.where(np.isnan(given), own * scale[:, None], given).round()
+    sizes = np.where(np.isnan(given), own, given).round()
     for row in np.flatnonzero(((sizes < 1) | (sizes > MAX_SHOWN_PX)).any(axis=1)):
         raise OculoError(
             f"Stimulus {fixations.stimulus.iloc[row]!r} is displayed at {sizes[row].tolist()} pixels, and a "
@@ -83,6 +86,23 @@ def _with_sizes(fixations: pd.DataFrame, stimuli: dict[str, Stimulus]) -> pd.Dat
         )
     width, height = sizes.astype(int).T
     return fixations.drop(columns=["shown_width", "shown_height"]).assign(width=width, height=height)
+
+
+def _check_clock(fixations: pd.DataFrame) -> None:
+    """Onsets on the recording's clock would pick the wrong frames, and a looping video would hide that."""
+    trials = fixations.groupby(TRIAL, sort=False).agg(
+        start_ms=("onset_ms", "min"), end_ms=("onset_ms", "max"), missed=("past_end", "all")
+    )
+    since_last_ms = (trials.start_ms - trials.end_ms.groupby("participant").shift()).dropna()
+    runs_on = len(since_last_ms) >= 3 and (since_last_ms > 0).all()
+    missed = trials[trials.missed]
+    if len(missed) and (runs_on or missed.start_ms.max() > _DAY_MS):
+        participant, trial = missed.index[-1]
+        raise OculoError(
+            f"Onsets seem to be on the recording's clock: the first fixation of participant {participant}'s "
+            f"trial {trial} starts at {missed.start_ms.iloc[-1]:,.0f} ms, after its video's end. Count them "
+            "from the stimulus's onset, or give each trial's onset_ms in a design table (--design)."
+        )
 
 
 def _reasons_to_drop(fixations: pd.DataFrame, too_late: "pd.Series[bool]") -> "pd.Series[str]":

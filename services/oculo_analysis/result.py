@@ -16,7 +16,7 @@ from oculo_analysis.measures import MEASURES, WINDOW_TRIALS
 from oculo_analysis.parts import CONDITIONS, Condition
 from oculo_analysis.srn import Trained
 from oculo_analysis.study import Study
-from oculo_analysis.wording import count
+from oculo_analysis.wording import count, listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +130,9 @@ def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
             (participants.group == "") & any(participants.group)
         ),
     }
-    cautions = [f"{what}: {_names(participants[who])}." for what, who in concerns.items() if who.any()]
+    cautions = [
+        f"{what}: {listed(participants.participant[who])}." for what, who in concerns.items() if who.any()
+    ]
     early, late = (tables.window(trials, which).stimulus for which in tables.WINDOWS)
     if set(early) != set(late):
         cautions.append("Early and late trials show different stimuli, which may itself explain a change.")
@@ -141,8 +143,3 @@ def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
     if (groups := participants.group[participants.group != ""].nunique()) > tables.MAX_GROUPS:
         cautions.append(f"The {groups} groups were not compared: at most {tables.MAX_GROUPS} can be.")
     return cautions
-
-
-def _names(participants: pd.DataFrame) -> str:
-    names = list(participants.participant)
-    return ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if names[12:] else "")

@@ -1,7 +1,7 @@
-"""Numbers and test results as a journal prints them."""
+"""Numbers, lists and test results as a journal prints them."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 Row = Mapping[Hashable, Any] | Mapping[str, Any]
@@ -29,6 +29,11 @@ def stars(p: float) -> str:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    texts = list(map(str, names))
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def t_test_in_words(test: Row) -> str:

@@ -12,7 +12,7 @@ from tests.analysis.studies import SMALL_FLAGS, oculo
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("habituation")
-    done = oculo("reproduce", "habituation", "--out", folder, *SMALL_FLAGS)
+    done = oculo("reproduce", "habituation", "--out", folder, *SMALL_FLAGS, "--runs", 1)
     assert done.returncode == 0, done.stderr
     return folder
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis import OculoError
+from oculo_analysis import OculoError, measure
 from oculo_analysis.prepare import prepare
 from oculo_analysis.stimuli import Library, rods
-from tests.analysis.studies import oculo, one_trial, scene
+from tests.analysis.studies import analyze, oculo, one_trial, scene, wandering
 
 
 def write_video(path, onsets_ms, codec="mpeg4", **options):
@@ -90,6 +90,33 @@ def test_a_name_never_leads_out_of_the_folder(stimuli):
             Library(stimuli).open([name])
 
 
+def test_a_namesake_in_another_folder_does_not_stand_in_for_a_missing_stimulus(tmp_path):
+    (tmp_path / "young").mkdir()
+    cv2.imwrite(str(tmp_path / "young" / "face.png"), scene())
+    with pytest.raises(OculoError, match=r"'young/face.png' and 'old/face.png'"):
+        Library(tmp_path).open(["young/face.png", "old/face.png"])
+    assert len(Library(tmp_path).open([r"C:\lab1\face.png", r"D:\lab2\face.png", "face"])) == 3
+
+
+def test_spellings_of_one_stimulus_share_a_column_and_a_test(stimuli):
+    gaze = wandering(4, trials=5)
+    gaze["phase"] = np.where(gaze.trial == 5, "test", "habituation")
+    gaze.loc[gaze.participant == "p1", "stimulus"] = "Scene"
+    tests = analyze(gaze, stimuli).table2.query("looking_time.str.startswith('test')")
+    assert set(zip(tests.looking_time, tests.n, strict=True)) == {("test_looking_time_s:scene.png", 4)}
+
+
+@pytest.mark.parametrize(("trials", "clock_starts_ms"), [(4, 0), (1, 1.7e12)])
+def test_onsets_on_the_recordings_clock_are_refused_for_a_video_until_explained(trials, clock_starts_ms):
+    gaze = wandering(1, trials)
+    gaze["onset_ms"] = clock_starts_ms + 600 * gaze.index
+    assert len(measure(gaze, {"scene.png": scene()})) == trials
+    gaze["stimulus"] = rods.OCCLUDED
+    with pytest.raises(OculoError, match="recording's clock"):
+        measure(gaze)
+    assert len(measure(gaze, design=gaze.groupby("trial", as_index=False).onset_ms.min())) == trials
+
+
 def test_an_ambiguous_name_is_refused_and_a_missing_one_gets_a_hint(stimuli):
     cv2.imwrite(str(stimuli / "scene.jpg"), scene())
     with pytest.raises(OculoError, match=r"could be scene\.jpg or scene\.png"):
@@ -140,3 +167,5 @@ def test_the_written_videos_are_the_built_in_displays(tmp_path):
         assert video.duration_ms == pytest.approx(3500)
         written, drawn = (next(each.frames([70])) for each in (video, rods.RodDisplay(name)))
         assert cv2.absdiff(written, drawn).mean() < 2
+    with pytest.raises(OculoError, match="exists"):
+        rods.write_videos(tmp_path)

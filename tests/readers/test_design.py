@@ -168,6 +168,11 @@ def test_a_finished_draft_is_read(study, tmp_path):
             "lines 2 and 3, disagree on a trial's stimulus",
         ),
         (PLAIN, "participant,trial,phase\nZoë,1,test\nZoë,,skip\n", "line 3, has no effect"),
+        (
+            PLAIN,
+            "participant,trial,phase,stimulus\n007,10,habituation,\n,10,test,c.png\n",
+            "line 3, has no effect on phase",
+        ),
         (PLAIN, "trial,order\n1,1\n", "no order for"),
         (PLAIN, "trial,group\n1,a\n2,b\n", "in the groups 'a' and 'b'"),
         (PLAIN, "position\ncentre\n", "--screen"),

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import product
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.design_table import KEYS, Row
-from oculo_analysis.readers.model import Account, Trial, listed
+from oculo_analysis.readers.model import Account, Trial
 from oculo_analysis.readers.naming import grouped, path_parts
+from oculo_analysis.wording import listed
 
 _Key = tuple[Path | None, str, str]
 _PLACES = ("left", "top", "position")
@@ -23,7 +24,8 @@ class Design:
     def __init__(self, name: str, rows: list[Row], trials: list[Trial]) -> None:
         self.name, self._rows = name, rows
         self._matched: set[Row] = set()
-        self._heeded: set[Row] = set()
+        self._heeded: dict[Row, set[str]] = defaultdict(set)
+        self._outranked: dict[Row, set[str]] = defaultdict(set)
         by_file = grouped(trials, lambda trial: trial.file)
         find = _file_finder(by_file)
         files = {pattern: find(pattern) for pattern in {row.file for row in rows} if pattern}
@@ -61,8 +63,12 @@ class Design:
                 )
                 if rival is row or rival.values.get(name) == value:
                     chosen.setdefault(name, row)
-                    self._heeded.add(row)
-                elif sum(rival.keys) == sum(row.keys) and (name, rival.values.get(name)) != ("phase", "skip"):
+                    self._heeded[row].add(name)
+                elif (name, rival.values.get(name)) == ("phase", "skip"):
+                    continue
+                elif sum(rival.keys) > sum(row.keys):
+                    self._outranked[row].add(name)
+                else:
                     raise OculoError(
                         f"{self.name}, lines {rival.line} and {row.line}, disagree on a trial's {name}. "
                         "Remove one, or fill in more of file, participant and trial in the row that should "
@@ -97,14 +103,20 @@ class Design:
             account.note(
                 f"These lines of the design table match no trial: {listed(row.line for row in idle)}"
             )
-        if overridden := sorted(row.line for row in self._matched - self._heeded if row.values):
-            if strict:
-                raise OculoError(
-                    f"{self.name}, line {overridden[0]}, has no effect: rows that fill in more of file, "
-                    "participant and trial override all that it says. Remove it, or empty those cells in "
-                    "the other rows."
-                )
-            account.note(f"These lines of the design table are overridden by others: {listed(overridden)}")
+        for row in self._rows:
+            if row in self._matched and (lost := self._without_effect(row)):
+                if strict:
+                    raise OculoError(
+                        f"{self.name}, line {row.line}, has no effect on {listed(lost)}: rows that fill in "
+                        "more of file, participant and trial override it. Empty those cells, here or there."
+                    )
+                account.note("These lines of the design table are overridden by others", row.line)
+
+    def _without_effect(self, row: Row) -> list[str]:
+        """The row's cells that always lose. A row that matches everything holds defaults, so some may."""
+        if not self._heeded[row]:
+            return list(row.values)
+        return sorted(self._outranked[row] - self._heeded[row]) if any(row.keys) else []
 
     def _name_participants(self, files: dict[str, list[Path]], by_file: dict[Path, list[Trial]]) -> None:
         """A participant that a row's files don't have is the name for the one participant that each has."""

@@ -9,10 +9,11 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.model import PHASES, Account, listed
+from oculo_analysis.readers.model import PHASES, Account
 from oculo_analysis.readers.rows import Rows
 from oculo_analysis.readers.source import open_sources
 from oculo_analysis.readers.table import Layout, Table, candidate_tables, key
+from oculo_analysis.wording import listed
 
 MAX_ROWS = 200_000
 KEYS = ("file", "participant", "trial")

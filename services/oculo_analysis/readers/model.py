@@ -3,12 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from oculo_analysis.wording import listed
 
 Floats = NDArray[np.float64]
 Pair = tuple[float, float]
@@ -105,11 +107,6 @@ class Account:
             f"{sentence} ({listed(subjects)})." if any(subjects) else f"{sentence}."
             for sentence, subjects in self._notes.items()
         )
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    texts = list(map(str, names))
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
 def natural(text: str) -> tuple[list[str | tuple[int, str]], str]:

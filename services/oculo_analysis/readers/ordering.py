@@ -58,6 +58,7 @@ def _by_design(trials: list[Trial]) -> list[Trial]:
         if trial.order is None and trial.phase != "skip":
             raise OculoError(
                 f"The design table gives no order for {trial}, though it does for that participant's other "
-                "trials. Give an order for all of them, or for none."
+                "trials. Give an order for all of them, or for none. To leave a trial out, keep its row and "
+                "set its phase to skip."
             )
     return sorted(trials, key=lambda trial: (trial.order is None, trial.order))

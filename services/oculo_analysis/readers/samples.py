@@ -5,6 +5,7 @@ import numpy as np
 from oculo.errors import OculoError
 from oculo_analysis.readers import units
 from oculo_analysis.readers.model import EYES, Floats, Samples, Trial
+from oculo_analysis.readers.naming import grouped
 from oculo_analysis.readers.rows import Rows, Where
 
 NUMBERS = ("time", "left_x", "left_y", "right_x", "right_y")
@@ -38,13 +39,13 @@ def sample_trials(rows: Rows, *, fractions: bool, time_unit: str | None = None) 
     data, pairs = rows.data, gaze_columns(rows)
     if fractions:
         _to_pixels(rows, pairs)
-    grouped = list(rows.trials())
+    gathered = list(rows.trials())
     time = None
-    if "time" in data and grouped:
+    if "time" in data and gathered:
         rows.need_values("time")
         if not time_unit:
             times = data["time"].to_numpy()
-            longest = max((times[where] for *_, by_eye in grouped for where in by_eye.values()), key=len)
+            longest = max((times[where] for *_, by_eye in gathered for where in by_eye.values()), key=len)
             _check_clock(rows, longest[:1_000_000], np.nan)
             step = typical_step(longest[:1_000_000])
             time_unit = units.time_unit(rows, "time", step, units.SAMPLE_STEP_MS, "step between samples")
@@ -53,7 +54,7 @@ def sample_trials(rows: Rows, *, fractions: bool, time_unit: str | None = None) 
             data["time"] *= units.MS_PER[time_unit]
         time = data["time"].to_numpy()
     gaze = {eye: (data[x].to_numpy(), data[y].to_numpy()) for eye, (x, y) in pairs.items()}
-    for trial, _, by_eye in grouped:
+    for trial, _, by_eye in gathered:
         spans = []
         for row_eye, where in by_eye.items():
             time_ms, where, rate_hz = _in_order(rows, time, where)
@@ -61,7 +62,7 @@ def sample_trials(rows: Rows, *, fractions: bool, time_unit: str | None = None) 
             for eye, (x, y) in gaze.items():
                 trial.tracks[eye or row_eye] = [Samples(time_ms, x[where], y[where], rate_hz)]
         trial.start_ms, trial.end_ms = min(spans)[0], max(end for _, end in spans)
-    trials = [trial for trial, *_ in grouped]
+    trials = [trial for trial, *_ in gathered]
     _mark_running_clocks(trials)
     return trials
 
@@ -116,10 +117,7 @@ def _check_clock(rows: Rows, time: Floats, step_ms: float) -> None:
 
 def _mark_running_clocks(trials: list[Trial]) -> None:
     """A participant's clock runs on where no two of their trials overlap."""
-    sessions: dict[object, list[Trial]] = {}
-    for trial in trials:
-        sessions.setdefault(trial.recording, []).append(trial)
-    for session in sessions.values():
+    for session in grouped(trials, lambda trial: trial.recording).values():
         starts, ends = np.array(sorted((trial.start_ms, trial.end_ms) for trial in session)).T
         running = bool((starts[1:] > ends[:-1] - units.SAMPLE_STEP_MS[1]).all())
         for trial in session:

@@ -116,7 +116,7 @@ def _count_skipped(trial: Trial, account: Account) -> None:
 
 
 def _check(trial: Trial, own_size: Pair | None, account: Account) -> None:
-    draft = "`oculo design FILE... > design.csv` drafts the table, and --design design.csv uses it."
+    draft = "`oculo design FILE... --out design.csv` drafts the table, and --design design.csv uses it."
     if not trial.in_pixels:
         raise OculoError(
             f"{trial.file} gives gaze as fractions of the screen, but not the screen's size. "

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +10,7 @@ from oculo.errors import OculoError
 from oculo.options.analysis import VIDEO_SUFFIXES, stimulus_files
 from oculo_analysis.stimuli.base import Picture, Still, Stimulus
 from oculo_analysis.stimuli.rods import DISPLAYS, RodDisplay
+from oculo_analysis.wording import listed
 
 Stimuli = Path | Mapping[str, Picture] | None
 """A folder of images and videos, or RGB arrays by name. The rod displays need neither."""
@@ -40,8 +41,31 @@ class Library:
         paths = {name: self._find(name) for name in sorted(set(names))}
         if missing := [n for n, path in paths.items() if not (path or n in self._arrays or _built_in(n))]:
             raise OculoError(self._explain(missing))
+        self._refuse_stand_ins(paths)
         self._opened |= {name: self._open(name, paths[name]) for name in paths if name not in self._opened}
         return {name: self._opened[name] for name in paths}
+
+    def spellings(self, names: Iterable[str]) -> dict[str, str]:
+        """For each name, the commonest of those that stand for its stimulus, so that tables pool them."""
+        counts = Counter(names)
+        chosen: dict[Path | str, str] = {}
+        spellings = {}
+        for name in sorted(counts, key=lambda name: (-counts[name], name)):
+            spellings[name] = chosen.setdefault(self._find(name) or _built_in(name) or name, name)
+        return spellings
+
+    def _refuse_stand_ins(self, paths: Mapping[str, Path | None]) -> None:
+        """Where the names' folders are this folder's own, young/face.png must not pass for old/face.png."""
+        sharing: dict[Path, dict[bool, str]] = defaultdict(dict)
+        for name, path in paths.items():
+            if path and len(parts := _tails(name)[0]) > 1:
+                sharing[path][parts[-2] == _folded(path.parent.name)] = name
+        for by_fit in sharing.values():
+            if len(by_fit) == 2:
+                raise OculoError(
+                    f"The trials show both {by_fit[True]!r} and {by_fit[False]!r}, and {self._folder} has "
+                    "only the first. Add the second, or give them one name in a design table (--design)."
+                )
 
     def _find(self, name: str) -> Path | None:
         """The file whose path ends most like `name`, with or without its extension."""
@@ -66,20 +90,25 @@ class Library:
         return Video(path)
 
     def _explain(self, missing: list[str]) -> str:
-        listed = ", ".join(map(repr, missing[:8])) + (f" and {len(missing) - 8} more" if missing[8:] else "")
+        names = listed(map(repr, missing))
         if not (self._folder or self._arrays):
-            return f"The trials show {listed}. Give the folder that holds the stimuli with --stimuli."
+            return f"The trials show {names}. Give the folder that holds the stimuli with --stimuli."
         nearest = difflib.get_close_matches(missing[0], [file.name for file in self._files], n=1)
         return (
-            f"Stimuli are missing from {self._folder or 'those given'}: {listed}"
+            f"Stimuli are missing from {self._folder or 'those given'}: {names}"
             + (f" (the nearest to {missing[0]!r} is {nearest[0]!r}). " if nearest else ". ")
             + "Add them, or use a design table (--design) to rename a stimulus or skip its trials."
         )
 
 
+def _folded(name: str) -> str:
+    """Without what differs between Windows, macOS and Linux."""
+    return unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/")
+
+
 def _tails(name: str) -> list[tuple[str, ...]]:
-    """A path's endings, longest first, without what differs between Windows, macOS and Linux."""
-    parts = PurePosixPath(unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/")).parts
+    """A path's endings, longest first."""
+    parts = PurePosixPath(_folded(name)).parts
     return [parts[start:] for start in range(len(parts))]
 
 

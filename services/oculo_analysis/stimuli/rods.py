@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from oculo.errors import OculoError
 from oculo_analysis.stimuli.base import Picture, Stimulus
 
 OCCLUDED, COMPLETE, BROKEN = DISPLAYS = ("occluded-rod", "complete-rod", "broken-rod")
@@ -57,15 +58,20 @@ class RodDisplay(Stimulus):
 
 
 def write_videos(folder: Path, cycles: int = 1) -> list[Path]:
-    """Writes each display as an H.264 MP4 of whole cycles, which loops without a jump."""
+    """Writes each display as an MP4 of whole cycles, which loops without a jump. Replaces no file."""
     import av
 
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{name}.mp4" for name in DISPLAYS]
+    if taken := [path for path in paths if path.exists()]:
+        raise OculoError(
+            f"{taken[0]} exists, and may be what you showed. Remove it, or choose another --out."
+        )
     for path in paths:
         display = RodDisplay(path.stem)
         with path.open("wb") as file, av.open(file, "w", "mp4") as container:
-            stream = container.add_stream("h264", FRAMES_PER_S, options={"crf": "12", "preset": "fast"})
+            # FFmpeg's own MPEG-4 encoder, at its finest step: its H.264 encoder is under the GPL.
+            stream = container.add_stream("mpeg4", FRAMES_PER_S, options={"qmin": "1", "qmax": "1"})
             stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
             for _ in range(cycles):
                 for picture in display.frames(list(range(len(display.frame_onsets_ms)))):

@@ -3,9 +3,10 @@
 from oculo.options.reading import ReadOptions
 from oculo_analysis.readers import samples, units
 from oculo_analysis.readers.formats import plain
-from oculo_analysis.readers.model import EYES, Account, Trial, listed
+from oculo_analysis.readers.model import EYES, Account, Trial
 from oculo_analysis.readers.rows import read_rows
 from oculo_analysis.readers.table import Layout, Table
+from oculo_analysis.wording import listed
 
 KIND = "table of raw samples"
 LAYOUT: Layout = {
