@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from oculo.errors import OculoError, explain
+from oculo.errors import OculoError
 
 app = typer.Typer()
 keys = typer.Typer(help="Let another machine join this one's Oculo, or shut it out.", no_args_is_help=True)
@@ -61,8 +61,9 @@ def enrol(
         grant = Grant(
             name=name, role=role.value, head="default" if head is None and role == "robot" else head
         )
-    except ValidationError as error:
-        raise OculoError(f"Use letters, digits and - _ . for {explain(error)}.", "invalid") from None
+    except ValidationError:
+        rule = "up to 64 letters, digits and - _ . and starts with a letter or digit"
+        raise OculoError(f"A key's name, like a head's, is {rule}.", "invalid") from None
     out = out or Path(f"{name}.key")
     if out != STANDARD_STREAM and out.exists():
         raise OculoError(f"{out} exists. Move it, or give another --out.", "invalid")
