@@ -1,0 +1,43 @@
+"""A simulated head whose truth the test can read, with the learning side around it."""
+
+import subprocess
+from contextlib import contextmanager
+
+from oculo_sim import device
+from tests.support.system import OCULO, environment
+from tests.support.waiting import until
+
+LEARNING_SIDE = ["broker", "camera", "motor", "learner"]
+FOVEA_PX = 20
+
+
+def simulator():
+    return device.serving(device.named_head("level", "generated"))
+
+
+def urls(simulated):
+    return {"camera": simulated.camera_url, "motor": simulated.motor_url}
+
+
+def looks_true(client, head):
+    """Whether a look brings its point to the centre, by the simulator's ground truth."""
+    point = (400, 200) if head.motor_deg[0] < 0 else (240, 280)
+    direction = head.direction_of(point)
+    return client.look(*point).fixated and head.miss_px(direction) < FOVEA_PX
+
+
+def until_idle(client):
+    until(lambda: (status := client.status()).ready and status.activity == "idle", 60, "an idle, ready head")
+
+
+@contextmanager
+def process(command, **options):
+    with subprocess.Popen(command, **options) as started:
+        try:
+            yield started
+        finally:
+            started.kill()
+
+
+def served(name, home, **variables):
+    return process([*OCULO, "serve", name], env=environment(home, **variables))
