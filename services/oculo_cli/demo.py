@@ -1,6 +1,5 @@
 """The whole story on the simulator, in a home of its own."""
 
-import signal
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from oculo.client import Client
 from oculo.errors import OculoError
 from oculo.gaze_record import FIXATIONS_PER_TRIAL
 from oculo.settings import Settings
+from oculo.signals import on_ending
 from oculo_cli import local_system, plots, services
 from oculo_sim import device
 from oculo_sim.head import SimulatedHead
@@ -23,7 +23,7 @@ START_S = 60.0
 
 
 def run(out: Path, rig: str, world: str) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_ending()
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         simulator = stack.enter_context(device.serving(device.named_head(rig, world)))

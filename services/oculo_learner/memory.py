@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Literal, cast
 
 import redis
+from pydantic import ValidationError
 from redis.client import Pipeline
 
 from oculo import store, wire
@@ -26,6 +27,8 @@ class FollowOrder(Message):
     format: Literal[1] = 1
     detector: str
     home: Pose | None
+    units: str
+    """Those of `home`."""
     stops: int
     """The motor's count of stops when it was given. A later stop ends it, even one that we missed."""
 
@@ -47,13 +50,23 @@ class Memory:
     def saved(self) -> bool:
         return not self._unsaved() and not self._gaze_writes
 
+    @property
+    def holds_withdrawn_order(self) -> bool:
+        """Whether Redis may still have an order to follow that has since ended."""
+        unsaved = self._unsaved()
+        return self._follow_key in unsaved and unsaved[self._follow_key] is None
+
     def load(self) -> tuple[bytes | None, FollowOrder | None]:
         """The stored map, as it is, and the standing order to follow."""
         with store.reachable():
             stored = self._client.mget(self._map_key, self._follow_key, self._count_key)
         text, order, count = cast("list[bytes | None]", stored)
         self._fixations = int(count or 0)
-        return text, FollowOrder.model_validate_json(order) if order else None
+        try:
+            return text, FollowOrder.model_validate_json(order) if order else None
+        except ValidationError:
+            log.warning("%s is damaged, or from a newer Oculo, so the head does not follow", self._follow_key)
+            return text, None
 
     def earlier(self, steps_back: int) -> bytes:
         with store.reachable():
@@ -89,8 +102,11 @@ class Memory:
         return fixation
 
     def amend_last_fixation(self, fixation: Fixation) -> None:
-        self._gaze_writes.append(lambda batch: batch.rpop(self._gaze_key))
-        self._gaze_writes.append(lambda batch: batch.rpush(self._gaze_key, wire.pack(fixation)))
+        def write(batch: Pipeline) -> None:
+            batch.rpop(self._gaze_key)
+            batch.rpush(self._gaze_key, wire.pack(fixation))
+
+        self._gaze_writes.append(write)
 
     def save(self, wait_s: float = 5.0) -> None:
         """Writes what is waiting, if Redis is there."""

@@ -1,6 +1,8 @@
 """One head's map, between the eye that uses it and the store that keeps it."""
 
 import logging
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from oculo_learner.map_file import StoredMap
 from oculo_learner.memory import Memory
 from oculo_learner.reporting import Reporter
 from oculo_learner.retina import Retina
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +40,26 @@ class Mind:
 
     @property
     def eye(self) -> Eye:
+        self.require_readable()
+        return self._eye
+
+    def require_readable(self) -> None:
         """Refuses while the stored map can't be read, since using the eye would overwrite it."""
         if self._unreadable:
             raise OculoError(
                 f"{self._unreadable[1]} `oculo map reset` sets it aside and starts afresh.", "bad_map"
             )
-        return self._eye
+
+    def using_eye(self, action: Callable[[Eye], T]) -> T:
+        """Starts again if the driver finds that its camera obeys only another kind of command."""
+        while True:
+            self.expect_units(self._head.state().units)
+            try:
+                return action(self.eye)
+            except OculoError as error:
+                if error.code != "new_units":
+                    raise
+                self.replace(None)
 
     def expect_units(self, units: str) -> None:
         if self.stored.units not in (None, units):

@@ -13,16 +13,18 @@ FRESH_S = 0.05
 
 class RemoteHead:
     def __init__(self, bus: Bus, name: str) -> None:
-        self._bus, self._name = bus, name
+        self._bus, self.name = bus, name
         self._latest: MotorState | None = None
         self._heard_s = 0.0
         self.cancelled = threading.Event()
-        """While this is set, nothing moves."""
+        """Belongs to whoever has the head. Once it is set, nothing moves."""
+        self.moves = 0
+        """Sent to the motor, whatever came of them."""
 
     def state(self) -> MotorState:
         """Refuses while the head is stopped."""
         asked_s = time.monotonic()
-        state = self._bus.call(GetMotorState(), head=self._name)
+        state = self._bus.call(GetMotorState(), head=self.name)
         if state.stopped:
             raise OculoError("The head is stopped. Release it with `oculo resume`.", "stopped")
         self._latest, self._heard_s = state, asked_s
@@ -36,13 +38,14 @@ class RemoteHead:
         if self.cancelled.is_set():
             raise OculoError("It was cancelled.", "cancelled")
         command = Move(goal=goal, boot=planned_from.boot, moves=planned_from.moves, clock_s=state.clock_s)
-        state = self._bus.call(command, head=self._name)
+        self.moves += 1
+        state = self._bus.call(command, head=self.name)
         if state.units != planned_from.units:
             raise OculoError(f"The motor has changed over to {state.units}. Try again.", "new_units")
         return state
 
     def frame(self, detector: str | None, after: int | None) -> Frame:
-        return self._bus.call(GetFrame(detector=detector, after=after), head=self._name, timeout_s=20)
+        return self._bus.call(GetFrame(detector=detector, after=after), head=self.name, timeout_s=20)
 
     def settle(self, detector: str | None) -> Frame:
-        return self._bus.call(Settle(detector=detector), head=self._name)
+        return self._bus.call(Settle(detector=detector), head=self.name)

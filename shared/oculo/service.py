@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from oculo.errors import OculoError
 from oculo.messages.base import Command, Message
 from oculo.messages.broker import Hello
 from oculo.settings import Settings
+from oculo.signals import on_ending
 
 MAX_COMMANDS_AT_ONCE = 64
 
@@ -37,10 +37,10 @@ COMMAND_FAILURES = prometheus_client.Counter(
 
 
 def until_signalled() -> threading.Event:
-    """An event that SIGINT and SIGTERM set. Call it on the main thread."""
+    """An event that is set when the process is asked to end. Call it on the main thread."""
     signalled = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: signalled.set())
+    # The handler may interrupt a `wait` that holds the event's lock, so it can't take that itself.
+    on_ending(lambda *_: threading.Thread(target=signalled.set).start())
     return signalled
 
 

@@ -1,13 +1,15 @@
 import os
 import signal
+import subprocess
 
 import pytest
 import redis
 
 from oculo import connect, store
 from oculo.errors import OculoError
+from oculo.messages.learner import ResetMap
 from oculo_sim import device
-from tests.support.system import alive, oculo, system
+from tests.support.system import OCULO, alive, environment, oculo, system
 from tests.support.waiting import until
 
 
@@ -28,6 +30,11 @@ def running(tmp_path_factory):
         yield home, client, supervisor, redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
 
 
+def restart_learner(client, supervisor):
+    os.kill(killed := alive(client.bus)["learner"], signal.SIGKILL)
+    until(lambda: supervisor.tend() or alive(client.bus).get("learner", killed) != killed)
+
+
 def test_reset_and_import_keep_the_map_that_they_replace(running, tmp_path):
     home, client, *_ = running
     fields = client.learn().fields
@@ -35,7 +42,8 @@ def test_reset_and_import_keep_the_map_that_they_replace(running, tmp_path):
     for _ in range(2):
         oculo(home, "map", "reset")
     assert client.status().fields == 0
-    oculo(home, "map", "export", kept := tmp_path / "kept.json", "--earlier", 1)
+    (link := tmp_path / "link.json").symlink_to(kept := tmp_path / "kept.json")
+    oculo(home, "map", "export", link, "--earlier", 1)
     assert kept.read_text() == learned.read_text()
 
     oculo(home, "map", "import", kept)
@@ -54,6 +62,7 @@ def test_a_mistyped_head_is_refused(running):
 
 def test_the_gaze_record_holds_each_fixation(running):
     _, client, _, stored = running
+    until(lambda: client.status().saved)
     before = len(store.read_gaze(stored, "default").fixations)
     for x in (100, 500):
         client.look(x, 240)
@@ -68,10 +77,47 @@ def test_a_stored_map_from_a_newer_release_is_never_overwritten(running):
     home, client, supervisor, stored = running
     until(lambda: client.status().saved)
     stored.set(key := store.head_key("default", "map:scene"), newer := b'{"oculo_map": 99}')
-    os.kill(killed := alive(client.bus)["learner"], signal.SIGKILL)
-    until(lambda: supervisor.tend() or alive(client.bus).get("learner", killed) != killed)
+    restart_learner(client, supervisor)
     with pytest.raises(OculoError, match="newer Oculo"):
         client.learn()
     assert stored.get(key) == newer
     oculo(home, "map", "reset")
     assert stored.lindex(f"{key}:earlier", 0) == newer
+
+
+def test_a_damaged_order_to_follow_is_ignored(running):
+    _, client, supervisor, stored = running
+    stored.set(store.head_key("default", "follow"), b'{"format": 99}')
+    restart_learner(client, supervisor)
+    assert (client.status().ready, client.status().following) == (True, None)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_the_head_does_not_go_on_learning_for_a_command_that_was_ended(running, ending):
+    home, client, *_ = running
+    client.bus.call(ResetMap())
+    events = client.events(timeout_s=60)
+    # With the signal's default action, even if the tests run under nohup.
+    with subprocess.Popen(
+        [*OCULO, "learn"], env=environment(home), preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)
+    ) as command:
+        next(events)
+        command.send_signal(ending)
+    until(lambda: client.status().activity == "idle")
+    assert client.status().moves < 6
+
+
+def test_an_end_to_following_that_is_not_saved_says_so(running):
+    _, client, _, stored = running
+    client.learn(3)
+    client.follow("tag")
+    until(lambda: client.status().saved)
+    stored.config_set("min-replicas-to-write", 1)
+    try:
+        with pytest.raises(OculoError, match="a restart before it is back"):
+            client.follow("off")
+        assert client.status().following is None
+    finally:
+        stored.config_set("min-replicas-to-write", 0)
+    client.follow("off")
+    assert not stored.exists(store.head_key("default", "follow"))

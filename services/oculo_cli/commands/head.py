@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from oculo.errors import OculoError
+from oculo.signals import on_ending
 from oculo_cli.system_options import Broker, Head, Json, Key, connected
 
 app = typer.Typer()
@@ -55,6 +56,7 @@ def learn(
     key: Key = None,
 ) -> None:
     """Look around until the map is good, and say how good it is."""
+    on_ending()
     with connected(head, broker, key) as client:
         learned = client.learn(moves, target)
     if as_json:
@@ -74,11 +76,13 @@ def look(
     x: float, y: float, as_json: Json = False, head: Head = None, broker: Broker = None, key: Key = None
 ) -> None:
     """Centre the pixel X Y, counted from 0 at the top left."""
+    on_ending()
     with connected(head, broker, key) as client:
         looked = client.look(x, y)
     if looked.explored:
         typer.echo(
-            f"The map was blank, so the head explored first: {_count(looked.explored, 'move')}.", err=True
+            f"The map was blank or far off, so the head explored first: {_count(looked.explored, 'move')}.",
+            err=True,
         )
     saccades = _count(looked.saccades, "saccade")
     off = "" if looked.error_px is None else f", {looked.error_px:g} px from the centre"

@@ -24,12 +24,11 @@ def export(
     key: Key = None,
 ) -> None:
     """Write the map to a JSON file."""
-    from oculo.files import write_private
     from oculo.messages.learner import ExportMap
 
     with connected(head, broker, key) as client:
-        write_private(file, client.bus.call(ExportMap(earlier=earlier)).text)
-    typer.echo(f"Wrote {file}.")
+        file.write_text(client.bus.call(ExportMap(earlier=earlier)).text, encoding="utf-8")
+    typer.echo(f"Wrote {file}.", err=True)
 
 
 @maps.command("import")
