@@ -11,6 +11,7 @@ from oculo_camera.picture import Picture
 from oculo_camera.settling import Settling, StreamDelay, thumbnail
 
 MAX_TARGETS = 32
+LONGEST_GAP_S = 2.0
 
 
 class Exposure(NamedTuple):
@@ -37,6 +38,8 @@ class Camera:
         self._before: Picture | None = None
         self._detector = functools.lru_cache(4)(detectors.create)
         self._detecting = threading.Lock()
+        self._watcher: str | None = None
+        self._watched_s = 0.0
 
     def frame(self, command: GetFrame) -> Frame:
         return self._measure(self._feed.newest(command.after), command.detector)
@@ -60,16 +63,21 @@ class Camera:
 
     def _measure(self, exposure: Exposure, detector: str | None, head_moved: bool = False) -> Frame:
         picture = self._before = exposure.picture
-        targets = []
-        if detector:
-            with self._detecting:
-                if head_moved:
-                    self._detector(detector).head_moved()
-                found = self._detector(detector).detect(picture.bgr)
-            targets = [
-                t for t in found if not self._overlay.covers(t.x / picture.width, t.y / picture.height)
-            ]
+        found = self._detect(exposure, detector, head_moved)
+        targets = [t for t in found if not self._overlay.covers(t.x / picture.width, t.y / picture.height)]
         return self._describe(exposure, picture.cheapest_jpeg(), targets[:MAX_TARGETS])
+
+    def _detect(self, exposure: Exposure, name: str | None, head_moved: bool) -> list[Target]:
+        with self._detecting:
+            # The head may also have moved while this detector was not being asked.
+            was_away = name != self._watcher or exposure.time_s - self._watched_s > LONGEST_GAP_S
+            self._watcher, self._watched_s = name, exposure.time_s
+            if name is None:
+                return []
+            detector = self._detector(name)
+            if head_moved or was_away:
+                detector.head_moved()
+            return detector.detect(exposure.picture.bgr)
 
     def _describe(self, exposure: Exposure, jpeg: bytes, targets: list[Target]) -> Frame:
         return Frame(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oculo.messages.motor import Pose
-from oculo_learner.eye import Eye
+from oculo_learner.eye import Eye, Step
 from oculo_learner.retina import FOVEA_PX, Array, in_fovea, length
 from oculo_learner.saccade_map import Plan
 from oculo_learner.view import View
@@ -17,6 +17,7 @@ MOST_LEAD_PX = 80.0
 SPEED_WINDOW_S = 0.15
 BLOCKED_S = 2.0
 """The pause after a move that got nowhere, so as not to grind against an end stop."""
+STUCK_PX = 5.0
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Follower:
         self._track: _Track | None = None
         self._seen_s: float | None = None
         self._blocked_at_s = -np.inf
+        self._chased: Array | None = None
+        """Where the target was when the motors last turned for it, until it is seen somewhere else."""
         self._saccade_s = 0.0
         self.target: tuple[float, float] | None = None
         """The pixel at which the target is in the latest frame, if it is there."""
@@ -54,59 +57,76 @@ class Follower:
             self._seen_s = now_s
         if 0 <= now_s - self._blocked_at_s < BLOCKED_S:
             return
-        if point is not None and not in_fovea(point) and self._track:
-            # Aim at where it will be when the picture has settled again.
-            lead = self._track.velocity * self._saccade_s
-            point = point + lead * MOST_LEAD_PX / max(float(length(lead)), MOST_LEAD_PX)
-            self._eye.map.begin(point, view.stance)
-            self._move(view, self._eye.map.plan(point, view.stance), point)
+        if point is not None:
+            self._chase(view, point)
         elif self._home and abs(now_s - self._seen_s) > LOST_S:
-            self._eye.map.begin(None, view.stance)
-            self._move(view, Plan(np.array(self._home)), None)
+            self._go_to(view, np.array(self._home))
 
-    def _move(self, view: View, plan: Plan, point: Array | None) -> None:
-        step_units = np.abs(self._eye.reachable(plan.goal, view) - view.stance.pose)
-        if point is None and np.all(step_units <= [axis.probe / 2 for axis in view.motor.axes]):
+    def _chase(self, view: View, point: Array) -> None:
+        # A target that a move did not shift is in a frozen picture, or rides on the head. Chasing it
+        # would walk the head to its end stop.
+        if self._chased is not None and length(point - self._chased) < STUCK_PX:
             return
-        if point is not None and length(point) - self._eye.shortfall_px(plan, view) < FOVEA_PX / 4:
+        self._chased = None
+        if in_fovea(point):
             return
+        assert self._track
+        # Aim at where it will be when the picture has settled again.
+        lead = self._track.velocity * self._saccade_s
+        ahead = point + lead * MOST_LEAD_PX / max(float(length(lead)), MOST_LEAD_PX)
+        self._eye.map.begin(ahead, view.stance)
+        plan = self._eye.map.plan(ahead, view.stance)
+        if length(ahead) - self._eye.shortfall_px(plan, view) < FOVEA_PX / 4:
+            return
+        step = self._step(view, plan, ahead)
+        if np.any(step.end.stance.pose != view.stance.pose):
+            self._chased = point
+        if plan.type == "A" and not step.end.frame.targets:
+            # The paper's spontaneous move has lost the target, which is not the same as its leaving.
+            self._go_to(step.end, view.stance.pose)
+
+    def _go_to(self, view: View, pose: Array) -> None:
+        way = np.abs(self._eye.reachable(pose, view) - view.stance.pose)
+        if np.any(way > [axis.probe / 2 for axis in view.motor.axes]):
+            self._eye.map.begin(None, view.stance)
+            self._step(view, Plan(pose), None)
+
+    def _step(self, view: View, plan: Plan, point: Array | None) -> Step:
         step = self._eye.step(view, plan, self._detector, point)
         self._view, self._fresh = step.end, True
         self._saccade_s = step.end.frame.time_s - view.frame.time_s
         if step.stalled:
             self._blocked_at_s = step.end.frame.time_s
+        return step
 
     def _find(self, view: View) -> Array | None:
-        targets = view.frame.targets
-        points = view.retina.point(np.reshape([(target.x, target.y) for target in targets], (-1, 2)))
-        track = self._track
-        if track and not 0 <= view.frame.time_s - track.view.frame.time_s <= LOST_S:
-            track = None
-        if not targets:
+        """Our target among this frame's, if it is there."""
+        if not view.frame.targets:
             return None
-        if track is None:
-            # The one that was lost comes first, where the detector can tell.
-            labels = [target.label for target in targets]
-            index = labels.index(self._track.label) if self._track and self._track.label in labels else 0
-            self._track = _Track(points[index], view, labels[index], len(targets) == 1, np.zeros(2))
-            return np.asarray(points[index])
+        points = view.retina.point([(target.x, target.y) for target in view.frame.targets])
+        labels = [target.label for target in view.frame.targets]
+        track = self._track
+        if track and 0 <= view.frame.time_s - track.view.frame.time_s <= LOST_S:
+            return self._recognise(track, view, points, labels)
+        # The one that was lost comes first, where the detector can tell.
+        index = labels.index(track.label) if track and track.label in labels else 0
+        self._track = _Track(points[index], view, labels[index], len(labels) == 1, np.zeros(2))
+        return self._track.point
 
-        elapsed_s = view.frame.time_s - track.view.frame.time_s
+    def _recognise(self, track: _Track, view: View, points: Array, labels: list[str]) -> Array | None:
+        """The point that continues the track: one near where that leads, or one that can be no other."""
+        if track.label not in labels:
+            return None
+        elapsed_s, alone = view.frame.time_s - track.view.frame.time_s, len(labels) == 1
         carried = self._eye.map.predict(track.point[None], track.view.stance, view.stance)
         unmoved = track.point if carried is None else carried[0]
-        off_px = length(points - unmoved - track.velocity * elapsed_s)
-        off_px[[target.label != track.label for target in targets]] = np.inf
-        index = int(np.argmin(off_px))
-        near = (
-            off_px[index]
-            < GATE_PX + 0.1 * length(unmoved - track.point) + 0.5 * length(track.velocity) * elapsed_s
-        )
-        unmistakable = np.isfinite(off_px[index]) and (
-            bool(track.label) or (track.alone and len(targets) == 1)
-        )
-        if not (near or unmistakable):
+        drift = track.velocity * elapsed_s
+        off_px = np.where(np.array(labels) == track.label, length(points - unmoved - drift), np.inf)
+        point: Array = points[np.argmin(off_px)]
+        near = off_px.min() < GATE_PX + 0.1 * length(unmoved - track.point) + 0.5 * length(drift)
+        if not (near or track.label or (track.alone and alone)):
             return None
         if elapsed_s >= SPEED_WINDOW_S or not near:
-            velocity = (track.velocity + (points[index] - unmoved) / elapsed_s) / 2 if near else np.zeros(2)
-            self._track = _Track(points[index], view, track.label, len(targets) == 1, velocity)
-        return np.asarray(points[index])
+            velocity = (track.velocity + (point - unmoved) / elapsed_s) / 2 if near else np.zeros(2)
+            self._track = _Track(point, view, track.label, alone, velocity)
+        return point

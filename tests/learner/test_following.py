@@ -3,7 +3,12 @@ import dataclasses
 import numpy as np
 
 from benchmarks.scenarios import follow_for
+from oculo.messages.learner import Look
+from oculo_learner.exploring import make_ready
+from oculo_learner.eye import Eye
 from oculo_learner.following import Follower
+from oculo_learner.looking import look
+from oculo_learner.paper import PaperMap
 from oculo_sim import world
 
 
@@ -65,3 +70,34 @@ def test_it_does_not_grind_against_an_end_stop(head, eye):
     head.sim.world.things = [world.ball(route := world.fixed(20, 0))]
     follow_for(head, Follower(eye, "green", None), route, 4)
     assert 2 <= head.sim.moves <= 3
+
+
+def test_a_frozen_picture_does_not_walk_the_head_away(head, eye):
+    head.sim.world.things = [world.ball(route := world.fixed(12, 0))]
+    head.sim.jpeg()
+    head.sim.frozen, follower = True, Follower(eye, "green", None)
+    follow_for(head, follower, route, 5)
+    assert head.sim.moves == 1
+    head.sim.frozen = False
+    head.sim.world.things = [world.ball(route := world.fixed(20, 5))]
+    assert follow_for(head, follower, route, 2)[-1] < 20
+
+
+def test_a_move_between_two_spells_of_following_is_not_taken_for_motion(head, eye):
+    head.sim.world = world.load("blank")
+    route = head.sim.world.things[0].route
+    follow_for(head, Follower(eye, "motion", None), route, 0.3)
+    look(eye, Look(x=200, y=240))
+    follow_for(head, Follower(eye, "motion", None), route, 0.5)
+    assert head.sim.moves == 1
+
+
+def test_the_papers_learner_goes_back_for_a_target_that_its_own_move_lost(head):
+    eye = Eye(head, PaperMap(seed=1))
+    make_ready(eye)
+    head.sim.world.things = [world.ball(route := world.fixed(27, 18))]
+    follower, unseen_ticks = Follower(eye, "green", None), 0
+    for _ in range(5):
+        follow_for(head, follower, route, 0.01)
+        unseen_ticks += follower.target is None
+    assert unseen_ticks == 0
