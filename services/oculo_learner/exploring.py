@@ -19,6 +19,7 @@ STRIDES_PX = (100.0, 130.0)
 MOST_GROWTH = 30
 """Beyond the largest move seen: a probe that backlash swallowed makes a motor seem far too fine."""
 MOST_FAILURES = 5
+GOLDEN_ANGLE = 2.4
 DIAMOND = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 """It ends where it began, and each motor both goes on and turns back, which tells gain from backlash."""
 
@@ -57,7 +58,7 @@ def explore(eye: Eye, moves: int | None, target: str, practise: bool = True) -> 
 
 
 def make_ready(eye: Eye) -> int:
-    """Explores just enough for a blank map to plan with. Gives the moves made."""
+    """Explores just enough to plan with. Gives the moves made."""
     start = eye.view()
     if isinstance(eye.map, PaperMap):
         learned = explore(eye, PAPER_MOVES, Learn().target, practise=False)
@@ -70,6 +71,16 @@ def make_ready(eye: Eye) -> int:
         eye.step(eye.view(), Plan(start.stance.pose))
         return learned.moves + 1
     return learned.moves
+
+
+def _place_for_target(number: int, boldness: float) -> Array:
+    """Where a lone target is sent by this move, as a share of the picture's half size.
+
+    It has to visit the whole picture and never leave it, so it spirals out by the golden angle.
+    """
+    angle = GOLDEN_ANGLE * number
+    spread = boldness * min(0.45 + 0.1 * number, 0.85) * (0.7 if number % 4 == 3 else 1)
+    return np.asarray(spread * np.clip(1.3 * np.array([np.cos(angle), np.sin(angle)]), -1, 1))
 
 
 class _Tour:
@@ -92,18 +103,14 @@ class _Tour:
             for corner, way in enumerate(DIAMOND * self._ways):
                 if not scene.belief:
                     raise _Halt(NOTHING_MOVED)
-                geometry, stance, target = scene.belief.geometry, self.view.stance, self.view.lone_target
+                geometry, pose, target = scene.belief.geometry, self.view.stance.pose, self.view.lone_target
                 if self.by_target and target is not None:
-                    # The lone target has to visit the whole picture, and never leave it.
-                    angle = 2.4 * (4 * lap + corner)
-                    spread = boldness * min(0.45 + 0.1 * (4 * lap + corner), 0.85) * (1 - 0.3 * (corner == 3))
-                    ring = np.clip(1.3 * np.array([np.cos(angle), np.sin(angle)]), -1, 1)
-                    goal = geometry.aim(target, stance, spread * ring * self.view.retina.half_size)
+                    place = _place_for_target(4 * lap + corner, boldness) * self.view.retina.half_size
+                    move = geometry.aim(target, self.view.stance, place) - pose
                 else:
-                    stride_px = boldness * STRIDES_PX[lap % 2]
-                    goal = stance.pose + way * stride_px / geometry.focal_px / np.abs(geometry.gains)
+                    move = way * boldness * STRIDES_PX[lap % 2] / geometry.focal_px / np.abs(geometry.gains)
                 most = MOST_GROWTH * np.abs([pair.move for pair in scene.belief.pairs]).max(axis=0)
-                step = self._try(stance.pose + np.clip(goal - stance.pose, -most, most))
+                step = self._try(pose + np.clip(move, -most, most))
                 boldness = min(1.5 * boldness, 1.0) if step.pair else boldness / 2.5
             if scene.good and not self._failures:
                 return
@@ -147,24 +154,19 @@ class _Tour:
                 goal = self.view.stance.pose + np.eye(2)[index] * self._ways * boldness * axis.probe
                 step = self._try(goal, probing=True)
                 # After a probe that showed nothing, a slight shift may be only the end of the backlash.
-                enough_px = PROBE_PX / 4 if grown else 0
-                if (
-                    step.pair
-                    and step.pair.visible
-                    and step.pair.move[index]
-                    and step.pair.distance_px > enough_px
-                ):
-                    rates_px[index] = length(step.pair.shift) / abs(step.pair.move[index])
+                pair, enough_px = step.pair, PROBE_PX / 4 if grown else 0
+                if pair and pair.visible and pair.move[index] and pair.distance_px > enough_px:
+                    rates_px[index] = length(pair.shift) / abs(pair.move[index])
                     # The other motor may be geared very differently.
-                    boldness *= float(np.clip(PROBE_PX / length(step.pair.shift), 0.25, 4))
-                elif step.pair and not step.fell_short:
+                    boldness *= float(np.clip(PROBE_PX / length(pair.shift), 0.25, 4))
+                elif pair and not step.fell_short:
                     # Fine steps, or play in the gears; or a frozen stream, so don't grow without end.
                     boldness, grown = 5 * boldness, True
                     if boldness > 200:
                         self._give_up(NOTHING_MOVED)
                 else:
                     self._ways[index] *= -1
-                    boldness /= 1 if step.pair else 2
+                    boldness /= 1 if pair else 2
         return rates_px
 
     def _try(self, goal: Array, probing: bool = False) -> Step:
@@ -173,7 +175,7 @@ class _Tour:
         if step.pair is None:
             self._fail(NOTHING_SEEN.format(self._target))
             self._go(step.start.stance.pose)
-        elif not step.pair.visible if probing else step.stalled:
+        elif (not step.pair.visible) if probing else step.stalled:
             self._fail(NOTHING_MOVED)
         else:
             self._failures, self.by_target = 0, len(step.pair.before) == 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from oculo.messages.learner import Looked
 from oculo.messages.motor import MotorState, Pose
 from oculo_learner import matching
 from oculo_learner.evidence import Pair, Stance
+from oculo_learner.matching import Matches
 from oculo_learner.pose_log import PoseLog
 from oculo_learner.retina import Array, length
 from oculo_learner.saccade_map import Plan, SaccadeMap
@@ -61,6 +63,9 @@ class Eye:
         self.on_step: Callable[[Step], None] = lambda _: None
         self.on_look: Callable[[Looked, list[Step]], None] = lambda *_: None
         self._settled_after: tuple[str, int] | None = None
+        self._unmatched: View | None = None
+        """Where the last move ended, if that had nothing in common with where it began."""
+        self._overshot = False
 
     def view(self, detector: str | None = None, after: int | None = None) -> View:
         """The head at rest, as it is now."""
@@ -71,9 +76,8 @@ class Eye:
         if state.moves and state.idle_s < SETTLED_S:
             return self._arrive(self.head.settle(detector), self.head.state())
         frame = self.head.frame(detector, after)
-        return self._arrive(
-            frame, state, round(frame.fps * max(state.idle_s - SETTLED_S * bool(state.moves), 0))
-        )
+        at_rest_s = state.idle_s - SETTLED_S if state.moves else state.idle_s
+        return self._arrive(frame, state, round(frame.fps * at_rest_s))
 
     def reachable(self, goal: Array, view: View) -> Array:
         """The nearest goal that the motor will accept."""
@@ -99,34 +103,35 @@ class Eye:
         end = self._arrive(self.head.settle(detector), state)
         fields, source = len(self.map.sites), seen_in or start
 
-        def predict(points: Array) -> Array | None:
-            return self.map.predict(points, source.stance, end.stance)
-
-        pair = landing = None
-        matches = matching.match(source.features, end.features)
-        agreed = matching.scene(matches, predict(matches.before))
-        if agreed is None and detector == self.still_target:
-            before, after = source.lone_target, end.lone_target
-            agreed = None if before is None or after is None else matching.Matches(before[None], after[None])
-        if agreed is not None:
-            pair = Pair(source.stance, end.stance, *agreed)
+        matches, pair = self._compare(source, end, detector)
+        landing, self._unmatched = None, None if pair else end
+        if pair:
             self.map.learn(pair)
-            if stimulus is not None:
-                landing = (
-                    stimulus + pair.shift
-                    if pair.still
-                    else matching.locate(stimulus, matches, agreed, predict)
-                )
+            landing = None if stimulus is None else self._locate(stimulus, matches, pair)
         self.map.landed(landing if landing is not None and end.retina.sees(landing) else None, end.stance)
 
-        slack = 0.05 * np.abs(goal - start.stance.pose) + [0.2 * axis.probe for axis in state.axes]
-        fell_short = bool(np.any((goal - state.pose) * np.sign(goal - start.stance.pose) > slack))
+        fell_short = _fell_short(start.stance.pose, goal, state)
         new_fields = max(len(self.map.sites) - fields, 0)
         step = Step(
             plan, start, end, pair, stimulus if source is start else None, landing, fell_short, new_fields
         )
         self.on_step(step)
         return step
+
+    def keeps_overshooting(self, view: View) -> bool:
+        """Whether the last two looks led out of sight of a scene that has detail, as after a strong zoom.
+
+        Such moves teach nothing, so the map can't recover by them. Ask once before each look.
+        """
+        unmatched, self._unmatched = self._unmatched, None
+        overshot = unmatched is not None and self._compare(unmatched, view, None)[1] is not None
+        twice, self._overshot = overshot and self._overshot, overshot and not self._overshot
+        return twice
+
+    def find_again(self, point: Array, seen_in: View, view: View) -> Array | None:
+        """Where a point of an earlier view is in this one; None if the two have nothing in common."""
+        matches, pair = self._compare(seen_in, view, self.still_target)
+        return self._locate(point, matches, pair) if pair else None
 
     def shortfall_px(self, plan: Plan, view: View) -> float:
         """How far from the centre the motor's limits would leave what this plan aims at."""
@@ -139,6 +144,21 @@ class Eye:
         )
         return 0.0 if left is None else float(length(left[0]))
 
+    def _compare(self, first: View, second: View, detector: str | None) -> tuple[Matches, Pair | None]:
+        """All that the two views share, and the part of it that is the scene."""
+        matches = matching.match(first.features, second.features)
+        agreed = matching.scene(matches, self.map.predict(matches.before, first.stance, second.stance))
+        if agreed is None and detector == self.still_target:
+            before, after = first.lone_target, second.lone_target
+            agreed = None if before is None or after is None else Matches(before[None], after[None])
+        return matches, None if agreed is None else Pair(first.stance, second.stance, *agreed)
+
+    def _locate(self, point: Array, matches: Matches, pair: Pair) -> Array:
+        if pair.still:
+            return point + pair.shift
+        predict = partial(self.map.predict, start=pair.start, end=pair.end)
+        return matching.locate(point, matches, Matches(pair.before, pair.after), predict)
+
     def _arrive(self, frame: Frame, state: MotorState, frames_at_rest: int = 0) -> View:
         # An encoder that flickers by a count has not moved, let alone reversed.
         same_rest = self._settled_after == (state.boot, state.moves)
@@ -150,3 +170,8 @@ class Eye:
         self._settled_after = state.boot, state.moves
         self.poses.note(frame.number - frames_at_rest, frame.number, self._settled_after, self.stance)
         return View(frame, state, self.stance)
+
+
+def _fell_short(start: Array, goal: Array, end: MotorState) -> bool:
+    slack = 0.05 * np.abs(goal - start) + [0.2 * axis.probe for axis in end.axes]
+    return bool(np.any((goal - end.pose) * np.sign(goal - start) > slack))

@@ -1,4 +1,4 @@
-"""A user's `look`: checks the pixel, explores if the map is blank, and fixates."""
+"""A user's `look`: checks the pixel, explores if the map is of no use, and fixates."""
 
 import numpy as np
 
@@ -21,19 +21,26 @@ def look(eye: Eye, command: Look) -> Looked:
             "outside_frame",
         )
     point = view.retina.point((command.x, command.y))
-    seen_from = view.stance if command.frame is None else eye.poses.stance_at(command.frame)
+    if command.frame is not None:
+        point = _carry(eye, point, eye.poses.stance_at(command.frame), view)
     explored = 0
-    if eye.map.blank:
+    if eye.map.blank or (not eye.map.searches and eye.keeps_overshooting(view)):
         explored = exploring.make_ready(eye)
-        view = eye.view(eye.still_target)
-    if (seen_from.pose != view.stance.pose).any():
-        point = _carry(eye, point, seen_from, view)
+        asked_in, view = view, eye.view(eye.still_target)
+        # Sloppy motors drift over many moves, so the pictures know better than the map where it went.
+        found = eye.find_again(point, asked_in, view)
+        point = found if found is not None else _carry(eye, point, asked_in.stance, view)
     looked, _ = fixate(eye, view, point)
     return looked.model_copy(update={"explored": explored})
 
 
 def _carry(eye: Eye, point: Array, seen_from: Stance, view: View) -> Array:
+    """Where the map says that a point seen from another stance is now."""
+    if np.all(seen_from.pose == view.stance.pose):
+        return point
     eye.map.begin(None, view.stance)
-    if (carried := eye.map.predict(point[None], seen_from, view.stance)) is None:
+    # A map that searches is too coarse for this: it would go on to fixate some other point.
+    carried = None if eye.map.searches else eye.map.predict(point[None], seen_from, view.stance)
+    if carried is None:
         raise OculoError("The head has moved since that frame. Use a newer one.", "stale_frame")
     return np.asarray(carried[0])

@@ -57,7 +57,9 @@ def scene(matches: Matches, expected: Array | None) -> Matches | None:
     if _area(before[stayed]) >= 8 and min(len(set(axis)) for axis in _cells(before[stayed]).T) >= 4:
         stories.append((_span(before[stayed]), stayed))
     if expected is not None:
-        near = ~stayed & (length(after - expected) < 5 + 0.03 * length(expected - before))
+        # Where the map expects no shift, the few matches that jitter are no story of their own.
+        way_px = length(expected - before)
+        near = ~stayed & (way_px >= STILL_PX) & (length(after - expected) < 5 + 0.03 * way_px)
         if _area(before[near]) >= 3:
             near = _grow(before, after - expected, near) & ~stayed
             stories.append((3 * _span(before[near]), near))

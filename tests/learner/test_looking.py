@@ -8,9 +8,10 @@ from benchmarks.virtual_head import VirtualHead
 from oculo.errors import OculoError
 from oculo.messages.learner import Look
 from oculo.messages.motor import Axis
+from oculo_learner import matching
 from oculo_learner.eye import Eye
 from oculo_learner.looking import look
-from oculo_learner.paper import PaperMap
+from oculo_learner.paper import PaperMap, StoredPaperMap
 from oculo_learner.scene.map import SceneMap
 from oculo_sim import presets, world
 
@@ -77,6 +78,33 @@ def test_a_blank_map_explores_and_then_finds_the_point_that_was_meant(head):
     looked = look(Eye(head, SceneMap()), Look(x=100, y=400))
     assert (looked.explored, looked.saccades) == (6, 1)
     assert head.sim.miss_px(target) < 2
+
+
+def test_the_point_that_was_meant_is_found_though_the_head_drifted_as_it_explored(head):
+    target, eye = head.sim.direction_of((100, 400)), Eye(head, SceneMap())
+
+    def slip(_):
+        if head.sim.moves == 2:
+            head.sim.rig = dataclasses.replace(head.sim.rig, base_pitch_deg=-4)
+
+    eye.on_step = slip
+    assert look(eye, Look(x=100, y=400)).fixated
+    assert head.sim.miss_px(target) < 20
+
+
+def test_the_papers_learner_refuses_a_frame_from_another_pose(head):
+    eye = Eye(head, PaperMap(StoredPaperMap(reach=(300, 300), links=[(100, 50, 0)])))
+    frame = eye.view().frame.number
+    head.move((200, 0))
+    with pytest.raises(OculoError, match="moved since that frame"):
+        look(eye, Look(x=500, y=240, frame=frame))
+
+
+def test_a_few_matches_that_jitter_do_not_outvote_a_still_picture(random):
+    before = np.r_[random.uniform(-110, 110, (60, 2)), [(-300, -220), (300, -220), (300, 220), (-300, 220)]]
+    after = before + np.r_[np.zeros((60, 2)), np.full((4, 2), 2.5)]
+    agreed = matching.scene(matching.Matches(before, after), expected=before)
+    assert np.array_equal(agreed.before, agreed.after)
 
 
 def test_the_papers_learner_finds_a_point_from_a_blank_map(head):

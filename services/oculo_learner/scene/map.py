@@ -11,6 +11,8 @@ from oculo_learner.scene.stored import StoredBelief, StoredSceneMap
 
 SUSPECTS_KEPT = 3
 SURE_PX = 1.5
+RIVAL_DOUBT = 0.05
+"""How far a belief of a move or two may be off, as a share of a move."""
 
 
 class SceneMap(SaccadeMap):
@@ -28,6 +30,8 @@ class SceneMap(SaccadeMap):
         self._trusted = stored.trusted
         self._sites = dict.fromkeys(stored.sites)
         self._rival: Belief | None = None
+        self._former: Belief | None = None
+        """The last belief to be ousted. One move that only it predicts brings it back."""
         self._suspects: list[Pair] = []
         self._correcting = False
         self._predicted_in_a_row = 2 * stored.trusted
@@ -109,14 +113,15 @@ class SceneMap(SaccadeMap):
         self._sites |= dict.fromkeys(retina.nearest_sites(np.r_[pair.before, pair.after]).tolist())
 
     def _suspect(self, belief: Belief, pair: Pair, error_px: float) -> None:
-        rival = self._rival
-        if rival and rival.error_px(pair) <= min(rival.tolerance_px(pair), error_px / 3):
-            self.changes += 1
-            self._sites.clear()
-            self._accept(rival.including(pair, COLD_STEPS // 2), pair)
-            # One good move would bring the old belief back, should this have been a coincidence.
-            self._rival = belief
-            return
+        # A rival gets no more allowance for slip than this head has needed, or it could explain anything.
+        proof_px = min(error_px / 3, belief.tolerance_px(pair) + RIVAL_DOUBT * pair.distance_px)
+        for rival in (self._former, self._rival):
+            if rival and rival.error_px(pair) <= min(rival.tolerance_px(pair), proof_px):
+                self.changes += 1
+                self._sites.clear()
+                self._accept(rival.including(pair, COLD_STEPS // 2), pair)
+                self._former = belief
+                return
         self._suspects.append(pair)
         if len(self._suspects) > SUSPECTS_KEPT:
             # Surprises that no change explains mean sloppy motors, which the belief has to learn to expect.
