@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections import deque
 from typing import NamedTuple, Protocol
 
 from oculo.messages.camera import Frame, GetFrame, Preview, Settle, Target
@@ -12,6 +13,7 @@ from oculo_camera.settling import Settling, StreamDelay, thumbnail
 
 MAX_TARGETS = 32
 LONGEST_GAP_S = 2.0
+RECENT_FRAMES, RECENT_S = 5, 1.0
 
 
 class Exposure(NamedTuple):
@@ -35,7 +37,8 @@ class Camera:
         self._feed = feed
         self.delay = StreamDelay()
         self._overlay = Overlay()
-        self._before: Picture | None = None
+        self._recent: deque[Exposure] = deque(maxlen=RECENT_FRAMES)
+        """The latest frames that were measured since the head last moved."""
         self._detector = functools.lru_cache(4)(detectors.create)
         self._detecting = threading.Lock()
         self._watcher: str | None = None
@@ -47,12 +50,17 @@ class Camera:
     def settle(self, command: Settle) -> Frame:
         ended_s = self._feed.now_s()
         exposure = self._feed.newest()
-        before = self._before or exposure.picture
-        settling = Settling(thumbnail(before.bgr), self.delay)
+        *older, before = list(self._recent) or [exposure]
+        earlier = next((thumbnail(e.picture.bgr) for e in older if before.time_s - e.time_s < RECENT_S), None)
+        settling = Settling(thumbnail(before.picture.bgr), self.delay, earlier)
+        self._recent.clear()
         while not settling.is_over(thumbnail(exposure.picture.bgr), exposure.time_s - ended_s):
+            self._recent.append(exposure)
             exposure = self._feed.newest(exposure.number)
+        if settling.came_to_rest:
+            self._recent.clear()  # Otherwise these frames tell the next wait that the scene is busy.
         if settling.saw_motion:
-            self._overlay.learn(before.bgr, exposure.picture.bgr)
+            self._overlay.learn(before.picture.bgr, exposure.picture.bgr)
         return self._measure(exposure, command.detector, head_moved=True)
 
     def preview(self, command: Preview) -> Frame:
@@ -62,7 +70,8 @@ class Camera:
         )
 
     def _measure(self, exposure: Exposure, detector: str | None, head_moved: bool = False) -> Frame:
-        picture = self._before = exposure.picture
+        self._recent.append(exposure)
+        picture = exposure.picture
         found = self._detect(exposure, detector, head_moved)
         targets = [t for t in found if not self._overlay.covers(t.x / picture.width, t.y / picture.height)]
         return self._describe(exposure, picture.cheapest_jpeg(), targets[:MAX_TARGETS])

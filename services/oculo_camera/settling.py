@@ -20,6 +20,8 @@ GRACE_S = 1.0
 """The same, beyond the known delay, in case that has grown."""
 LONGEST_MOTION_S = 4.0
 """A picture that goes on changing for this long past the delay is a busy scene, not a moving head."""
+BUSY_MOTION_S = 0.15
+"""The same, where it was already changing before the move, and so can't show when that is over."""
 
 
 def thumbnail(bgr: MatLike) -> MatLike:
@@ -63,11 +65,15 @@ class Settling:
     picture has changed, and never before the usual delay.
     """
 
-    def __init__(self, before: MatLike, delay: StreamDelay) -> None:
+    def __init__(self, before: MatLike, delay: StreamDelay, earlier: MatLike | None = None) -> None:
+        """`before` is the last picture before the move, and `earlier` one from a moment before that."""
         self._delay, self._usual_s = delay, delay.seconds
+        busy = earlier is not None and moving_cells(earlier, before) >= WIDESPREAD_CELLS
+        self._patience_s = BUSY_MOTION_S if busy and self._usual_s is not None else LONGEST_MOTION_S
         self._resting = before
         self._resting_since_s: float | None = None
         self.saw_motion = False
+        self.came_to_rest = False
 
     def is_over(self, picture: MatLike, time_s: float) -> bool:
         cells = moving_cells(self._resting, picture)
@@ -85,5 +91,5 @@ class Settling:
         usual_s, still_s = (0.0, FIRST_STILL_S) if self._usual_s is None else (self._usual_s, STILL_S)
         if time_s >= max(self._resting_since_s, usual_s) + still_s:
             self._delay.record(self._resting_since_s)
-            return True
-        return time_s > usual_s + LONGEST_MOTION_S
+            self.came_to_rest = True
+        return self.came_to_rest or time_s > usual_s + self._patience_s

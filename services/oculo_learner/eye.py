@@ -1,7 +1,7 @@
 """Moves the head, watches what happens, and tells the map. No socket and no clock."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -20,6 +20,7 @@ from oculo_learner.view import View
 
 SETTLED_S = 4.0
 """A head that has been idle this long is at rest in any stream that we can work with."""
+DRIFT_PX = 1.0
 
 
 class Head(Protocol):
@@ -50,8 +51,13 @@ class Step:
     new_fields: int
 
     @property
+    def turned(self) -> bool:
+        """By the motors' own account."""
+        return bool(np.any(self.start.stance.pose != self.end.stance.pose))
+
+    @property
     def stalled(self) -> bool:
-        return self.pair.still if self.pair else bool(np.all(self.start.stance.pose == self.end.stance.pose))
+        return self.pair.still if self.pair else not self.turned
 
 
 class Eye:
@@ -106,7 +112,8 @@ class Eye:
         matches, pair = self._compare(source, end, detector)
         landing, self._unmatched = None, None if pair else end
         if pair:
-            self.map.learn(pair)
+            if not (self.map.surprised_by(pair) and self._drifts(end, detector)):
+                self.map.learn(pair)
             landing = None if stimulus is None else self._locate(stimulus, matches, pair)
         self.map.landed(landing if landing is not None and end.retina.sees(landing) else None, end.stance)
 
@@ -152,6 +159,12 @@ class Eye:
             before, after = first.lone_target, second.lone_target
             agreed = None if before is None or after is None else Matches(before[None], after[None])
         return matches, None if agreed is None else Pair(first.stance, second.stance, *agreed)
+
+    def _drifts(self, view: View, detector: str | None) -> bool:
+        """Whether what passes for the scene moves while the head is at rest, as someone close by does."""
+        later = replace(view, frame=self.head.frame(detector, view.frame.number))
+        _, pair = self._compare(view, later, detector)
+        return pair is not None and bool(length(pair.shift) > DRIFT_PX)
 
     def _locate(self, point: Array, matches: Matches, pair: Pair) -> Array:
         if pair.still:

@@ -38,6 +38,7 @@ class Follower:
         self._fresh = False
         self._track: _Track | None = None
         self._seen_s: float | None = None
+        self._stalled = False
         self._blocked_at_s = -np.inf
         self._chased: Array | None = None
         """Where the target was when the motors last turned for it, until it is seen somewhere else."""
@@ -79,7 +80,7 @@ class Follower:
         if length(ahead) - self._eye.shortfall_px(plan, view) < FOVEA_PX / 4:
             return
         step = self._step(view, plan, ahead)
-        if np.any(step.end.stance.pose != view.stance.pose):
+        if step.turned:
             self._chased = point
         if plan.type == "A" and not step.end.frame.targets:
             # The paper's spontaneous move has lost the target, which is not the same as its leaving.
@@ -95,8 +96,10 @@ class Follower:
         step = self._eye.step(view, plan, self._detector, point)
         self._view, self._fresh = step.end, True
         self._saccade_s = step.end.frame.time_s - view.frame.time_s
-        if step.stalled:
+        # One still picture after a move may be only something that fills the view, and kept pace with it.
+        if step.stalled and (self._stalled or not step.turned):
             self._blocked_at_s = step.end.frame.time_s
+        self._stalled = step.stalled
         return step
 
     def _find(self, view: View) -> Array | None:

@@ -68,6 +68,10 @@ class SaccadeMap(ABC):
             width=picture.width, height=picture.height, fovea_px=FOVEA_PX * picture.scale, fields=fields
         )
 
+    def surprised_by(self, pair: Pair) -> bool:
+        """Whether this shift goes against what it is sure of, and so deserves a second look."""
+        return False
+
     def learn(self, pair: Pair) -> None:  # noqa: B027
         """Takes in how the scene shifted."""
 

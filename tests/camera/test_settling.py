@@ -56,3 +56,12 @@ def test_the_wait_is_bounded_when_nothing_shows_and_when_nothing_rests():
     assert move_and_settle(head, (100, 0)) < 3
     head.sim.world.things = [world.ball(world.to_and_fro(15, 20))]
     assert move_and_settle(head, (0, 0)) < 4.5
+
+
+def test_a_picture_that_was_already_changing_is_waited_on_only_for_the_known_delay(panorama):
+    head = VirtualHead(dataclasses.replace(presets.preset("level"), delay_s=0.3), world.World(panorama))
+    move_and_settle(head, (100, 0))
+    head.sim.world.things = [world.passer_by(world.to_and_fro(30, 8, start_s=head.time_s), 50)]
+    head.frame(None, None)
+    head.wait(0.2)
+    assert all(0 <= move_and_settle(head, (pan, 0)) < 0.35 for pan in (40, 90, 140))

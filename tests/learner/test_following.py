@@ -101,3 +101,10 @@ def test_the_papers_learner_goes_back_for_a_target_that_its_own_move_lost(head):
         follow_for(head, follower, route, 0.01)
         unseen_ticks += follower.target is None
     assert unseen_ticks == 0
+
+
+def test_someone_who_fills_the_view_is_kept_up_with_and_teaches_the_map_nothing(head, eye):
+    head.fps, route = 8, world.to_and_fro(30, 6, start_s=head.time_s)
+    head.sim.world.things = [world.passer_by(route, 70), world.ball(route)]
+    assert np.mean(follow_for(head, Follower(eye, "green", None), route, 4.5) <= 60) >= 0.9
+    assert (eye.map.changes, eye.map.expected_miss_px < 2) == (0, True)

@@ -109,10 +109,10 @@ def test_a_few_matches_that_jitter_do_not_outvote_a_still_picture(random):
 
 def test_the_papers_learner_finds_a_point_from_a_blank_map(head):
     target = head.sim.direction_of((420, 300))
-    looked = look(Eye(head, PaperMap(seed=2)), Look(x=420, y=300))
+    looked = look(Eye(head, PaperMap(seed=7)), Look(x=420, y=300))
     assert looked.fixated
     assert looked.saccades > 1
-    assert head.sim.miss_px(target) < 30
+    assert 20 > head.sim.miss_px(target) == pytest.approx(looked.error_px, abs=3)
 
 
 def test_a_lone_target_confirms_a_look_in_a_blank_world():

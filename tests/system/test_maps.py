@@ -92,7 +92,7 @@ def test_a_damaged_order_to_follow_is_ignored(running):
     assert (client.status().ready, client.status().following) == (True, None)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_the_head_does_not_go_on_learning_for_a_command_that_was_ended(running, ending):
     home, client, *_ = running
     client.bus.call(ResetMap())

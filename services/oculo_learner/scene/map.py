@@ -83,6 +83,10 @@ class SceneMap(SaccadeMap):
     def predict(self, points: Array, start: Stance, end: Stance) -> Array | None:
         return self._acting.geometry.carry(points, start, end) if self._acting else None
 
+    def surprised_by(self, pair: Pair) -> bool:
+        belief = self.belief
+        return self._trusted and belief is not None and belief.error_px(pair) > belief.tolerance_px(pair)
+
     def learn(self, pair: Pair) -> None:
         # A picture that stayed still tells of a stall or a frozen stream, not of the camera.
         if not pair.move.any() or not pair.visible or (self.belief and pair.still):
