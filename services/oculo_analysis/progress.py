@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-FIRST_LINE_S = 2.0
+LOG_EVERY_S = 2.0
 
 
 @contextmanager
@@ -36,13 +36,15 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 class _Log:
-    """Quick work stays quiet, and lines thin out as the work goes on, so that a log stays short."""
+    """Names each task that takes more than one step. Later lines thin out, so that a log stays short."""
 
     def __init__(self) -> None:
-        self._started_s = time.monotonic()
-        self._due_s = self._started_s + FIRST_LINE_S
+        self._task, self._started_s, self._due_s = "", 0.0, 0.0
 
     def __call__(self, task: str, done: int, total: int) -> None:
-        if (now_s := time.monotonic()) > self._due_s:
-            self._due_s = now_s + max(FIRST_LINE_S, (now_s - self._started_s) / 10)
-            print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)
+        now_s = time.monotonic()
+        if task != self._task:
+            self._task, self._started_s, self._due_s = task, now_s, now_s
+        if now_s >= self._due_s and done < total:
+            self._due_s = now_s + max(LOG_EVERY_S, (now_s - self._started_s) / 10)
+            print(f"{task}: {done / total:.0%}", file=sys.stderr)

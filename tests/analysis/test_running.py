@@ -16,6 +16,7 @@ from oculo_analysis import OculoError, local
 from oculo_analysis.parts import Part, trained_from_bytes, trained_to_bytes
 from oculo_analysis.patches import Sequences
 from oculo_analysis.prepare import prepare
+from oculo_analysis.progress import progress_bars
 from oculo_analysis.result import conclude
 from oculo_analysis.robot import prepare_robot
 from oculo_analysis.srn import Trained, train
@@ -72,6 +73,16 @@ def test_the_steps_give_the_same_result_through_bytes(subject):
         )
         outcomes[part.key] = trained_from_bytes(trained_to_bytes(outcome))
     assert conclude(Study.from_bytes(study.to_bytes()), outcomes).files() == local.finish(study, None).files()
+
+
+def test_a_log_names_each_unfinished_task_without_a_line_for_every_step(capsys):
+    with progress_bars() as progress:
+        progress("Reading", 1, 1)
+        for done in range(1001):
+            progress("Training", done, 1000)
+    first, *later = capsys.readouterr().err.splitlines()
+    assert first == "Training: 0%"
+    assert len(later) < 10
 
 
 def test_a_newer_format_is_refused():
