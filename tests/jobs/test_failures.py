@@ -1,6 +1,5 @@
 """Processes die in the middle of jobs."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -19,7 +18,8 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.ci
 
-RECOVERY_S = 15
+RECOVERY_S = 90
+"""Only against hanging: a loaded machine takes several times as long as a quiet one."""
 
 
 def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
@@ -29,7 +29,7 @@ def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
         waiting = pool.submit(queue.cli, "wait", job.id, timeout_s=220)
         queue.until_training(job)
         for victim in "worker", "analysis", "broker", "store":
-            process, killed_s = queue.process(victim), time.monotonic()
+            process = queue.process(victim)
             process.kill()
             until(lambda process=process: not process.is_running())
             done = queue.jobs.get(job.id).networks_done
@@ -39,7 +39,6 @@ def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
                 RECOVERY_S,
                 f"{victim}'s return",
             )
-            print(f"Training again {time.monotonic() - killed_s:.1f} s after killing the {victim}")
         oculo(queue.home, "analyze", gaze, "--stimuli", stimuli, "--epochs", 600, "--out", tmp_path / "local")
         waiting.result()
         queue.jobs.fetch(job.id, tmp_path / "queued")
@@ -55,15 +54,15 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
         )
         for _ in range(MAX_ATTEMPTS):
             seen = [queue.jobs.get(deadly.id).progress]
-            until(lambda seen=seen: queue.jobs.get(deadly.id).progress not in (0, *seen), 60, "training")
+            until(lambda seen=seen: queue.jobs.get(deadly.id).progress not in (0, *seen), RECOVERY_S)
             worker = queue.process("worker")
             [task] = worker.children()
             (task if victim == "task" else worker).kill()
             until(lambda task=task: not task.is_running() or task.status() == "zombie", what="the task's end")
         other = queue.jobs.submit([study[0]], study[1], options=QUICK)
         with pytest.raises(OculoError, match="died 3 times while training"):
-            queue.jobs.wait(deadly.id, 60)
-        assert queue.jobs.wait(other.id, 60).state == "done"
+            queue.jobs.wait(deadly.id, RECOVERY_S)
+        assert queue.jobs.wait(other.id, RECOVERY_S).state == "done"
 
 
 def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp_path):

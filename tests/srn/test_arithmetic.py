@@ -17,7 +17,8 @@ from oculo_analysis.srn import cpu, train
 from tests.srn.reference import autograd, simulated
 
 RULES = ["cross-entropy", "squared-error"]
-DEVICES = ["cpu", "torch-cpu"]
+DEVICES = ["cpu"] if "NUMBA_CPU_NAME" in os.environ else ["cpu", "torch-cpu"]
+"""The last test runs this file again for other processors, which only the compiled kernel can tell apart."""
 
 
 def assert_trains_like(reference, network, device, within):
