@@ -26,7 +26,7 @@ def means(trials, numbers, measure):
     return trials[trials.order.isin(numbers)].groupby("participant")[measure].mean()
 
 
-@pytest.mark.parametrize("measure", MEASURES.keys() - {"fixations"})
+@pytest.mark.parametrize("measure", sorted(MEASURES.keys() - {"fixations"}))
 def test_table1_is_scipys_paired_test_of_first_and_last_three(result, measure):
     early, late = means(result.trials, [1, 2, 3], measure), means(result.trials, [5, 6, 7], measure)
     expected, row = stats.ttest_rel(late, early), result.table1.set_index("measure").loc[measure]
