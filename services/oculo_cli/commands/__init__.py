@@ -1,1 +1,1 @@
-"""One module for each group of commands. Each has a Typer `app`, and imports heavy libraries only when run."""
+"""One module for each group of commands. Each imports heavy libraries only when a command runs."""
