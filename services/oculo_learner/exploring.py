@@ -15,6 +15,7 @@ from oculo_learner.scene.map import SceneMap
 
 SCENE_MOVES, PAPER_MOVES = 40, 200
 PROBE_PX = 30.0
+MOST_PROBE_GROWTHS = 2
 STRIDES_PX = (100.0, 130.0)
 MOST_GROWTH = 30
 """Beyond the largest move seen: a probe that backlash swallowed makes a motor seem far too fine."""
@@ -149,20 +150,20 @@ class _Tour:
         """Tries each motor with a small move. Gives how far one unit of each shifts the picture."""
         rates_px, boldness = np.zeros(2), 1.0
         for index, axis in enumerate(self.view.motor.axes):
-            grown = False
+            growths = 0
             while not rates_px[index]:
                 goal = self.view.stance.pose + np.eye(2)[index] * self._ways * boldness * axis.probe
                 step = self._try(goal, probing=True)
                 # After a probe that showed nothing, a slight shift may be only the end of the backlash.
-                pair, enough_px = step.pair, PROBE_PX / 4 if grown else 0
+                pair, enough_px = step.pair, PROBE_PX / 4 if growths else 0
                 if pair and pair.visible and pair.move[index] and pair.distance_px > enough_px:
                     rates_px[index] = length(pair.shift) / abs(pair.move[index])
                     # The other motor may be geared very differently.
                     boldness *= float(np.clip(PROBE_PX / length(pair.shift), 0.25, 4))
                 elif pair and not step.fell_short:
                     # Fine steps, or play in the gears; or a frozen stream, so don't grow without end.
-                    boldness, grown = 5 * boldness, True
-                    if boldness > 200:
+                    boldness, growths = 5 * boldness, growths + 1
+                    if growths > MOST_PROBE_GROWTHS:
                         self._give_up(NOTHING_MOVED)
                 else:
                     self._ways[index] *= -1

@@ -2,8 +2,9 @@
 
 import itertools
 import logging
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
 from oculo import wire
@@ -13,6 +14,8 @@ from oculo.link import Link
 from oculo.messages.base import Command, Event, Failure, R
 from oculo.messages.broker import Hello
 from oculo.settings import Settings
+
+WAKE_S = 0.05
 
 E = TypeVar("E", bound=Event)
 
@@ -58,7 +61,11 @@ class Bus:
         answer = self._pending[header.id] = Future()
         try:
             self._link.send(frames)
-            return wire.unpack(command.reply_type(), answer.result(timeout_s))
+            deadline_s = time.monotonic() + timeout_s
+            # In short waits: a signal that lands on another thread is handled only when this one wakes.
+            while not answer.done() and time.monotonic() < deadline_s:
+                wait([answer], WAKE_S)
+            return wire.unpack(command.reply_type(), answer.result(0))
         except TimeoutError:
             raise OculoError(
                 f"The {header.service} did not answer within {timeout_s:g} s. See `oculo status`.", "timeout"
