@@ -51,7 +51,7 @@ def test_the_base_install_from_a_wheel_learns_and_looks(tmp_path, request):
 
 
 def test_the_demo_from_a_git_url_tells_the_story_and_leaves_nothing_behind(tmp_path, request):
-    scripts = install(tmp_path / "venv", "--no-deps", f"oculo @ git+{request.config.rootpath.as_uri()}")
+    scripts = install(tmp_path / "venv", "--no-deps", f"git+{request.config.rootpath.as_uri()}")
     # Borrowing the libraries saves installing torch again. Their folder's own .pth files are not read.
     [packages] = scripts.parent.glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
