@@ -1,6 +1,6 @@
 """How often does the analysis find something in simulated studies that hold nothing?
 
-    python benchmarks/false_positives.py [STUDIES]
+    python -m benchmarks.false_positives [STUDIES]
 
 Each study is analysed whole, with controls, on a small network. Participants differ in how long and where
 they look, but no trial differs from another, no group from the other, and no fixation follows from the last.

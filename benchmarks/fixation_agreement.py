@@ -1,6 +1,6 @@
 """Agreement between Oculo's fixations and those of the two people who coded the Lund 2013 recordings.
 
-Usage: OCULO_TEST_DATA=FOLDER python benchmarks/fixation_agreement.py
+Usage: OCULO_TEST_DATA=FOLDER python -m benchmarks.fixation_agreement
 
 Cohen's kappa is taken over all samples of the picture-viewing recordings, each either in a fixation or not.
 """

@@ -1,6 +1,6 @@
 """Time and peak memory to read large simulated exports, beside pandas.read_csv on the same file.
 
-Usage: python benchmarks/reading.py [MEGABYTES]
+Usage: python -m benchmarks.reading [MEGABYTES]
 
 Each reading is `oculo design FILE` in a fresh process: all that `oculo fixations` does before it searches raw
 samples for fixations. The speed of that search is printed last. Needs Linux.

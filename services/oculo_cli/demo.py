@@ -18,7 +18,7 @@ from oculo_cli import local_system, plots, services
 from oculo_sim import device
 from oculo_sim.head import SimulatedHead
 
-FIXATIONS = 2 * FIXATIONS_PER_TRIAL
+FIXATIONS = 3 * FIXATIONS_PER_TRIAL
 START_S = 60.0
 
 
@@ -28,7 +28,9 @@ def run(out: Path, rig: str, world: str) -> None:
     with ExitStack() as stack:
         simulator = stack.enter_context(device.serving(device.named_head(rig, world)))
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="oculo-demo-")))
-        settings = Settings(home=home, camera=simulator.camera_url, motor=simulator.motor_url)
+        settings = Settings(
+            home=home, head="simulated", camera=simulator.camera_url, motor=simulator.motor_url
+        )
         log = stack.enter_context((out / "services.log").open("wb"))
         typer.echo("Starting Oculo on a simulated pan-tilt camera.")
         stack.enter_context(local_system.running(settings, services.SERVICES, output=log.fileno()))
@@ -46,7 +48,7 @@ def run(out: Path, rig: str, world: str) -> None:
         typer.echo("\nQueueing the analysis of the robot's own gaze.")
         _wait_for(lambda: client.status().saved, out)
         job = client.jobs.submit_head()
-        plots.save(plots.plot_map(client.fields()), out / "map.png")
+        plots.save(plots.plot_map(client.fields(), "The simulated head's map"), out / "map.png")
         plots.save(
             plots.plot_saccades_per_fixation(counts, "Saccades per fixation (simulated)"),
             out / "saccades.png",

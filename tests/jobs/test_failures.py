@@ -1,5 +1,6 @@
 """Processes die in the middle of jobs."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -31,6 +32,7 @@ def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
         for victim in "worker", "analysis", "broker", "store":
             process = queue.process(victim)
             process.kill()
+            killed_s = time.monotonic()
             until(lambda process=process: not process.is_running())
             done = queue.jobs.get(job.id).networks_done
             assert done < 19, "the job must still be training"
@@ -39,6 +41,7 @@ def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
                 RECOVERY_S,
                 f"{victim}'s return",
             )
+            print(f"A network finished {time.monotonic() - killed_s:.1f} s after the {victim} was killed")
         oculo(queue.home, "analyze", gaze, "--stimuli", stimuli, "--epochs", 600, "--out", tmp_path / "local")
         waiting.result()
         queue.jobs.fetch(job.id, tmp_path / "queued")

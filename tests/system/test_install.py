@@ -70,5 +70,5 @@ def test_the_demo_from_a_git_url_tells_the_story_and_leaves_nothing_behind(tmp_p
     out = Path(tmp_path, "oculo-demo")
     assert {"map.png", "saccades.png", "report.html"} <= {path.name for path in out.iterdir()}
     trials = list(csv.DictReader((out / "trials.csv").read_text().splitlines()))
-    assert len(trials) == 2
+    assert len(trials) == 3
     assert all(0 < float(trial["residual_error"]) < 0.5 for trial in trials)
