@@ -25,7 +25,7 @@ class Looked(Message):
     error_px: float | None
     """How far the point ended from the centre, as seen; None if the picture could not tell."""
     explored: int = 0
-    """Moves spent on a blank map before the first saccade."""
+    """Moves spent exploring before the first saccade, if the map was blank or far off."""
     note: str = ""
 
 
