@@ -1,0 +1,99 @@
+"""Whatever a release stored opens whole. README.md says what the folders hold."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
+
+import pandas as pd
+import pytest
+
+import oculo
+from oculo import settings, store
+from oculo.messages import jobs as messages
+from oculo.messages.learner import ExportMap, ImportMap
+from oculo_analysis.jobs.front import Front
+from oculo_learner.memory import Memory
+from oculo_sim import device
+from tests.support.system import system
+from tests.support.waiting import until
+
+RELEASE = Path(__file__).parent / "0.1.0"
+FINISHED, HALF_TRAINED, QUEUED = "a26a7e5377a3", "636c2a2aae80", "6d25e28eb3f2"
+
+
+@pytest.fixture
+def home(tmp_path):
+    return shutil.copytree(RELEASE / "home", tmp_path / "home")
+
+
+def redis_of(home, supervisor):
+    client = store.connect(settings.load(home=home, redis_url=supervisor.environment["OCULO_REDIS_URL"]))
+    until(store.reachable()(client.ping))
+    return client
+
+
+def test_the_stop_holds_and_the_map_still_aims(home):
+    with (
+        device.serving(device.named_head("level", "generated")) as simulator,
+        system(
+            home,
+            ["broker", "camera", "motor", "learner"],
+            camera=simulator.camera_url,
+            motor=simulator.motor_url,
+        ) as (bus, _),
+        oculo.connect(home=home) as client,
+    ):
+        status = until(lambda: (now := client.status()).ready and not now.following and now)
+        assert (status.stopped, status.fields, status.moves) == (True, 264, 10)
+        assert simulator.head.moves == 0
+        exported = (RELEASE / "map.json").read_text()
+        assert json.loads(bus.call(ExportMap()).text)["map"] == json.loads(exported)["map"]
+
+        client.resume()
+        for pixel in [(500, 120), (150, 380)]:
+            target = simulator.head.direction_of(pixel)
+            assert client.look(*pixel).saccades == 1
+            assert simulator.head.miss_px(target) < 3
+            bus.call(ImportMap(text=exported))
+
+
+def test_the_gaze_record_and_the_order_to_follow_open(home):
+    with system(home, ["broker"]) as (_, supervisor):
+        client = redis_of(home, supervisor)
+        fixations = store.read_gaze(client, "default").fixations
+        _, order = Memory(client, "default", "scene").load()
+    assert [each.trial for each in fixations] == [1] * 4
+    assert (fixations[-1].pan, fixations[-1].tilt, fixations[-1].duration_ms) == (69, 36, None)
+    assert (order.detector, order.home, order.units) == ("tag:7", (69, 36), "VISCA steps")
+
+
+def test_the_keys_keep_their_rights_and_the_console_its_token(home):
+    with system(home, ["broker", "console"]), oculo.connect(home=home) as box:
+        token = json.loads((RELEASE / "home/console.json").read_text())["token"]
+        assert token in until(lambda: box.status().console_url)
+        broker = json.loads((home / "connection.json").read_text())["broker"]
+        for name, head, refusal in [("pi", "door", "unavailable"), ("laptop", "default", "forbidden")]:
+            with oculo.connect(home=home, key=RELEASE / f"{name}-key.json", broker=broker) as client:
+                assert client.status().head == head
+                with pytest.raises(oculo.OculoError) as refused:
+                    client.resume()
+                assert refused.value.code == refusal
+
+
+def test_finished_jobs_are_fetched_and_unfinished_ones_finish(home):
+    # The queue's handlers are called without its service, which would drop results as old as these.
+    with system(home, ["broker", "worker"]) as (_, supervisor):
+        queue = Front(redis_of(home, supervisor))
+
+        def results(job):
+            until(lambda: queue.get(messages.GetJob(job=job), "default").ended, 120)
+            return ZipFile(io.BytesIO(queue.download(messages.Download(job=job, index=0), "default").data))
+
+        for name in ("trials.csv", "participants.csv", "summary.json"):
+            assert results(FINISHED).read(name) == (RELEASE / "results" / name).read_bytes()
+        expected = pd.read_csv(RELEASE / "results/trials.csv")
+        for job in (HALF_TRAINED, QUEUED):
+            found = pd.read_csv(results(job).open("trials.csv"))
+            pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-5)
