@@ -1,10 +1,10 @@
-# Needs only Python 3.11 or newer. Each target sets up .venv first.
+# Needs only Python 3.11 or newer. Each target first installs what it needs into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-ci lint install
+.PHONY: demo test test-ci lint docs lock install
 
-demo: install
+demo: .venv/demo-installed
 	$(BIN)/oculo demo
 
 test: install
@@ -20,9 +20,23 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed
+docs: install
+	$(BIN)/mkdocs build --strict
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+# Keeps the versions that still fit pyproject.toml. To move one on: make lock LOCK_FLAGS='-P numpy'
+lock:
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command 'make lock' --output-file constraints.txt $(LOCK_FLAGS)
+
+install: .venv/dev-installed
+
+.venv/demo-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --prefer-binary --editable '.[analysis]'
 	touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ ENV PIP_NO_CACHE_DIR=1 \
 RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin oculo \
     && install -d -o oculo -g oculo -m 750 /data /data/keys /data/keys/metrics /data/keys/redis \
         /keys/box /keys/grafana /keys/robot /keys/worker
-COPY deploy/constraints.txt /opt/oculo/
+COPY constraints.txt /opt/oculo/
 # The service touches the file while its loop turns and the broker answers.
 HEALTHCHECK --interval=5s --timeout=5s --retries=3 --start-period=60s \
     CMD find /tmp/healthy -newermt '15 seconds ago' | grep -q .
