@@ -18,8 +18,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from benchmarks.interfaces import peak_mb
-from tests.support.system import alive, oculo, system
+from tests.harness.system import alive, oculo, peak_mb, system
 
 IMPORTS = "import cv2, jinja2, matplotlib.figure, numba, pandas, scipy.stats"
 API = "import sys, oculo_analysis as o; o.analyze(sys.argv[1], sys.argv[2], runs=1, epochs=1, progress=False)"

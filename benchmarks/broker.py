@@ -33,7 +33,7 @@ from oculo.service import COMMAND_SECONDS
 from oculo_broker.access import Grant
 from oculo_broker.keyring import Keyring
 from oculo_sim.device import named_head
-from tests.broker.support import ask, broker, endpoint_of, frames, scrape
+from tests.harness.broker import ask, broker, endpoint_of, frames, scrape
 
 SECONDS = 10
 SACCADES_PER_S = 3

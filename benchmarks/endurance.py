@@ -9,11 +9,11 @@ import time
 import numpy as np
 import psutil
 
-from benchmarks import scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo.messages.learner import Look
 from oculo_learner.looking import look
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 WINDOW = 300
 

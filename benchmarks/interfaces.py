@@ -22,10 +22,10 @@ from oculo.messages.learner import ResetMap
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
-from tests.console.running import Console
-from tests.support.system import OCULO, environment
-from tests.support.system import oculo as command
-from tests.support.waiting import until
+from tests.harness.console import Console
+from tests.harness.system import OCULO, environment, peak_mb
+from tests.harness.system import oculo as command
+from tests.harness.waiting import until
 
 API = "/api/heads/default"
 RIGS = {"640 × 480": Rig(), "2048 × 1536": Rig(width=2048, height=1536, fps=10)}
@@ -116,10 +116,6 @@ def features(home: Path, rig: Rig) -> None:
         print(f"From a look in Python to the command at the motor: {1000 * statistics.median(lags_s):.1f} ms")
         print(f"Idle camera and motor services: {idle[0]:.1f}% of a core, {idle[1]:.0f} MB")
         print("Peak MB:", ", ".join(f"{name} {peak_mb(process)}" for name, process in services.items()))
-
-
-def peak_mb(process: psutil.Process) -> int:
-    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1000
 
 
 def main() -> None:

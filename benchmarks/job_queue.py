@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from oculo.messages.broker import ListServices
-from tests.jobs.support import tables
-from tests.support.system import OCULO, oculo, system
-from tests.support.waiting import until
+from tests.harness.jobs import tables
+from tests.harness.system import OCULO, oculo, system
+from tests.harness.waiting import until
 
 HOUR_S = 3600
 

@@ -13,15 +13,15 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import scenarios
-from benchmarks.scenarios import Aimer
-from benchmarks.virtual_head import VirtualHead, true_aim_deg
 from oculo_learner.exploring import explore
 from oculo_learner.eye import Eye
 from oculo_learner.paper import PaperMap
 from oculo_learner.retina import Retina
 from oculo_sim import presets, world
 from oculo_sim.rig import Rig
+from tests.harness import scenarios
+from tests.harness.scenarios import Aimer
+from tests.harness.virtual_head import VirtualHead, true_aim_deg
 
 MOVES = (2, 3, 4, 6, 10, 20, 50, 100, 200)
 TARGETS, PATIENCE = 100, 20

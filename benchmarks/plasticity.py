@@ -9,12 +9,12 @@ import itertools
 
 import numpy as np
 
-from benchmarks import scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo.messages.learner import Look
 from oculo_learner.following import Follower
 from oculo_learner.looking import look
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 
 def _start(panorama: str, seed: int, rig: str = "level"):

@@ -21,10 +21,10 @@ from oculo.messages.camera import GetCameraState
 from oculo.messages.motor import GetMotorState
 from oculo_camera.sources import open_source
 from oculo_sim import device
-from tests.fakes.heads import HEADS
-from tests.fakes.rtsp_camera import PASSWORD, rtsp_camera, spare_port
-from tests.support.system import alive, system
-from tests.support.waiting import until
+from tests.harness.fakes.heads import HEADS
+from tests.harness.fakes.rtsp_camera import PASSWORD, rtsp_camera, spare_port
+from tests.harness.system import alive, system
+from tests.harness.waiting import until
 
 FPS, WIDTH, HEIGHT, BITS = 25, 640, 480, 16
 WATCH_S = 6.0

@@ -26,7 +26,7 @@ from oculo_analysis.srn import train
 from oculo_analysis.srn.cpu import _aligned
 from oculo_analysis.srn.network import FIRST_CONTEXT, Patterns
 from oculo_analysis.srn.simd import TILE, load, store, zeros
-from tests.srn.reference import autograd, simulated
+from tests.harness.srn_reference import autograd, simulated
 
 ROUNDS = 3
 PEER_UPDATES = 1500

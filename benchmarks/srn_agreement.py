@@ -15,7 +15,7 @@ import torch
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.prepare import prepare
 from oculo_analysis.srn import train
-from tests.srn.reference import autograd
+from tests.harness.srn_reference import autograd
 
 
 def main():

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.false_positives import null_p_values
 from oculo_analysis.measures import MEASURES
 from oculo_analysis.statistics import correlate, holm, independent, paired
 from tests.analysis.studies import analyze, scene, wandering
+from tests.harness.simulated_studies import null_p_values
 
 
 @pytest.fixture(scope="module")

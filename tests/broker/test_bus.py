@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from oculo import settings, wire
 from oculo.bus import Bus
 from oculo.service import Service
-from tests.broker.support import (
+from tests.harness.broker import (
     Echo,
     Tick,
     ask,
@@ -27,7 +27,7 @@ from tests.broker.support import (
     refusal,
     scrape,
 )
-from tests.support.waiting import until
+from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")

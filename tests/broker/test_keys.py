@@ -16,8 +16,8 @@ from oculo.messages.motor import Stop
 from oculo.service import Service
 from oculo_broker.keyring import Keyring
 from oculo_cli.main import app
-from tests.broker.support import Echo, broker, dealer, echo, frames, listed, port_of, refusal, scrape
-from tests.support.waiting import until
+from tests.harness.broker import Echo, broker, dealer, echo, frames, listed, port_of, refusal, scrape
+from tests.harness.waiting import until
 
 
 def keys(home, *arguments, stdin=None, **variables):

@@ -13,7 +13,7 @@ from oculo.messages.broker import SILENCE_S
 from oculo_broker import roster, switchboard
 from oculo_broker.access import EVERYTHING, Grant
 from oculo_broker.switchboard import Switchboard
-from tests.broker.support import frames
+from tests.harness.broker import frames
 
 
 class Board:

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.virtual_head import VirtualHead
 from oculo.errors import OculoError
 from oculo_camera import detectors
 from oculo_camera.overlay import Overlay
 from oculo_sim import presets, world
 from oculo_sim.rig import Rig, direction
+from tests.harness.virtual_head import VirtualHead
 
 HERE = world.fixed(-11, 6)
 

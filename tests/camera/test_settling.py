@@ -3,9 +3,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 
 @pytest.fixture(scope="module")

@@ -15,9 +15,9 @@ from examples import follow_person
 from oculo.client import EVENTS_KEPT, Events
 from oculo.messages.learner import LookEnded, Moved, ResetMap
 from oculo_sim import world
-from tests.console.running import in_background, running
-from tests.support.system import environment
-from tests.support.waiting import until
+from tests.harness.console import in_background, running
+from tests.harness.system import environment
+from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")

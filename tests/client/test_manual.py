@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.console.running import Console, running
+from tests.harness.console import Console, running
 
 pytestmark = pytest.mark.ci
 

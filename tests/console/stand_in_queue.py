@@ -8,8 +8,8 @@ from oculo import settings
 from oculo.errors import OculoError
 from oculo.messages import jobs as messages
 from oculo.service import Service
-from tests.support.system import alive
-from tests.support.waiting import until
+from tests.harness.system import alive
+from tests.harness.waiting import until
 
 DONE, TRAINING, FAILED = "a" * 12, "b" * 12, "c" * 12
 MARKUP = '<img src="/health?from=name"><b id="injected">'

@@ -12,10 +12,10 @@ from playwright.sync_api import expect, sync_playwright
 from oculo.messages.learner import ResetMap
 from oculo.messages.motor import GetMotorState
 from oculo_sim import world
-from tests.console.running import running
 from tests.console.stand_in_queue import MARKUP, stand_in_queue
-from tests.support.system import alive
-from tests.support.waiting import until
+from tests.harness.console import running
+from tests.harness.system import alive
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
 

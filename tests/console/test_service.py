@@ -8,10 +8,10 @@ import pytest
 
 from oculo.messages.motor import GetMotorState
 from oculo_console.heads import FRESH_S, MAX_COMMANDS
-from tests.console.running import Console, in_background, running
 from tests.console.stand_in_queue import DONE, REPORT, TRAINING, stand_in_queue
-from tests.support.system import alive
-from tests.support.waiting import until
+from tests.harness.console import Console, in_background, running
+from tests.harness.system import alive
+from tests.harness.waiting import until
 
 HEAD = "/api/heads/default"
 READS = [

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.waiting import until
+from tests.harness.waiting import until
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 
 from tests.containers.compose import project
-from tests.support.waiting import until
+from tests.harness.waiting import until
 
 pytestmark = [pytest.mark.ci, pytest.mark.timeout(900)]
 

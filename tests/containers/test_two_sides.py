@@ -13,9 +13,9 @@ import redis
 from oculo import settings, store
 from oculo_broker.redis_logins import RedisLogins
 from tests.containers.compose import ROOT, docker, project
-from tests.jobs.support import write_study
-from tests.support.system import oculo
-from tests.support.waiting import until
+from tests.harness.jobs import write_study
+from tests.harness.system import oculo
+from tests.harness.waiting import until
 
 pytestmark = [pytest.mark.ci, pytest.mark.timeout(900)]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.jobs.support import write_study
+from tests.harness.jobs import write_study
 
 
 @pytest.fixture(scope="session")

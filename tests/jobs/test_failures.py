@@ -13,9 +13,9 @@ from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.slot import MAX_ATTEMPTS
 from oculo_analysis.jobs.tasks import Tasks
 from oculo_cli.supervisor import Supervisor
-from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
-from tests.support.system import OCULO, oculo
-from tests.support.waiting import until
+from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
+from tests.harness.system import OCULO, oculo
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
 

@@ -13,8 +13,8 @@ from oculo_analysis.jobs import record
 from oculo_analysis.jobs.front import Front
 from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.tasks import Tasks
-from tests.jobs.support import running_queue
-from tests.support.waiting import until
+from tests.harness.jobs import running_queue
+from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from oculo.errors import OculoError
 from oculo.gaze_record import PATCH_PX, Fixation
 from oculo.messages.broker import ListServices
 from oculo.options.analysis import AnalysisOptions
-from tests.jobs.support import ENDLESS, QUICK, running_queue, tables
-from tests.support.system import oculo
-from tests.support.waiting import until
+from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
+from tests.harness.system import oculo
+from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,11 @@ import copy
 import numpy as np
 import pytest
 
-from benchmarks import scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo_learner.eye import Eye
 from oculo_learner.scene.map import SceneMap
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 
 @pytest.fixture(scope="session")

@@ -5,32 +5,32 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import aiming, scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo.messages.motor import Axis
 from oculo_learner.exploring import explore
 from oculo_learner.eye import Eye
 from oculo_learner.scene.map import SceneMap
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 PHOTOGRAPHS = ["autoshop_01", "brown_photostudio_02", "fishermans_bastion", "niagara_falls"]
 
 
 def check(case, panorama, seed):
-    misses_px, expected_px = aiming.trial(case, panorama, seed, targets=30)
+    misses_px, expected_px = scenarios.aiming_trial(case, panorama, seed, targets=30)
     assert misses_px.max() <= 20
     assert np.median(misses_px) <= min(2, 3 * expected_px)
 
 
 @pytest.mark.parametrize(
-    ("seed", "case"), [(n, case) for n, case in enumerate(aiming.CASES) if "1080" not in case]
+    ("seed", "case"), [(n, case) for n, case in enumerate(scenarios.AIMING_CASES) if "1080" not in case]
 )
 def test_a_few_moves_give_one_saccade_aim(seed, case):
     check(case, "generated", seed)
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(aiming.CASES))[:-1])
+@pytest.mark.parametrize(("seed", "case"), list(enumerate(scenarios.AIMING_CASES))[:-1])
 def test_so_they_do_on_photographs(test_data, seed, case):
     check(case, str(test_data / "panoramas" / f"{PHOTOGRAPHS[seed % 4]}.jpg"), seed)
 

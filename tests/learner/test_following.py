@@ -2,7 +2,6 @@ import dataclasses
 
 import numpy as np
 
-from benchmarks.scenarios import follow_for
 from oculo.messages.learner import Look
 from oculo_learner.exploring import make_ready
 from oculo_learner.eye import Eye
@@ -10,6 +9,7 @@ from oculo_learner.following import Follower
 from oculo_learner.looking import look
 from oculo_learner.paper import PaperMap
 from oculo_sim import world
+from tests.harness.scenarios import follow_for
 
 
 def test_a_crossing_tag_stays_near_the_centre_and_is_taken_up_after_an_occlusion(head, eye):

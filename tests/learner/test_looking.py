@@ -3,8 +3,6 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import scenarios
-from benchmarks.virtual_head import VirtualHead
 from oculo.errors import OculoError
 from oculo.messages.learner import Look
 from oculo.messages.motor import Axis
@@ -14,6 +12,8 @@ from oculo_learner.looking import look
 from oculo_learner.paper import PaperMap, StoredPaperMap
 from oculo_learner.scene.map import SceneMap
 from oculo_sim import presets, world
+from tests.harness import scenarios
+from tests.harness.virtual_head import VirtualHead
 
 
 def test_the_reported_miss_is_the_true_one(head, eye):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import scenarios
 from oculo.errors import OculoError
 from oculo_learner import map_file
 from oculo_sim import presets
+from tests.harness import scenarios
 
 FORMAT_1 = (Path(__file__).parent / "map-format-1.json").read_text()
 

@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.virtual_head import VirtualHead, true_aim_deg
 from oculo_cli.saccades import experiment
 from oculo_learner import retina
 from oculo_learner.evidence import Stance
@@ -11,6 +10,7 @@ from oculo_learner.exploring import explore
 from oculo_learner.eye import Eye
 from oculo_learner.paper import PaperMap, StoredPaperMap
 from oculo_sim import presets, world
+from tests.harness.virtual_head import VirtualHead, true_aim_deg
 
 HOME = Stance.at((0, 0))
 

@@ -3,11 +3,11 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import scenarios
 from oculo.messages.learner import Look
 from oculo_learner.evidence import Pair
 from oculo_learner.looking import look
 from oculo_sim import world
+from tests.harness import scenarios
 
 
 @pytest.mark.parametrize("change", scenarios.CHANGES)

@@ -11,8 +11,8 @@ from oculo_cli.doctor.inventory import inventory
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
+from tests.harness.system import oculo, system
 from tests.motor.driving import motor_at
-from tests.support.system import oculo, system
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.fakes.heads import HEADS, unseen_head
+from tests.harness.fakes.heads import HEADS, unseen_head
+from tests.harness.waiting import until
 from tests.motor.driving import go, meanwhile, motor_at, probes_away, refused
-from tests.support.waiting import until
 
 
 @pytest.mark.parametrize("kind", HEADS)

@@ -16,10 +16,10 @@ from oculo_motor import drivers, guard
 from oculo_motor.driver import Driver, Options
 from oculo_motor.memory import Memory
 from oculo_motor.motor import Motor
-from tests.fakes import visca
-from tests.fakes.heads import unseen_head
+from tests.harness.fakes import visca
+from tests.harness.fakes.heads import unseen_head
+from tests.harness.waiting import until
 from tests.motor.driving import go, meanwhile, motor_at, plan, refused
-from tests.support.waiting import until
 
 
 class Obedient(Driver):

@@ -14,8 +14,8 @@ import pytest
 
 from oculo.errors import OculoError
 from oculo_camera.sources import open_source
+from tests.harness.waiting import until
 from tests.motor.driving import fault_of, go, motor_at, probes_away
-from tests.support.waiting import until
 
 IPYCAM = Path(sys.prefix) / "ipycam"
 URL = "onvif://admin:s3cret@127.0.0.1:8080"

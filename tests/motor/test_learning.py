@@ -12,10 +12,10 @@ from oculo.messages.motor import GetMotorState
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
-from tests.fakes import onvif
-from tests.fakes.heads import HEADS
-from tests.support.system import system
-from tests.support.waiting import until
+from tests.harness.fakes import onvif
+from tests.harness.fakes.heads import HEADS
+from tests.harness.system import system
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
 

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from tests.fakes import onvif
-from tests.fakes.heads import unseen_head
-from tests.fakes.onvif import ABSOLUTE, CONTINUOUS, RELATIVE
+from tests.harness.fakes import onvif
+from tests.harness.fakes.heads import unseen_head
+from tests.harness.fakes.onvif import ABSOLUTE, CONTINUOUS, RELATIVE
 from tests.motor.driving import fault_of, go, motor_at, probes_away, refused
 
 

@@ -17,13 +17,13 @@ from oculo.endpoint import locate
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.messages.motor import GetMotorState, Resume, Stop
-from tests.fakes import onvif, visca
-from tests.fakes.heads import unseen_head
-from tests.fakes.link import link_to
-from tests.fakes.wires import pseudo_terminal
+from tests.harness.fakes import onvif, visca
+from tests.harness.fakes.heads import unseen_head
+from tests.harness.fakes.link import link_to
+from tests.harness.fakes.wires import pseudo_terminal
+from tests.harness.system import environment, oculo, system
+from tests.harness.waiting import until
 from tests.motor.driving import meanwhile, plan, refused
-from tests.support.system import environment, oculo, system
-from tests.support.waiting import until
 
 AN_HOUR_AHEAD = """
 import functools, time

@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from tests.fakes import pca9685, servos
-from tests.fakes.heads import unseen_head
+from tests.harness.fakes import pca9685, servos
+from tests.harness.fakes.heads import unseen_head
 from tests.motor.driving import fault_of, go, motor_at, refused
 
 each_make = pytest.mark.parametrize("make", [servos.Dynamixels, servos.Feetechs])

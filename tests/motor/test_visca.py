@@ -1,7 +1,7 @@
 import pytest
 
-from tests.fakes import visca
-from tests.fakes.heads import unseen_head
+from tests.harness.fakes import visca
+from tests.harness.fakes.heads import unseen_head
 from tests.motor.driving import go, motor_at, refused
 
 

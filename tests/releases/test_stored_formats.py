@@ -16,8 +16,8 @@ from oculo.messages.learner import ExportMap, ImportMap
 from oculo_analysis.jobs.front import Front
 from oculo_learner.memory import Memory
 from oculo_sim import device
-from tests.support.system import system
-from tests.support.waiting import until
+from tests.harness.system import system
+from tests.harness.waiting import until
 
 RELEASE = Path(__file__).parent / "0.1.0"
 FINISHED, HALF_TRAINED, QUEUED = "a26a7e5377a3", "636c2a2aae80", "6d25e28eb3f2"

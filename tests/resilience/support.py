@@ -4,8 +4,8 @@ import subprocess
 from contextlib import contextmanager
 
 from oculo_sim import device
-from tests.support.system import OCULO, environment
-from tests.support.waiting import until
+from tests.harness.system import OCULO, environment
+from tests.harness.waiting import until
 
 LEARNING_SIDE = ["broker", "camera", "motor", "learner"]
 FOVEA_PX = 20

@@ -11,9 +11,9 @@ import zmq
 import oculo
 from oculo import wire
 from oculo_broker.keyring import Keyring
-from tests.broker.support import ask, dealer, endpoint_of, frames
+from tests.harness.broker import ask, dealer, endpoint_of, frames
+from tests.harness.system import alive, system
 from tests.resilience.support import LEARNING_SIDE, looks_true, simulator, until_idle, urls
-from tests.support.system import alive, system
 
 pytestmark = pytest.mark.ci
 

@@ -14,9 +14,9 @@ import redis
 import oculo
 from oculo import store
 from oculo.messages.learner import ExportMap, ResetMap
+from tests.harness.system import alive, system
+from tests.harness.waiting import until
 from tests.resilience.support import LEARNING_SIDE, looks_true, process, simulator, until_idle, urls
-from tests.support.system import alive, system
-from tests.support.waiting import until
 
 pytestmark = pytest.mark.ci
 

@@ -17,11 +17,11 @@ from oculo.messages.motor import GetMotorState, Move
 from oculo_broker import enrolment
 from oculo_broker.access import Grant
 from oculo_broker.keyring import Keyring
-from tests.broker.support import port_of, refusal
-from tests.fakes.link import link_to
+from tests.harness.broker import port_of, refusal
+from tests.harness.fakes.link import link_to
+from tests.harness.system import system
+from tests.harness.waiting import until
 from tests.resilience.support import looks_true, served, simulator, until_idle
-from tests.support.system import system
-from tests.support.waiting import until
 
 pytestmark = pytest.mark.ci
 

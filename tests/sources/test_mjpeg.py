@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from oculo.errors import OculoError
 from oculo_camera.sources import jpeg as cutter
 from oculo_camera.sources import newest, open_source
-from tests.fakes.http_camera import PASSWORD, USER, grey_of, http_camera, jpeg
+from tests.harness.fakes.http_camera import PASSWORD, USER, grey_of, http_camera, jpeg
 
 
 def with_thumbnail(frame):

@@ -8,9 +8,9 @@ import pytest
 from oculo.errors import OculoError
 from oculo.messages.camera import GetCameraState, Preview
 from oculo_camera.sources import open_source
-from tests.fakes.rtsp_camera import PASSWORD, rtsp_camera, spare_port
-from tests.support.system import system
-from tests.support.waiting import until
+from tests.harness.fakes.rtsp_camera import PASSWORD, rtsp_camera, spare_port
+from tests.harness.system import system
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
 

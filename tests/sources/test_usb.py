@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fakes.http_camera import jpeg
+from tests.harness.fakes.http_camera import jpeg
 
 pytestmark = pytest.mark.ci
 
@@ -33,7 +33,7 @@ with open_source("/dev/full") as pictures, open(path := os.environ["FAKE_V4L2_FR
     ids=["MJPG", "YUYV"],
 )
 def test_it_gives_frames_until_the_camera_is_unplugged(kind, frame, undecoded, tmp_path):
-    source, library = Path(__file__).parents[1] / "fakes" / "v4l2.c", tmp_path / "v4l2.so"
+    source, library = Path(__file__).parents[1] / "harness/fakes/v4l2.c", tmp_path / "v4l2.so"
     subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
     (tmp_path / "frame").write_bytes(frame)
     fake = {"LD_PRELOAD": library, "FAKE_V4L2_FRAME": tmp_path / "frame", "FAKE_V4L2_FORMAT": kind}

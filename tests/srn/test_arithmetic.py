@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oculo_analysis.srn import cpu, train
-from tests.srn.reference import autograd, simulated
+from tests.harness.srn_reference import autograd, simulated
 
 RULES = ["cross-entropy", "squared-error"]
 DEVICES = ["cpu"] if "NUMBA_CPU_NAME" in os.environ else ["cpu", "torch-cpu"]

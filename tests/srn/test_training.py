@@ -10,7 +10,7 @@ import pytest
 from oculo.errors import OculoError
 from oculo_analysis.srn import batched, train, training
 from oculo_analysis.srn.network import Outline
-from tests.srn.reference import simulated
+from tests.harness.srn_reference import simulated
 
 TRAIN_ONE = """
 import sys, numpy as np

@@ -5,8 +5,8 @@ import pytest
 
 import oculo
 from oculo_sim import device
-from tests.support.system import OCULO, environment
-from tests.support.waiting import until
+from tests.harness.system import OCULO, environment
+from tests.harness.waiting import until
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import csv
 
-from tests.support.system import oculo
+from tests.harness.system import oculo
 
 
 def test_the_saccade_experiment_writes_its_figures_and_table(tmp_path):

@@ -12,8 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from oculo_sim import device, world
 from oculo_sim.rig import direction
-from tests.support.system import oculo
-from tests.support.waiting import until
+from tests.harness.system import oculo
+from tests.harness.waiting import until
 
 
 def urls(simulator):

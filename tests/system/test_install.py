@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.system import environment
-from tests.support.waiting import until
+from tests.harness.system import environment
+from tests.harness.waiting import until
 
 pytestmark = [pytest.mark.ci, pytest.mark.timeout(900)]
 

@@ -9,8 +9,8 @@ from oculo import connect, store
 from oculo.errors import OculoError
 from oculo.messages.learner import ResetMap
 from oculo_sim import device
-from tests.support.system import OCULO, alive, environment, oculo, system
-from tests.support.waiting import until
+from tests.harness.system import OCULO, alive, environment, oculo, system
+from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")

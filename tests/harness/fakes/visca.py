@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from oculo_sim.visca_server import ACKNOWLEDGED, COMPLETE, SYNTAX_ERROR, ViscaCamera, ViscaServer
-from tests.fakes.wires import in_background, pseudo_terminal
+from tests.harness.fakes.wires import in_background, pseudo_terminal
 
 NOT_EXECUTABLE, BUFFER_FULL = b"\x90\x61\x41\xff", b"\x90\x60\x03\xff"
 

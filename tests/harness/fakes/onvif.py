@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from oculo_sim.head import SimulatedHead
-from tests.fakes.wires import in_background
+from tests.harness.fakes.wires import in_background
 
 USER, PASSWORD = "admin", "s3cr/t@#&"
 ABSOLUTE, RELATIVE, CONTINUOUS = ALL = "AbsoluteMove", "RelativeMove", "ContinuousMove"

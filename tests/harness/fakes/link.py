@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from tests.fakes.wires import in_background
+from tests.harness.fakes.wires import in_background
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from oculo.endpoint import locate
 from oculo.errors import OculoError
 from oculo.messages.base import Command, Event, Message
 from oculo.messages.broker import ListServices
-from tests.support.system import OCULO, environment
-from tests.support.waiting import until
+from tests.harness.system import OCULO, environment
+from tests.harness.waiting import until
 
 
 class Echoed(Message):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from tests.fakes.wires import pseudo_terminal
+from tests.harness.fakes.wires import pseudo_terminal
 
 STEPS_PER_DEGREE = 4096 / 360
 READ, WRITE = 2, 3

@@ -9,8 +9,8 @@ from socketserver import BaseRequestHandler, UnixStreamServer
 import pytest
 from Adafruit_PureIO import smbus
 
-from tests.fakes.i2c_kernel import sitecustomize as kernel
-from tests.fakes.wires import in_background
+from tests.harness.fakes.i2c_kernel import sitecustomize as kernel
+from tests.harness.fakes.wires import in_background
 
 MODE, CHANNELS, PRESCALE = 0x00, 0x06, 0xFE
 SLEEP, AUTO_INCREMENT, OFF = 0x10, 0x20, 0x1000

@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.waiting import until
+from tests.harness.waiting import until
 
 MEDIAMTX = Path(sys.prefix) / "mediamtx" / "bin" / "mediamtx"
 PASSWORD = "s3cr@t#1"

@@ -23,8 +23,8 @@ from oculo_cli.supervisor import Supervisor
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
-from tests.support.system import alive, system
-from tests.support.waiting import until
+from tests.harness.system import alive, system
+from tests.harness.waiting import until
 
 HEAD_SERVICES = ["broker", "camera", "motor", "learner"]
 

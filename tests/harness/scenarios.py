@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.virtual_head import VirtualHead
 from oculo.messages.learner import Look, Looked
 from oculo_learner.evidence import Stance
 from oculo_learner.exploring import explore
@@ -19,8 +18,9 @@ from oculo_learner.looking import look
 from oculo_learner.retina import Array, Retina
 from oculo_learner.saccade_map import SaccadeMap
 from oculo_learner.scene.map import SceneMap
-from oculo_sim import world
+from oculo_sim import presets, world
 from oculo_sim.rig import Rig, direction
+from tests.harness.virtual_head import VirtualHead
 
 cv2.setNumThreads(1)
 
@@ -127,3 +127,40 @@ def follow_for(head: VirtualHead, follower: Follower, route: world.Route, second
         head.wait(0.1 * (head.sim.moves - moves))  # What learning from a move costs.
     head.on_frame = lambda: None
     return np.array(distances_px)
+
+
+LEVEL = presets.preset("level")
+AIMING_CASES = {
+    "Level, 60° lens": (LEVEL, 6),
+    "Rolled and mirrored": (presets.preset("mirrored"), 6),
+    "120° fisheye": (presets.preset("fisheye"), 6),
+    "Ceiling, late stream, clock": (presets.preset("ceiling"), 6),
+    "1920 × 1080": (presets.preset("hd"), 6),
+    "Backlash and a crowd": (presets.preset("backlash"), 12),
+    "Green ball, blank world": (LEVEL, 40),
+}
+STEPS_PER_DEGREE = (10, 50, 250)
+
+
+def aiming_trial(case: str, panorama: str, seed: int, targets: int) -> tuple[np.ndarray, float]:
+    """The misses, and the miss that the map expected. Seeds take the motors' resolutions in turn."""
+    rig, moves = AIMING_CASES[case]
+    rig = _geared(rig, STEPS_PER_DEGREE[seed % 3])
+    random = np.random.default_rng([seed, *case.encode(), *panorama[-12:].encode()])
+    head = VirtualHead(rig, world.load("blank" if "blank" in case else panorama), seed)
+    if "blank" in case:
+        head.sim.world.things = [world.ball(world.fixed(*random.uniform(-1, 1, 2) * (24, 18)))]
+    else:
+        head.wander(random)
+    if "crowd" in case:
+        head.sim.world.things = crowd(head, random)
+    saccade_map = learned(head, moves).map
+    misses = misses_px(rig, map_aimer(saccade_map), random.integers(2**32), targets)
+    return misses[:, 0], saccade_map.expected_miss_px or np.nan
+
+
+def _geared(rig: Rig, steps_per_degree: float) -> Rig:
+    pan, tilt = np.clip(
+        np.abs(rig.steps_per_degree) / abs(rig.steps_per_degree[0]) * steps_per_degree, 10, 250
+    )
+    return dataclasses.replace(rig, steps_per_degree=tuple(np.sign(rig.steps_per_degree) * (pan, tilt)))

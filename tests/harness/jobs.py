@@ -15,8 +15,8 @@ from oculo import settings
 from oculo.bus import Bus
 from oculo.jobs import Jobs
 from oculo.options.analysis import AnalysisOptions
-from tests.support.system import alive, oculo, system
-from tests.support.waiting import until
+from tests.harness.system import alive, oculo, system
+from tests.harness.waiting import until
 
 QUICK = AnalysisOptions.of(runs=2, epochs=3, hidden=16)
 ENDLESS = AnalysisOptions.of(runs=50, epochs=10_000)

@@ -5,7 +5,7 @@ import numpy as np
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
 from oculo_sim.world import World
-from tests.fakes import onvif, pca9685, servos, visca
+from tests.harness.fakes import onvif, pca9685, servos, visca
 
 HEADS = {
     "visca-tcp": lambda head: visca.tcp(visca.Camera(head)),

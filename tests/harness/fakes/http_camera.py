@@ -10,7 +10,7 @@ from urllib.request import parse_http_list, parse_keqv_list
 import cv2
 import numpy as np
 
-from tests.fakes.wires import in_background
+from tests.harness.fakes.wires import in_background
 
 USER, PASSWORD = "admin", "s3cr@t/#"
 

@@ -4,12 +4,13 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from oculo import settings
 from oculo.bus import Bus
 from oculo.messages.broker import ListServices
 from oculo_cli import local_system
-from tests.support.waiting import until
+from tests.harness.waiting import until
 
 OCULO = [sys.executable, "-m", "oculo_cli"]
 
@@ -46,3 +47,7 @@ def system(home, services, **flags):
     with local_system.running(chosen, services) as supervisor, Bus(chosen) as bus:
         until(lambda: set(services) <= set(alive(bus)), 60, f"{services} to start")
         yield bus, supervisor
+
+
+def peak_mb(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1000
