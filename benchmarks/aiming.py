@@ -30,8 +30,8 @@ def main() -> None:
         )
         hits = np.reshape(misses, (len(scenarios.panoramas()), -1)) <= 20
         print(
-            f"| {case} | {scenarios.AIMING_CASES[case][1]} | {hits.mean():.1%} | {hits.mean(axis=1).min():.1%} "
-            f"| {np.median(misses):.2f} px | {np.median(expected):.2f} px |",
+            f"| {case} | {scenarios.AIMING_CASES[case][1]} | {hits.mean():.1%} "
+            f"| {hits.mean(axis=1).min():.1%} | {np.median(misses):.2f} px | {np.median(expected):.2f} px |",
             flush=True,
         )
 

@@ -27,11 +27,11 @@ import zmq
 
 import oculo_motor.metrics  # noqa: F401  A real motor's metrics are each heartbeat's load.
 from oculo import settings
-from oculo.bus import Bus
-from oculo.endpoint import Endpoint
-from oculo.service import COMMAND_SECONDS
-from oculo_broker.access import Grant
-from oculo_broker.keyring import Keyring
+from oculo.bus.connection import Bus
+from oculo.bus.endpoint import Endpoint
+from oculo.bus.service import COMMAND_SECONDS
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring
 from oculo_sim.device import named_head
 from tests.harness.broker import ask, broker, endpoint_of, frames, scrape
 
@@ -132,8 +132,8 @@ def serve_heads(count):
         heads = [f"head{number}" for number in range(count)]
         keys = {head: keyring.enrol(Grant(name=head, role="robot", head=head)) for head in heads}
         pid, endpoint = stack.enter_context(broker(home)).pid, endpoint_of(home)
-        posts = itertools.product(heads, ("camera", "motor"))
-        devices = {dial(context, endpoint, keys[head]): (head, service) for head, service in posts}
+        services = itertools.product(heads, ("camera", "motor"))
+        devices = {dial(context, endpoint, keys[head]): (head, service) for head, service in services}
         learner = dial(context, endpoint, endpoint.keys)
         for socket in (learner, *devices):
             ask(socket, "broker.services")

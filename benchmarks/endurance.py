@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 from oculo.messages.learner import Look
-from oculo_learner.looking import look
+from oculo_learner.control.look import look
 from oculo_sim import presets, world
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead
@@ -39,13 +39,16 @@ def main() -> None:
     parser.add_argument("--moves", type=int, default=10_000)
     total = parser.parse_args().moves
     head, random = TimedHead(presets.preset("level"), world.load("generated")), np.random.default_rng(0)
-    eye, to_command_ms, to_learn_ms = scenarios.learned(head), [], []
-    eye.on_step = lambda _: (eye.map.stored(), eye.map.expected_miss_px)  # As the service does.
+    controller, to_command_ms, to_learn_ms = scenarios.learned(head), [], []
+    controller.on_saccade = lambda _: (
+        controller.map.stored(),
+        controller.map.expected_miss_px,
+    )  # As the service does.
     print("| Moves | To the motor command | Learning from it | Memory | Pairs kept |\n" + "|---" * 5 + "|")
     while (done := len(to_learn_ms)) < total:
         pixel = head.reachable_pixel(random)
         moves, asked_s = head.sim.moves, head.learner_s()
-        look(eye, Look(x=pixel[0], y=pixel[1]))
+        look(controller, Look(x=pixel[0], y=pixel[1]))
         if head.sim.moves == moves + 1:
             to_command_ms.append(1000 * (head.commanded_s - asked_s))
             to_learn_ms.append(1000 * (head.learner_s() - head.commanded_s))
@@ -53,7 +56,8 @@ def main() -> None:
                 print(
                     f"| {done + 1} | {np.median(to_command_ms[-WINDOW:]):.2f} ms "
                     f"| {np.median(to_learn_ms[-WINDOW:]):.0f} ms "
-                    f"| {psutil.Process().memory_info().rss / 1e6:.0f} MB | {len(eye.map.belief.pairs)} |",
+                    f"| {psutil.Process().memory_info().rss / 1e6:.0f} MB "
+                    f"| {len(controller.map.belief.pairs)} |",
                     flush=True,
                 )
 

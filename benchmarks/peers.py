@@ -13,10 +13,10 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from oculo_learner.exploring import explore
-from oculo_learner.eye import Eye
-from oculo_learner.paper import PaperMap
-from oculo_learner.retina import Retina
+from oculo_learner.control.explore import explore
+from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps.paper import PaperMap
+from oculo_learner.vision.coordinates import Retina
 from oculo_sim import presets, world
 from oculo_sim.rig import Rig
 from tests.harness import scenarios
@@ -114,10 +114,10 @@ def contenders(rig: Rig, scene: world.World, seed: int) -> Iterator[tuple[str, i
             moves,
             scenarios.map_aimer(scenarios.learned(VirtualHead(rig, scene), moves).map),
         )
-    eye = Eye(VirtualHead(rig, scene), PaperMap(seed=seed))
+    controller = SaccadeController(VirtualHead(rig, scene), PaperMap(seed=seed))
     for spent, moves in itertools.pairwise((0, *MOVES)):
-        explore(eye, moves - spent, "green")
-        yield "Oculo, paper", moves, scenarios.map_aimer(PaperMap(eye.map.stored(), seed))
+        explore(controller, moves - spent, "green")
+        yield "Oculo, paper", moves, scenarios.map_aimer(PaperMap(controller.map.stored(), seed))
     for moves, aim in broyden(VirtualHead(rig, scene), np.random.default_rng(seed)):
         yield "Broyden Jacobian", moves, aim
     yield "PID, tuned on each rig", 0, tuned_pid(rig)

@@ -10,8 +10,8 @@ import itertools
 import numpy as np
 
 from oculo.messages.learner import Look
-from oculo_learner.following import Follower
-from oculo_learner.looking import look
+from oculo_learner.control.follow import Follower
+from oculo_learner.control.look import look
 from oculo_sim import presets, world
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead
@@ -24,35 +24,35 @@ def _start(panorama: str, seed: int, rig: str = "level"):
     return head, scenarios.learned(head), random
 
 
-def _one_saccade(head, eye, random) -> bool:
-    looked, miss_px = scenarios.random_look(head, eye, random)
+def _one_saccade(head, controller, random) -> bool:
+    looked, miss_px = scenarios.random_look(head, controller, random)
     return looked.saccades == 1 and miss_px <= 20
 
 
 def after_change(change: str, panorama: str, seed: int) -> list[bool]:
     """Whether each of the next eight looks took one saccade."""
-    head, eye, random = _start(panorama, seed)
+    head, controller, random = _start(panorama, seed)
     head.sim.rig = dataclasses.replace(head.sim.rig, **scenarios.CHANGES[change])
-    return [_one_saccade(head, eye, random) for _ in range(8)]
+    return [_one_saccade(head, controller, random) for _ in range(8)]
 
 
 def after_accident(name: str, panorama: str, seed: int) -> bool:
     """Whether the look after three during the accident took one saccade."""
-    head, eye, random = _start(panorama, seed)
+    head, controller, random = _start(panorama, seed)
     with scenarios.accident(head, name):
         for x, y in random.uniform((20, 20), (620, 460), (3, 2)):
-            look(eye, Look(x=x, y=y))
-    return _one_saccade(head, eye, random)
+            look(controller, Look(x=x, y=y))
+    return _one_saccade(head, controller, random)
 
 
 def following(rig: str, panorama: str, seed: int, seconds: float = 24) -> np.ndarray:
     """A tag's distance from the centre in each frame, as it goes to and fro at 5° a second."""
     head = VirtualHead(presets.preset(rig), world.load(panorama), seed)
-    eye = scenarios.learned(head)
+    controller = scenarios.learned(head)
     elevation_deg = -30 if rig == "ceiling" else 0
     route = world.to_and_fro(35, 5, elevation_deg, head.time_s)
     head.sim.world.things = [world.tag(route, 7)]
-    return scenarios.follow_for(head, Follower(eye, "tag", None), route, seconds)
+    return scenarios.follow_for(head, Follower(controller, "tag", None), route, seconds)
 
 
 def main() -> None:

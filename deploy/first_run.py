@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from oculo.files import write_private
-from oculo.key_file import KeyFile, StoreLogin
 from oculo.settings import find_home
-from oculo_broker.access import Grant
-from oculo_broker.keyring import Keyring, lasting_secret
-from oculo_broker.redis_logins import RedisLogins
+from oculo.storage.files import write_private
+from oculo.storage.key_file import KeyFile, StoreLogin
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring, lasting_secret
+from oculo_broker.auth.redis_logins import RedisLogins
 
 BROKER = "tcp://broker:7420"
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
-from oculo.results import KEPT_NETWORKS, RESULT_FILES, check_writable
+from oculo.storage.results import KEPT_NETWORKS, RESULT_FILES, check_writable
 from oculo_analysis.parts import trained_from_bytes, trained_to_bytes
 from oculo_analysis.prepare import prepare, quietly
 from oculo_analysis.readers import Progress

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oculo.results import replace_together
+from oculo.storage.results import replace_together
 from oculo_analysis import controls, tables
 from oculo_analysis.measures import MEASURES, WINDOW_TRIALS
 from oculo_analysis.parts import CONDITIONS, Condition

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from oculo.errors import OculoError
-from oculo.gaze_record import PATCH_PX, GazeRecord
 from oculo.options.analysis import AnalysisOptions
+from oculo.storage.gaze_record import PATCH_PX, GazeRecord
 from oculo_analysis.measures import Points, measure_trials, nearest_pixel
 from oculo_analysis.patches import Greys, Sequences
 from oculo_analysis.study import Study

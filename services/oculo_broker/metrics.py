@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
 from oculo.errors import OculoError
-from oculo_broker.roster import Peer, Post, Roster
+from oculo_broker.registry import Peer, Registry, ServiceId
 
 GIVE_WAY_S = 0.002
 """A scrape shares the interpreter with the routing, and pauses this long after each piece of its work."""
@@ -29,21 +29,21 @@ _NAME = re.compile(r"(?!__|oculo_service_)[A-Za-z_][A-Za-z0-9_]*")
 log = logging.getLogger(__name__)
 
 
-class EveryonesMetrics(Collector):
+class MergedMetrics(Collector):
     """Merges the metrics that came with each heartbeat, labelled by where they came from."""
 
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
 
     def collect(self) -> Iterable[Metric]:
-        sources = {Post("broker", None, "main"): [_up(True), *REGISTRY.collect()]}
-        for post, peer in self._roster.posts.copy().items():
-            sources[post] = _about_link(peer) + _parse(peer.metrics, post)
+        sources = {ServiceId("broker", None, "main"): [_up(True), *REGISTRY.collect()]}
+        for service_id, peer in self._registry.services.copy().items():
+            sources[service_id] = _about_link(peer) + _parse(peer.metrics, service_id)
             time.sleep(GIVE_WAY_S)
         merged: dict[str, Metric] = {}
-        for post, families in sources.items():
-            origin = {"service": post.service, "replica": post.instance}
-            origin |= {"head": post.head} if post.head else {}
+        for service_id, families in sources.items():
+            origin = {"service": service_id.service, "replica": service_id.instance}
+            origin |= {"head": service_id.head} if service_id.head else {}
             for family in families:
                 into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 for sample in family.samples:
@@ -64,7 +64,7 @@ def _about_link(peer: Peer) -> list[Metric]:
         _single("connects", "Times that it has joined the bus.", "counter", peer.connects),
     ]
     if peer.alive and peer.round_trip_s is not None:
-        meaning = "From the broker and back, when it was last asked for its state."
+        meaning = "From the broker and back, when it was last pending for its state."
         families.append(_single("round_trip_seconds", meaning, "gauge", peer.round_trip_s))
     return families
 
@@ -75,7 +75,7 @@ def _single(name: str, meaning: str, kind: str, value: float) -> Metric:
     return family
 
 
-def _parse(text: str, post: Post) -> list[Metric]:
+def _parse(text: str, service_id: ServiceId) -> list[Metric]:
     try:
         families = list(text_string_to_metric_families(text))
         for family in families:
@@ -85,7 +85,7 @@ def _parse(text: str, post: Post) -> list[Metric]:
             for sample in family.samples:
                 float(sample.value)
     except (ValueError, IndexError, OverflowError) as error:
-        log.warning("Left out the metrics of the %s: %.200r", post.service, error)
+        log.warning("Left out the metrics of the %s: %.200r", service_id.service, error)
         return []
     return families
 
@@ -97,11 +97,11 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
-def serve_metrics(roster: Roster, host: str, port: int, token: str | None) -> str:
+def serve_metrics(registry: Registry, host: str, port: int, token: str | None) -> str:
     """Serves from a thread, only to the bearer of `token` if there is one. Gives the URL."""
-    registry = CollectorRegistry()
-    registry.register(EveryonesMetrics(roster))
-    expose = make_wsgi_app(registry)
+    collectors = CollectorRegistry()
+    collectors.register(MergedMetrics(registry))
+    expose = make_wsgi_app(collectors)
 
     def app(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         shown = request.get("HTTP_AUTHORIZATION", "")

@@ -6,16 +6,16 @@ import time
 
 from prometheus_client import Counter
 
+from oculo.bus.service import until_signalled
 from oculo.errors import OculoError
-from oculo.files import write_private
-from oculo.key_file import KeyFile
-from oculo.service import until_signalled
 from oculo.settings import Settings, host_and_port, is_loopback
-from oculo_broker.access import EVERYTHING
-from oculo_broker.door import Door
-from oculo_broker.keyring import Keyring, lasting_secret
+from oculo.storage.files import write_private
+from oculo.storage.key_file import KeyFile
+from oculo_broker.auth.grants import EVERYTHING
+from oculo_broker.auth.keyring import Keyring, lasting_secret
 from oculo_broker.metrics import serve_metrics
-from oculo_broker.switchboard import Switchboard
+from oculo_broker.router import Router
+from oculo_broker.transport import Transport
 
 SWEEP_S = 0.25
 
@@ -35,27 +35,27 @@ def serve(settings: Settings) -> None:
     keyring = Keyring(settings.home)
     host, port = host_and_port(settings.broker_listen)
     keyed = keyring.exists or not is_loopback(host)
-    with Door(host, port, keyring if keyed else None) as door:
+    with Transport(host, port, keyring if keyed else None) as transport:
         grant_of = keyring.grant if keyed else lambda _: EVERYTHING
-        switchboard = Switchboard(door.send, grant_of, started_s=time.monotonic())
+        router = Router(transport.send, grant_of, started_s=time.monotonic())
         host, port = host_and_port(settings.metrics_listen)
         token = None if is_loopback(host) else lasting_secret(keyring.metrics_token_file)
-        switchboard.metrics_url = serve_metrics(switchboard.roster, host, port, token)
-        nearby = door.address.replace("//0.0.0.0:", "//127.0.0.1:")
+        router.metrics_url = serve_metrics(router.registry, host, port, token)
+        nearby = transport.address.replace("//0.0.0.0:", "//127.0.0.1:")
         connection = KeyFile(broker=nearby, keys=keyring.own.box if keyed else None)
         write_private(settings.connection_file, connection.text)
-        log.info("The broker is at %s, and the metrics at %s", door.address, switchboard.metrics_url)
+        log.info("The broker is at %s, and the metrics at %s", transport.address, router.metrics_url)
         swept_s = time.monotonic()
         while not signalled.is_set():
-            for address, key, frames in door.arrivals(SWEEP_S):
+            for address, key, frames in transport.arrivals(SWEEP_S):
                 MESSAGES.inc()
                 try:
-                    switchboard.receive(address, key, frames, time.monotonic())
+                    router.receive(address, key, frames, time.monotonic())
                 except OculoError as error:
                     REFUSALS.labels(error.code).inc()
             if time.monotonic() - swept_s > SWEEP_S:
-                switchboard.sweep(swept_s := time.monotonic())
-                door.tidy()
+                router.sweep(swept_s := time.monotonic())
+                transport.tidy()
                 if settings.health_file:
                     settings.health_file.touch()
     settings.connection_file.unlink(missing_ok=True)

@@ -6,9 +6,9 @@ import cv2
 from prometheus_client import Gauge
 
 from oculo import device_url
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
-from oculo.service import Service
 from oculo.settings import Settings
 from oculo_camera.camera import Camera
 from oculo_camera.feed import LiveFeed

@@ -96,7 +96,7 @@ def _options(settings: dict[str, Any]) -> "AnalysisOptions":
 
 def announce(result: "Result", out: Path) -> None:
     """Prints what a finished analysis found, and where its files are."""
-    from oculo.results import RESULT_FILES
+    from oculo.storage.results import RESULT_FILES
 
     for line in [*result.study.notes, *result.cautions]:
         typer.echo(line, err=True)

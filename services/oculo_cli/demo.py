@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from oculo.client import Client
+from oculo.client.head import Client
 from oculo.errors import OculoError
-from oculo.gaze_record import FIXATIONS_PER_TRIAL
 from oculo.settings import Settings
 from oculo.signals import on_ending
+from oculo.storage.gaze_record import FIXATIONS_PER_TRIAL
 from oculo_cli import local_system, plots, services
 from oculo_sim import device
 from oculo_sim.head import SimulatedHead

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 from pydantic import SecretStr
 
-from oculo.endpoint import require_local
+from oculo.bus.endpoint import require_local
 from oculo.errors import OculoError
 from oculo.settings import Settings
 from oculo_cli.supervisor import Supervisor

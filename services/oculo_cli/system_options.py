@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from oculo.client import Client
+    from oculo.client.head import Client
 
 Head = Annotated[str | None, typer.Option(help="The head's name.  [default: default]", metavar="NAME")]
 Broker = Annotated[str | None, typer.Option(help="A remote broker, as tcp://HOST:PORT.", metavar="URL")]

@@ -10,9 +10,9 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from oculo.errors import OculoError, explain
-from oculo.files import write_private
 from oculo.messages.base import Message
 from oculo.settings import Settings, host_and_port
+from oculo.storage.files import write_private
 
 FILE_NAME = "console.json"
 _PLAIN_URL = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[^?#]*)?"

@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.errors import OculoError
 from oculo_console.access import Gate
 from oculo_console.heads import Heads

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.errors import OculoError
 from oculo.messages import camera, learner, motor
 from oculo.messages.base import Command, Message, Name, R

@@ -4,8 +4,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from oculo.bus import Bus
-from oculo.jobs import Jobs
+from oculo.bus.connection import Bus
+from oculo.client.jobs import Jobs
 from oculo_console.access import report_key
 from oculo_console.replies import Lane
 

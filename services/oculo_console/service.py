@@ -5,8 +5,8 @@ import threading
 
 import uvicorn
 
+from oculo.bus.service import Service
 from oculo.messages.console import ConsoleAddress, GetConsoleAddress
-from oculo.service import Service
 from oculo.settings import Settings
 from oculo_console import app
 from oculo_console.address import claim

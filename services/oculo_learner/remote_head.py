@@ -3,7 +3,7 @@
 import threading
 import time
 
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.errors import OculoError
 from oculo.messages.camera import Frame, GetFrame, Settle
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose

@@ -7,15 +7,15 @@ from typing import TypeVar
 
 import cv2
 
-from oculo import store
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages import learner as messages
 from oculo.messages.base import Done
 from oculo.messages.broker import ListServices
-from oculo.service import Service
 from oculo.settings import Settings
-from oculo_learner.memory import has_map
-from oculo_learner.session import Session
+from oculo.storage import store
+from oculo_learner.session import HeadSession
+from oculo_learner.store import has_map
 
 MAX_HEADS = 256
 
@@ -26,10 +26,10 @@ class _Sessions:
     def __init__(self, service: Service, settings: Settings) -> None:
         self._service, self._learner = service, settings.learner
         self._redis = store.connect(settings)
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, HeadSession] = {}
         self._opening = threading.Lock()
 
-    def __getitem__(self, head: str) -> Session:
+    def __getitem__(self, head: str) -> HeadSession:
         """A mistyped name must not become a head, with metrics of its own."""
         if (
             head not in self._sessions
@@ -41,19 +41,19 @@ class _Sessions:
             )
         return self.open(head)
 
-    def open(self, head: str) -> Session:
+    def open(self, head: str) -> HeadSession:
         if head not in self._sessions:
             with self._opening:
                 if head not in self._sessions:
                     if len(self._sessions) >= MAX_HEADS:
                         raise OculoError(f"One learner serves at most {MAX_HEADS} heads.", "busy")
-                    self._sessions[head] = Session(self._service, self._redis, head, self._learner)
+                    self._sessions[head] = HeadSession(self._service, self._redis, head, self._learner)
         return self._sessions[head]
 
     def tend(self) -> None:
         """Saves; and loads the map of each head that appears, so that it can go on without Redis."""
         for session in list(self._sessions.values()):
-            session.memory.save()
+            session.head_store.save()
         for head in self._motors():
             with contextlib.suppress(OculoError):
                 self.open(head)
@@ -84,11 +84,11 @@ def serve(settings: Settings) -> None:
     service.handle(messages.Follow, _done(lambda command, head: heads[head].follow(command)))
     service.handle(messages.Cancel, _done(lambda _, head: heads[head].cancel()))
     service.handle(messages.GetLearnerState, lambda _, head: heads[head].state())
-    service.handle(messages.GetFields, lambda _, head: heads[head].mind.fields())
-    service.handle(messages.Predict, lambda command, head: heads[head].mind.predict(command))
+    service.handle(messages.GetFields, lambda _, head: heads[head].active_map.fields())
+    service.handle(messages.Predict, lambda command, head: heads[head].active_map.predict(command))
     service.handle(
         messages.ExportMap,
-        lambda command, head: messages.MapFile(text=heads[head].mind.export(command.earlier)),
+        lambda command, head: messages.MapFile(text=heads[head].active_map.export(command.earlier)),
     )
     service.handle(
         messages.ImportMap, _done(lambda command, head: heads.open(head).replace_map(command.text))

@@ -7,74 +7,76 @@ from typing import Literal
 
 import redis
 
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.errors import OculoError
 from oculo.messages.learner import Follow, Learn, Learned, LearnerName, LearnerState, Look, Looked
-from oculo_learner import exploring, looking
-from oculo_learner.memory import FollowOrder, Memory
-from oculo_learner.mind import Mind
-from oculo_learner.pursuit import Pursuit
+from oculo_learner.active_map import ActiveMap
+from oculo_learner.control import explore, look
+from oculo_learner.follow_task import FollowTask
 from oculo_learner.remote_head import RemoteHead
-from oculo_learner.reporting import Reporter
+from oculo_learner.store import FollowOrder, HeadStore
+from oculo_learner.telemetry import Telemetry
 
 Activity = Literal["idle", "looking", "learning"]
 
 
-class Session:
+class HeadSession:
     def __init__(self, bus: Bus, client: redis.Redis, name: str, learner: LearnerName) -> None:
         """Raises while Redis is away: a map that can't be loaded must not be taken for a blank one."""
         self._learner = learner
         self._head = RemoteHead(bus, name)
-        self.memory = Memory(client, name, learner)
-        text, order = self.memory.load()
-        self._reporter = Reporter(bus, name, self.memory)
-        self.mind = Mind(self._head, self.memory, self._reporter, learner, text)
-        self._turn = threading.Lock()
+        self.head_store = HeadStore(client, name, learner)
+        text, order = self.head_store.load()
+        self._telemetry = Telemetry(bus, name, self.head_store)
+        self.active_map = ActiveMap(self._head, self.head_store, self._telemetry, learner, text)
+        self._lock = threading.Lock()
         self._activity: Activity = "idle"
         self._cancelled = threading.Event()
         """The latest command's own, so that a late cancel can't reach whatever comes next."""
-        self._pursuit: Pursuit | None = None
+        self._follow_task: FollowTask | None = None
         if order:
-            self._pursue(order)
+            self._start_following(order)
 
     def state(self) -> LearnerState:
-        order, pursuit = self._order, self._pursuit
+        order, task = self._order, self._follow_task
         return LearnerState(
             learner=self._learner,
             activity="following" if order else self._activity,
             following=order.detector if order else None,
-            target=pursuit.target if pursuit else None,
-            fields=self.mind.field_count,
-            moves=self.mind.stored.moves,
-            expected_miss_px=self.mind.expected_miss_px,
-            saved=self.memory.saved,
-            recent_saccades=list(self._reporter.recent_saccades),
+            target=task.target if task else None,
+            fields=self.active_map.field_count,
+            moves=self.active_map.stored.moves,
+            expected_miss_px=self.active_map.expected_miss_px,
+            saved=self.head_store.saved,
+            recent_saccades=list(self._telemetry.recent_saccades),
         )
 
     def look(self, command: Look) -> Looked:
         with self._doing("looking"):
-            return self.mind.using_eye(lambda eye: looking.look(eye, command))
+            return self.active_map.with_controller(lambda controller: look.look(controller, command))
 
     def learn(self, command: Learn) -> Learned:
         with self._doing("learning"):
-            return self.mind.using_eye(lambda eye: exploring.explore(eye, command.moves, command.target))
+            return self.active_map.with_controller(
+                lambda controller: explore.explore(controller, command.moves, command.target)
+            )
 
     def follow(self, command: Follow) -> None:
         if command.detector is None:
             self._follow_nothing()
             return
         with self._doing("idle"):
-            self.mind.require_readable()
+            self.active_map.require_readable()
             state = self._head.state()
             self._head.frame(command.detector, None)  # Refuses a mistyped detector.
             home = (state.home or state.pose) if command.lost == "home" else None
-            self._pursue(
+            self._start_following(
                 FollowOrder(detector=command.detector, home=home, units=state.units, stops=state.stops)
             )
 
     def replace_map(self, text: str | None) -> None:
         with self._doing("idle"):
-            self.mind.replace(text)
+            self.active_map.replace(text)
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -82,22 +84,22 @@ class Session:
     def close(self) -> None:
         """Leaves the order to follow standing, for the next start."""
         self._head.cancelled.set()
-        self.memory.save()
+        self.head_store.save()
 
     @property
     def _order(self) -> FollowOrder | None:
-        pursuit = self._pursuit
-        return pursuit.order if pursuit else None
+        task = self._follow_task
+        return task.order if task else None
 
-    def _pursue(self, order: FollowOrder) -> None:
-        self._pursuit = Pursuit(self._head, self.mind, self.memory, order)
+    def _start_following(self, order: FollowOrder) -> None:
+        self._follow_task = FollowTask(self._head, self.active_map, self.head_store, order)
 
     def _follow_nothing(self) -> None:
         if self._order:
             with self._doing("idle"):
                 pass
-        self.memory.save()
-        if self.memory.holds_withdrawn_order:
+        self.head_store.save()
+        if self.head_store.holds_withdrawn_order:
             raise OculoError(
                 "The head no longer follows, but Redis does not answer, so a restart before it is back "
                 "would start it again. `oculo stop` holds regardless.",
@@ -110,23 +112,23 @@ class Session:
 
         It never queues: a point would be stale by its turn.
         """
-        if not self._turn.acquire(blocking=False):
+        if not self._lock.acquire(blocking=False):
             doing = "with another command" if self._activity == "idle" else self._activity
             raise OculoError(f"The head is busy {doing}. Try again, or use `oculo stop`.", "busy")
         self._activity, self._cancelled = activity, threading.Event()
         order = self._order
-        if self._pursuit:
-            self._pursuit.end()
-            self._pursuit = None
+        if self._follow_task:
+            self._follow_task.end()
+            self._follow_task = None
         self._head.cancelled, moves = self._cancelled, self._head.moves
         try:
             yield
         except OculoError:
             if order and moves == self._head.moves and not self._cancelled.is_set():
-                self._pursue(order)
+                self._start_following(order)
             raise
         finally:
-            self.mind.note_target()
+            self.active_map.note_target()
             self._activity = "idle"
-            self._turn.release()
-            self.memory.save(wait_s=0.2)
+            self._lock.release()
+            self.head_store.save(wait_s=0.2)

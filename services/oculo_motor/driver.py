@@ -24,7 +24,7 @@ def _two(text: Any) -> Any:
 
 
 T = TypeVar("T")
-Pair = Annotated[tuple[T, T], BeforeValidator(_two)]
+TwoValues = Annotated[tuple[T, T], BeforeValidator(_two)]
 
 
 class Options(BaseModel):
@@ -32,9 +32,9 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    pan: Pair[float] | None = None
-    tilt: Pair[float] | None = None
-    home: Pair[float] | None = None
+    pan: TwoValues[float] | None = None
+    tilt: TwoValues[float] | None = None
+    home: TwoValues[float] | None = None
     max_step: PositiveFloat | None = None
     probe: PositiveFloat | None = None
     rate: int = Field(default=10, ge=1, le=100)

@@ -7,14 +7,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from oculo import device_url
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages.motor import GetMotorState, Move, Resume, Stop
-from oculo.service import Service
 from oculo.settings import Settings
 from oculo_motor import drivers
+from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver
-from oculo_motor.memory import Memory
-from oculo_motor.motor import Motor
+from oculo_motor.state_file import StateFile
 
 POLL_S = 0.4
 
@@ -27,7 +27,7 @@ def chosen_driver(settings: Settings) -> Driver[Any]:
 
 
 @contextmanager
-def open_motor(settings: Settings) -> Iterator[Motor]:
+def open_motor(settings: Settings) -> Iterator[MotorController]:
     """This head's motor, for one process at a time, so that there is one guard and one latch."""
     driver = chosen_driver(settings)
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -39,7 +39,7 @@ def open_motor(settings: Settings) -> Iterator[Motor]:
             f"Another process already drives the head '{settings.head}'. End it, or give another --head.",
             "busy",
         ) from None
-    with lock, closing(Motor(driver, Memory(latch, driver.identity))) as motor:
+    with lock, closing(MotorController(driver, StateFile(latch, driver.identity))) as motor:
         motor.poll()
         yield motor
 

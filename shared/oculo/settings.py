@@ -19,10 +19,10 @@ from pydantic import (
     field_validator,
 )
 
-from oculo import key_file
 from oculo.errors import OculoError, explain
 from oculo.messages.base import Name
 from oculo.messages.learner import LearnerName
+from oculo.storage import key_file
 
 FILE_NAME = "oculo.toml"
 KEY_FILE_NAME = "key.json"
@@ -79,7 +79,7 @@ class Settings(BaseModel):
     """The console's address as browsers see it, where that is not `console_listen`."""
     redis_url: SecretStr | None = None
     health_file: Path | None = None
-    """A service touches this file for as long as its loop turns and the broker answers."""
+    """A service touches this file every second or so, while it is running and the broker answers."""
 
     camera: SecretStr | None = None
     motor: SecretStr | None = None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import oculo_analysis
-from oculo.gaze_record import FIXATIONS_PER_TRIAL, Fixation, GazeRecord
+from oculo.storage.gaze_record import FIXATIONS_PER_TRIAL, Fixation, GazeRecord
 
 WIDTH, HEIGHT = 120, 90
 SMALL = {"runs": 1, "epochs": 4, "hidden": 6, "patch_px": 7}

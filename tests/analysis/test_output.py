@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from oculo.options.analysis import AnalysisOptions
-from oculo.results import RESULT_FILES
+from oculo.storage.results import RESULT_FILES
 from oculo_analysis.local import finish
 from oculo_analysis.robot import prepare_robot
 from tests.analysis.studies import analyze, one_trial, robot_record, scene, wandering

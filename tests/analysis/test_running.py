@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from oculo.options.analysis import AnalysisOptions
-from oculo.results import RESULT_FILES, replace_together
+from oculo.storage.results import RESULT_FILES, replace_together
 from oculo_analysis import OculoError, local
 from oculo_analysis.parts import Part, trained_from_bytes, trained_to_bytes
 from oculo_analysis.patches import Sequences

@@ -10,9 +10,10 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from oculo import settings, wire
-from oculo.bus import Bus
-from oculo.service import Service
+from oculo import settings
+from oculo.bus import wire
+from oculo.bus.connection import Bus
+from oculo.bus.service import Service
 from tests.harness.broker import (
     Echo,
     Tick,

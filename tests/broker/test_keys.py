@@ -8,13 +8,14 @@ import pytest
 import zmq
 from typer.testing import CliRunner
 
-from oculo import key_file, settings
-from oculo.bus import Bus
-from oculo.endpoint import Endpoint, locate, require_local
+from oculo import settings
+from oculo.bus.connection import Bus
+from oculo.bus.endpoint import Endpoint, locate, require_local
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages.motor import Stop
-from oculo.service import Service
-from oculo_broker.keyring import Keyring
+from oculo.storage import key_file
+from oculo_broker.auth.keyring import Keyring
 from oculo_cli.main import app
 from tests.harness.broker import Echo, broker, dealer, echo, frames, listed, port_of, refusal, scrape
 from tests.harness.waiting import until

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from oculo import settings
-from oculo.endpoint import locate
+from oculo.bus.endpoint import locate
 from oculo.errors import OculoError
-from oculo.key_file import KeyFile
+from oculo.storage.key_file import KeyFile
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ import pytest
 
 import oculo
 from examples import follow_person
-from oculo.client import EVENTS_KEPT, Events
+from oculo.client.head import EVENTS_KEPT, Events
 from oculo.messages.learner import LookEnded, Moved, ResetMap
 from oculo_sim import world
 from tests.harness.console import in_background, running

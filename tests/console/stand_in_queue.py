@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from zipfile import ZipFile
 
 from oculo import settings
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages import jobs as messages
-from oculo.service import Service
 from tests.harness.system import alive
 from tests.harness.waiting import until
 

@@ -9,7 +9,7 @@ import pytest
 import zmq
 
 from oculo import settings
-from oculo.endpoint import locate
+from oculo.bus.endpoint import locate
 from oculo.errors import OculoError
 from oculo.messages.base import Command, Event, Message
 from oculo.messages.broker import ListServices

@@ -14,11 +14,11 @@ import numpy as np
 
 import oculo
 from oculo import settings
-from oculo.client import Client
+from oculo.bus.service import Service
+from oculo.client.head import Client
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.messages.learner import Learn
-from oculo.service import Service
 from oculo_cli.supervisor import Supervisor
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead

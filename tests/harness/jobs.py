@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 from oculo import settings
-from oculo.bus import Bus
-from oculo.jobs import Jobs
+from oculo.bus.connection import Bus
+from oculo.client.jobs import Jobs
 from oculo.options.analysis import AnalysisOptions
 from tests.harness.system import alive, oculo, system
 from tests.harness.waiting import until

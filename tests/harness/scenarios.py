@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from oculo.messages.learner import Look, Looked
-from oculo_learner.evidence import Stance
-from oculo_learner.exploring import explore
-from oculo_learner.eye import Eye
-from oculo_learner.following import Follower
-from oculo_learner.looking import look
-from oculo_learner.retina import Array, Retina
-from oculo_learner.saccade_map import SaccadeMap
-from oculo_learner.scene.map import SceneMap
+from oculo_learner.control.explore import explore
+from oculo_learner.control.follow import Follower
+from oculo_learner.control.look import look
+from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps.base import SaccadeMap
+from oculo_learner.maps.observations import Stance
+from oculo_learner.maps.scene.map import SceneMap
+from oculo_learner.vision.coordinates import Array, Retina
 from oculo_sim import presets, world
 from oculo_sim.rig import Rig, direction
 from tests.harness.virtual_head import VirtualHead
@@ -43,10 +43,10 @@ def panoramas() -> list[Path]:
     return sorted(Path(data, "panoramas").glob("*.jpg"))
 
 
-def learned(head: VirtualHead, moves: int = 6) -> Eye:
-    eye = Eye(head, SceneMap())
-    explore(eye, moves, "green")
-    return eye
+def learned(head: VirtualHead, moves: int = 6) -> SaccadeController:
+    controller = SaccadeController(head, SceneMap())
+    explore(controller, moves, "green")
+    return controller
 
 
 def map_aimer(saccade_map: SaccadeMap) -> Aimer:
@@ -80,13 +80,15 @@ def misses_px(rig: Rig, aim: Aimer, seed: int, targets: int, saccades: int = 1) 
     return misses
 
 
-def random_look(head: VirtualHead, eye: Eye, random: np.random.Generator) -> tuple[Looked, float]:
+def random_look(
+    head: VirtualHead, controller: SaccadeController, random: np.random.Generator
+) -> tuple[Looked, float]:
     """A real look at a pixel outside the fovea, and its true miss at 640 x 480."""
     retina = Retina(head.sim.rig.width, head.sim.rig.height)
     while np.hypot(*retina.point(pixel := head.reachable_pixel(random))) < 25:
         pass
     target = head.sim.direction_of(pixel)
-    return look(eye, Look(x=pixel[0], y=pixel[1])), head.sim.miss_px(target) / retina.scale
+    return look(controller, Look(x=pixel[0], y=pixel[1])), head.sim.miss_px(target) / retina.scale
 
 
 def crowd(head: VirtualHead, random: np.random.Generator) -> list[world.Thing]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oculo import settings
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.messages.broker import ListServices
 from oculo_cli import local_system
 from tests.harness.waiting import until

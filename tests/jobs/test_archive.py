@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oculo import archive
 from oculo.errors import OculoError
+from oculo.storage import archive
 
 
 def zipped(*names):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
-from oculo import store
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
+from oculo.storage import store
 from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.slot import MAX_ATTEMPTS
 from oculo_analysis.jobs.tasks import Tasks

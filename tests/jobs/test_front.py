@@ -6,9 +6,9 @@ import msgpack
 import pytest
 from prometheus_client import REGISTRY
 
-from oculo import store
 from oculo.errors import OculoError
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, CreateJob, Download, StartJob, Upload
+from oculo.storage import store
 from oculo_analysis.jobs import record
 from oculo_analysis.jobs.front import Front
 from oculo_analysis.jobs.ledger import Ledger

@@ -3,8 +3,8 @@ import copy
 import numpy as np
 import pytest
 
-from oculo_learner.eye import Eye
-from oculo_learner.scene.map import SceneMap
+from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps.scene.map import SceneMap
 from oculo_sim import presets, world
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead
@@ -27,11 +27,11 @@ def head(panorama):
 
 
 @pytest.fixture
-def eye(head, _schooled):
-    """An eye on `head`, with the map of six moves."""
+def controller(head, _schooled):
+    """A controller on `head`, with the map of six moves."""
     delay, stored = _schooled
     head.camera.delay = copy.deepcopy(delay)
-    return Eye(head, SceneMap(stored))
+    return SaccadeController(head, SceneMap(stored))
 
 
 @pytest.fixture

@@ -3,19 +3,19 @@ import dataclasses
 import numpy as np
 
 from oculo.messages.learner import Look
-from oculo_learner.exploring import make_ready
-from oculo_learner.eye import Eye
-from oculo_learner.following import Follower
-from oculo_learner.looking import look
-from oculo_learner.paper import PaperMap
+from oculo_learner.control.explore import make_ready
+from oculo_learner.control.follow import Follower
+from oculo_learner.control.look import look
+from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps.paper import PaperMap
 from oculo_sim import world
 from tests.harness.scenarios import follow_for
 
 
-def test_a_crossing_tag_stays_near_the_centre_and_is_taken_up_after_an_occlusion(head, eye):
+def test_a_crossing_tag_stays_near_the_centre_and_is_taken_up_after_an_occlusion(head, controller):
     route = world.to_and_fro(40, 5, start_s=head.time_s)
     head.sim.world.things = things = [world.tag(route, 7), world.tag(world.fixed(8, 12), 3, width_deg=12)]
-    follower = Follower(eye, "tag:7", None)
+    follower = Follower(controller, "tag:7", None)
     assert np.mean(follow_for(head, follower, route, 3) <= 60) >= 0.9
     hidden, moves = things.pop(0), head.sim.moves
     follow_for(head, follower, route, 3.5)
@@ -24,10 +24,10 @@ def test_a_crossing_tag_stays_near_the_centre_and_is_taken_up_after_an_occlusion
     assert follow_for(head, follower, route, 1.2)[-1] <= 60
 
 
-def test_it_stays_on_its_target_when_a_larger_one_appears_and_while_its_own_is_hidden(head, eye):
+def test_it_stays_on_its_target_when_a_larger_one_appears_and_while_its_own_is_hidden(head, controller):
     route = world.to_and_fro(40, 5, start_s=head.time_s)
     head.sim.world.things = things = [world.ball(route)]
-    follower = Follower(eye, "green", None)
+    follower = Follower(controller, "green", None)
     follow_for(head, follower, route, 0.5)
     things.append(world.ball(world.fixed(10, 12), width_deg=8))
     assert follow_for(head, follower, route, 2).max() <= 60
@@ -37,16 +37,16 @@ def test_it_stays_on_its_target_when_a_larger_one_appears_and_while_its_own_is_h
     assert head.sim.moves == moves
 
 
-def test_a_still_target_costs_one_move(head, eye):
+def test_a_still_target_costs_one_move(head, controller):
     head.sim.world.things = [world.ball(route := world.fixed(-15, 9), colour=(30, 30, 220))]
     head.sim.world.panorama = np.repeat(head.sim.world.panorama[..., :1], 3, axis=2)
-    assert follow_for(head, Follower(eye, "red", None), route, 2)[-1] < 3
+    assert follow_for(head, Follower(controller, "red", None), route, 2)[-1] < 3
     assert head.sim.moves == 1
 
 
-def test_motion_draws_the_eye_but_its_own_the_light_and_a_clock_do_not(head, eye):
+def test_motion_draws_the_eye_but_its_own_the_light_and_a_clock_do_not(head, controller):
     head.sim.rig = dataclasses.replace(head.sim.rig, clock=True, exposure_swing=0.2)
-    follower, route = Follower(eye, "motion", None), world.fixed(15, -8)
+    follower, route = Follower(controller, "motion", None), world.fixed(15, -8)
     follow_for(head, follower, route, 1.2)
     head.sim.light = 0.6
     follow_for(head, follower, route, 0.5)
@@ -56,26 +56,26 @@ def test_motion_draws_the_eye_but_its_own_the_light_and_a_clock_do_not(head, eye
     assert head.sim.moves == 1
 
 
-def test_it_goes_home_once_when_told_to(head, eye):
+def test_it_goes_home_once_when_told_to(head, controller):
     head.sim.world.things = [world.ball(route := world.fixed(20, 10))]
-    follower = Follower(eye, "green", (0.0, 0.0))
+    follower = Follower(controller, "green", (0.0, 0.0))
     follow_for(head, follower, route, 0.6)
     head.sim.world.things = []
     follow_for(head, follower, route, 4)
     assert (head.sim.moves, head.sim.motor_deg.tolist()) == (2, [0, 0])
 
 
-def test_it_does_not_grind_against_an_end_stop(head, eye):
+def test_it_does_not_grind_against_an_end_stop(head, controller):
     head.sim.rig = dataclasses.replace(head.sim.rig, travel_deg=(5, 45))
     head.sim.world.things = [world.ball(route := world.fixed(20, 0))]
-    follow_for(head, Follower(eye, "green", None), route, 4)
+    follow_for(head, Follower(controller, "green", None), route, 4)
     assert 2 <= head.sim.moves <= 3
 
 
-def test_a_frozen_picture_does_not_walk_the_head_away(head, eye):
+def test_a_frozen_picture_does_not_walk_the_head_away(head, controller):
     head.sim.world.things = [world.ball(route := world.fixed(12, 0))]
     head.sim.jpeg()
-    head.sim.frozen, follower = True, Follower(eye, "green", None)
+    head.sim.frozen, follower = True, Follower(controller, "green", None)
     follow_for(head, follower, route, 5)
     assert head.sim.moves == 1
     head.sim.frozen = False
@@ -83,28 +83,28 @@ def test_a_frozen_picture_does_not_walk_the_head_away(head, eye):
     assert follow_for(head, follower, route, 2)[-1] < 20
 
 
-def test_a_move_between_two_spells_of_following_is_not_taken_for_motion(head, eye):
+def test_a_move_between_two_spells_of_following_is_not_taken_for_motion(head, controller):
     head.sim.world = world.load("blank")
     route = head.sim.world.things[0].route
-    follow_for(head, Follower(eye, "motion", None), route, 0.3)
-    look(eye, Look(x=200, y=240))
-    follow_for(head, Follower(eye, "motion", None), route, 0.5)
+    follow_for(head, Follower(controller, "motion", None), route, 0.3)
+    look(controller, Look(x=200, y=240))
+    follow_for(head, Follower(controller, "motion", None), route, 0.5)
     assert head.sim.moves == 1
 
 
 def test_the_papers_learner_goes_back_for_a_target_that_its_own_move_lost(head):
-    eye = Eye(head, PaperMap(seed=1))
-    make_ready(eye)
+    controller = SaccadeController(head, PaperMap(seed=1))
+    make_ready(controller)
     head.sim.world.things = [world.ball(route := world.fixed(27, 18))]
-    follower, unseen_ticks = Follower(eye, "green", None), 0
+    follower, unseen_ticks = Follower(controller, "green", None), 0
     for _ in range(5):
         follow_for(head, follower, route, 0.01)
         unseen_ticks += follower.target is None
     assert unseen_ticks == 0
 
 
-def test_someone_who_fills_the_view_is_kept_up_with_and_teaches_the_map_nothing(head, eye):
+def test_someone_who_fills_the_view_is_kept_up_with_and_teaches_the_map_nothing(head, controller):
     head.fps, route = 8, world.to_and_fro(30, 6, start_s=head.time_s)
     head.sim.world.things = [world.passer_by(route, 70), world.ball(route)]
-    assert np.mean(follow_for(head, Follower(eye, "green", None), route, 4.5) <= 60) >= 0.9
-    assert (eye.map.changes, eye.map.expected_miss_px < 2) == (0, True)
+    assert np.mean(follow_for(head, Follower(controller, "green", None), route, 4.5) <= 60) >= 0.9
+    assert (controller.map.previous, controller.map.expected_miss_px < 2) == (None, True)

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oculo_learner.evidence import Pair, Stance
-from oculo_learner.retina import Retina
-from oculo_learner.scene import belief
-from oculo_learner.scene.geometry import BACKLASH, LOG_GAIN, SPREAD, USUAL, Geometry
+from oculo_learner.maps.observations import Observation, Stance
+from oculo_learner.maps.scene import belief
+from oculo_learner.maps.scene.geometry import BACKLASH, LOG_GAIN, SPREAD, USUAL, Geometry
+from oculo_learner.vision.coordinates import Retina
 from oculo_sim import presets
 
 seeds = st.integers(0, 2**32)
@@ -27,7 +27,7 @@ def seen(rig, random, start, end, true_poses=None):
         rig.orientation(pose / rig.steps_per_degree) for pose in true_poses or (start.pose, end.pose)
     )
     after = rig.pixels(rig.rays(pixels) @ first.T @ second) + random.normal(0, 0.3, (60, 2))
-    return Pair(start, end, retina.point(pixels), retina.point(after))
+    return Observation(start, end, retina.point(pixels), retina.point(after))
 
 
 @given(seeds, points, points)
@@ -79,7 +79,7 @@ def test_a_tilt_that_drifts_from_its_reckoning_is_followed_and_not_taken_for_bac
 
 def test_memory_is_bounded_and_small_moves_push_out_no_large_one():
     def pair(shift):
-        return Pair(Stance.at((0, 0)), Stance.at((1, 1)), np.zeros((1, 2)), np.array([shift], float))
+        return Observation(Stance.at((0, 0)), Stance.at((1, 1)), np.zeros((1, 2)), np.array([shift], float))
 
     kept = (tall := pair((0, 200)),)
     for _ in range(100):

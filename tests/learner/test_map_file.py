@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oculo.errors import OculoError
-from oculo_learner import map_file
+from oculo_learner.maps import file as map_file
 from oculo_sim import presets
 from tests.harness import scenarios
 

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oculo_cli.saccades import experiment
-from oculo_learner import retina
-from oculo_learner.evidence import Stance
-from oculo_learner.exploring import explore
-from oculo_learner.eye import Eye
-from oculo_learner.paper import PaperMap, StoredPaperMap
+from oculo_learner.control.explore import explore
+from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps import grid
+from oculo_learner.maps.observations import Stance
+from oculo_learner.maps.paper import PaperMap, StoredPaperMap
 from oculo_sim import presets, world
 from tests.harness.virtual_head import VirtualHead, true_aim_deg
 
@@ -28,20 +28,20 @@ def linked(saccade_map):
 
 
 def site(*point):
-    return int(retina.nearest_sites(np.array(point, float)))
+    return int(grid.nearest_sites(np.array(point, float)))
 
 
 def test_the_grid_is_the_papers():
-    assert len(retina.SITES) == 400
-    assert retina.SITE_DISTANCE_PX[[0, -1]] == pytest.approx([19.995, 462.36], abs=0.01)
-    assert retina.SITE_ANGLE_DEG[[0, 1, 20, 21, 40]].tolist() == [0, 18, 9, 27, 0]
-    assert retina.SITE_RADIUS_PX[0] == pytest.approx(3.769, abs=0.001)
+    assert len(grid.SITES) == 400
+    assert grid.SITE_DISTANCE_PX[[0, -1]] == pytest.approx([19.995, 462.36], abs=0.01)
+    assert grid.SITE_ANGLE_DEG[[0, 1, 20, 21, 40]].tolist() == [0, 18, 9, 27, 0]
+    assert grid.SITE_RADIUS_PX[0] == pytest.approx(3.769, abs=0.001)
 
 
 @given(st.floats(20, 400), st.floats(0, 360))
 def test_every_stimulus_belongs_to_a_site_even_in_the_gaps(distance_px, angle_deg):
     point = polar(distance_px, angle_deg)
-    assert retina.covering_site(point, [site(*point)]) == site(*point)
+    assert grid.covering_site(point, [site(*point)]) == site(*point)
 
 
 @pytest.mark.parametrize(
@@ -65,17 +65,17 @@ def test_each_vector_and_their_running_sum_make_a_field_and_motor_sums_go_on_out
 
 def test_a_field_is_overwritten_after_a_corrective_saccade_only():
     saccade_map = paper((here := site(200, 0), 15, 0))
-    saccade_map.begin(retina.SITES[here], HOME)
+    saccade_map.begin(grid.SITES[here], HOME)
     saccade_map.landed(np.array([5.0, 0.0]), Stance.at((16, 0)))
     assert linked(saccade_map) == {here: [15, 0]}
-    saccade_map.begin(retina.SITES[here], HOME)
+    saccade_map.begin(grid.SITES[here], HOME)
     saccade_map.landed(np.array([60.0, 0.0]), Stance.at((15, 0)))
     saccade_map.landed(np.array([1.0, 0.0]), Stance.at((21, 0)))
     assert linked(saccade_map)[here] == [21, 0]
 
 
 def test_links_are_read_in_reverse():
-    after = paper((40, 7, 8), (90, -30, 0)).predict(retina.SITES[[40]], HOME, Stance.at((6, 8)))
+    after = paper((40, 7, 8), (90, -30, 0)).predict(grid.SITES[[40]], HOME, Stance.at((6, 8)))
     assert after.tolist() == [[0, 0]]
 
 
@@ -87,12 +87,14 @@ def test_saccades_per_fixation_fall_in_the_papers_experiment():
 @pytest.mark.parametrize("textured", [True, False])
 def test_it_grows_true_fields_from_pictures(panorama, textured):
     rig = presets.preset("mirrored")
-    eye = Eye(VirtualHead(rig, world.World(panorama) if textured else world.load("blank")), PaperMap(seed=1))
-    learned = explore(eye, 24, "green")
+    controller = SaccadeController(
+        VirtualHead(rig, world.World(panorama) if textured else world.load("blank")), PaperMap(seed=1)
+    )
+    learned = explore(controller, 24, "green")
     assert (learned.moves, learned.note) == (24, "")
     assert learned.fields >= 6
-    targets = rig.rays(retina.SITES[eye.map.sites] + rig.centre) @ rig.orientation((0, 0)).T
-    off_deg = eye.map.links(HOME) / rig.steps_per_degree - [
+    targets = rig.rays(grid.SITES[controller.map.sites] + rig.centre) @ rig.orientation((0, 0)).T
+    off_deg = controller.map.links(HOME) / rig.steps_per_degree - [
         true_aim_deg(rig, np.zeros(2), t) for t in targets
     ]
-    assert np.median(retina.length(off_deg)) < 3
+    assert np.median(np.linalg.norm(off_deg, axis=1)) < 3

@@ -4,77 +4,79 @@ import numpy as np
 import pytest
 
 from oculo.messages.learner import Look
-from oculo_learner.evidence import Pair
-from oculo_learner.looking import look
+from oculo_learner.control.look import look
+from oculo_learner.maps.observations import Observation
 from oculo_sim import world
 from tests.harness import scenarios
 
 
 @pytest.mark.parametrize("change", scenarios.CHANGES)
-def test_a_changed_camera_is_relearned_within_three_looks(head, eye, random, change):
+def test_a_changed_camera_is_relearned_within_three_looks(head, controller, random, change):
     head.sim.rig = dataclasses.replace(head.sim.rig, **scenarios.CHANGES[change])
-    for looked, miss_px in [scenarios.random_look(head, eye, random) for _ in range(6)][3:]:
+    for looked, miss_px in [scenarios.random_look(head, controller, random) for _ in range(6)][3:]:
         assert looked.saccades == 1
         assert miss_px <= 20
 
 
-def test_so_is_a_zoom_so_strong_that_the_old_moves_overshoot_the_picture(head, eye):
+def test_so_is_a_zoom_so_strong_that_the_old_moves_overshoot_the_picture(head, controller):
     head.sim.rig = dataclasses.replace(head.sim.rig, fov_deg=7)
     head.sim.world = world.World(np.tile(head.sim.world.panorama[::2, ::2], (6, 6, 1)))
     for pixel in [(600, 100), (50, 60), (560, 420), (100, 400)]:
         target = head.sim.direction_of(pixel)
-        looked = look(eye, Look(x=pixel[0], y=pixel[1]))
+        looked = look(controller, Look(x=pixel[0], y=pixel[1]))
     assert (looked.saccades, looked.explored, looked.fixated) == (1, 0, True)
     assert head.sim.miss_px(target) <= 20
 
 
-def test_a_zoom_that_is_undone_costs_one_look(head, eye, random):
+def test_a_zoom_that_is_undone_costs_one_look(head, controller, random):
     rig = head.sim.rig
     head.sim.rig = dataclasses.replace(rig, **scenarios.CHANGES["1.5x zoom"])
     for x in (560, 100):
-        look(eye, Look(x=x, y=100))
+        look(controller, Look(x=x, y=100))
     head.sim.rig = rig
-    look(eye, Look(x=560, y=400))
-    assert scenarios.random_look(head, eye, random)[1] < 2
-    assert len(eye.map.belief.pairs) > 6  # The old belief is back, and was not learned afresh.
+    look(controller, Look(x=560, y=400))
+    assert scenarios.random_look(head, controller, random)[1] < 2
+    assert len(controller.map.belief.pairs) > 6  # The old belief is back, and was not learned afresh.
 
 
-def test_something_that_fills_the_view_for_many_moves_does_not_oust_the_map(head, eye, random):
-    geometry, stance = eye.map.belief.geometry, eye.view().stance
+def test_something_that_fills_the_view_for_many_moves_does_not_oust_the_map(head, controller, random):
+    geometry, stance = controller.map.belief.geometry, controller.view().stance
     for move in [(208, -278), (-379, -58), (669, 252), (417, -180), (349, 10), (464, 71), (300, 90)]:
         start, stance = stance, stance.moved_to(stance.pose + move)
         before = random.uniform(-200, 200, (40, 2))
-        eye.map.learn(Pair(start, stance, before, geometry.carry(before, start, stance) + np.array([255, 0])))
-    assert eye.map.changes == 0
-    looked, miss_px = scenarios.random_look(head, eye, random)
+        controller.map.learn(
+            Observation(start, stance, before, geometry.carry(before, start, stance) + np.array([255, 0]))
+        )
+    assert controller.map.previous is None
+    looked, miss_px = scenarios.random_look(head, controller, random)
     assert (looked.saccades, miss_px < 20) == (1, True)
 
 
-def test_a_new_resolution_needs_no_relearning(head, eye, random):
+def test_a_new_resolution_needs_no_relearning(head, controller, random):
     head.sim.rig = dataclasses.replace(head.sim.rig, width=960, height=720)
-    looked, miss_px = scenarios.random_look(head, eye, random)
-    assert (looked.saccades, eye.map.changes) == (1, 0)
+    looked, miss_px = scenarios.random_look(head, controller, random)
+    assert (looked.saccades, controller.map.previous) == (1, None)
     assert miss_px < 2
 
 
 @pytest.mark.parametrize("name", scenarios.ACCIDENTS)
-def test_an_accident_does_not_damage_the_map(head, eye, random, name):
+def test_an_accident_does_not_damage_the_map(head, controller, random, name):
     with scenarios.accident(head, name):
         for x, y in [(500, 150), (200, 330)]:
-            look(eye, Look(x=x, y=y))
-    looked, miss_px = scenarios.random_look(head, eye, random)
-    assert (looked.saccades, eye.map.changes) == (1, 0)
+            look(controller, Look(x=x, y=y))
+    looked, miss_px = scenarios.random_look(head, controller, random)
+    assert (looked.saccades, controller.map.previous) == (1, None)
     assert miss_px < 2
 
 
-def test_a_motor_that_once_slips_unknown_to_itself_does_not_damage_the_map(head, eye, random):
+def test_a_motor_that_once_slips_unknown_to_itself_does_not_damage_the_map(head, controller, random):
     move = head.move
     head.move = lambda goal, _: move((goal[0] / 2, goal[1])).model_copy(update={"pose": goal})
-    start = eye.view()
-    step = eye.step(start, eye.map.plan(start.retina.point((600, 240)), start.stance))
+    start = controller.view()
+    step = controller.step(start, controller.map.plan(start.retina.point((600, 240)), start.stance))
     assert step.pair.distance_px < 160
     head.move = move
     head.wait(5)
-    looked, miss_px = scenarios.random_look(head, eye, random)
-    assert (looked.saccades, eye.map.changes) == (1, 0)
+    looked, miss_px = scenarios.random_look(head, controller, random)
+    assert (looked.saccades, controller.map.previous) == (1, None)
     assert miss_px < 2

@@ -13,9 +13,9 @@ from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis
 from oculo_motor import drivers, guard
+from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver, Options
-from oculo_motor.memory import Memory
-from oculo_motor.motor import Motor
+from oculo_motor.state_file import StateFile
 from tests.harness.fakes import visca
 from tests.harness.fakes.heads import unseen_head
 from tests.harness.waiting import until
@@ -62,7 +62,7 @@ class Run:
         self.restart()
 
     def restart(self):
-        self.motor = Motor(self.driver, Memory(self.path, "obedient"), lambda: self.now_s)
+        self.motor = MotorController(self.driver, StateFile(self.path, "obedient"), lambda: self.now_s)
         self.motor.poll()
 
     def wait(self, seconds):
@@ -132,7 +132,7 @@ def bench(tmp_path):
         now_s, path, driver = 100.0, tmp_path / "latch.json", Obedient("pan=-100,100&max_step=60")
 
         def start(self):
-            motor = Motor(self.driver, Memory(self.path, "obedient"), lambda: self.now_s)
+            motor = MotorController(self.driver, StateFile(self.path, "obedient"), lambda: self.now_s)
             motor.poll()
             return motor
 
@@ -192,7 +192,7 @@ def test_a_move_is_given_up_after_a_freeze_or_when_it_never_ends(bench, monkeypa
 
 
 def test_the_rate_delays_a_move_and_refuses_none(tmp_path):
-    motor = Motor(Obedient("rate=3"), Memory(tmp_path / "latch.json", "obedient"))
+    motor = MotorController(Obedient("rate=3"), StateFile(tmp_path / "latch.json", "obedient"))
     motor.poll()
     start_s = time.monotonic()
     assert [go(motor, (pan, 0)).moves for pan in range(4)] == [1, 2, 3, 4]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from oculo import settings
-from oculo.endpoint import locate
+from oculo.bus.endpoint import locate
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.messages.motor import GetMotorState, Resume, Stop

@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 
 import oculo
-from oculo import settings, store
+from oculo import settings
 from oculo.messages import jobs as messages
 from oculo.messages.learner import ExportMap, ImportMap
+from oculo.storage import store
 from oculo_analysis.jobs.front import Front
-from oculo_learner.memory import Memory
+from oculo_learner.store import HeadStore
 from oculo_sim import device
 from tests.harness.system import system
 from tests.harness.waiting import until
@@ -63,7 +64,7 @@ def test_the_gaze_record_and_the_order_to_follow_open(home):
     with system(home, ["broker"]) as (_, supervisor):
         client = redis_of(home, supervisor)
         fixations = store.read_gaze(client, "default").fixations
-        _, order = Memory(client, "default", "scene").load()
+        _, order = HeadStore(client, "default", "scene").load()
     assert [each.trial for each in fixations] == [1] * 4
     assert (fixations[-1].pan, fixations[-1].tilt, fixations[-1].duration_ms) == (69, 36, None)
     assert (order.detector, order.home, order.units) == ("tag:7", (69, 36), "VISCA steps")

@@ -9,8 +9,8 @@ import pytest
 import zmq
 
 import oculo
-from oculo import wire
-from oculo_broker.keyring import Keyring
+from oculo.bus import wire
+from oculo_broker.auth.keyring import Keyring
 from tests.harness.broker import ask, dealer, endpoint_of, frames
 from tests.harness.system import alive, system
 from tests.resilience.support import LEARNING_SIDE, looks_true, simulator, until_idle, urls

@@ -14,9 +14,9 @@ from oculo import settings
 from oculo.errors import OculoError
 from oculo.messages.learner import GetLearnerState, Look
 from oculo.messages.motor import GetMotorState, Move
-from oculo_broker import enrolment
-from oculo_broker.access import Grant
-from oculo_broker.keyring import Keyring
+from oculo_broker.auth import enrolment
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring
 from tests.harness.broker import port_of, refusal
 from tests.harness.fakes.link import link_to
 from tests.harness.system import system

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from oculo.options.analysis import AnalysisOptions
-from oculo.results import replace_together
+from oculo.storage.results import replace_together
 from oculo_analysis.local import finish
 from oculo_analysis.measures import habituated_at
 from oculo_analysis.prepare import prepare, quietly

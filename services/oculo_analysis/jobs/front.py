@@ -10,13 +10,13 @@ import msgpack
 from prometheus_client import Gauge
 from redis import Redis
 
-from oculo import store
+from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Done, Message
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Chunk, Job, JobList, State
-from oculo.service import Service
 from oculo.settings import Settings
+from oculo.storage import store
 from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.record import Record, check_room
 from oculo_analysis.jobs.tasks import Tasks

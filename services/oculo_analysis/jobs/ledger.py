@@ -13,10 +13,11 @@ from redis.backoff import ConstantBackoff
 from redis.client import Pipeline
 from redis.retry import Retry
 
-from oculo import store, wire
+from oculo.bus import wire
 from oculo.errors import OculoError
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Job, State
 from oculo.settings import Settings
+from oculo.storage import store
 from oculo_analysis.jobs.record import MAX_ERROR_CHARACTERS, Record
 
 _ALL, _ACTIVE, _PROGRESSED = "oculo:jobs:all", "oculo:jobs:active", "oculo:jobs:progressed_s"

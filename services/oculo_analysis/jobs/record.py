@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgpack
 
-from oculo import wire
+from oculo.bus import wire
 from oculo.errors import OculoError
 from oculo.messages.jobs import Job
 

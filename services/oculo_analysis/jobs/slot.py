@@ -10,9 +10,9 @@ from prometheus_client import Counter, Gauge
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from oculo import store
 from oculo.errors import OculoError
 from oculo.settings import Settings
+from oculo.storage import store
 from oculo_analysis.jobs.ledger import Ledger, patient_ledger
 from oculo_analysis.jobs.runner import CrashError, Order, Report, Runner
 from oculo_analysis.jobs.tasks import FAILURES, Tasks

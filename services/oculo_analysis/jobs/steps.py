@@ -14,11 +14,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgpack
 
-from oculo import archive, logs, settings
+from oculo import logs, settings
 from oculo.errors import OculoError
-from oculo.gaze_record import GazeRecord
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES
 from oculo.options.analysis import AnalysisOptions
+from oculo.storage import archive
+from oculo.storage.gaze_record import GazeRecord
 from oculo_analysis.jobs.ledger import Ledger, patient_ledger
 from oculo_analysis.jobs.record import MAX_NETWORKS, Record, check_room
 from oculo_analysis.jobs.runner import Order, Report

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 from prometheus_client import Gauge
 
-from oculo.service import Service
+from oculo.bus.service import Service
 from oculo.settings import Settings
 from oculo_analysis.cores import usable_cores
 from oculo_analysis.jobs.slot import GPU_BATCH, Slot

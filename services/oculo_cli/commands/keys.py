@@ -50,10 +50,11 @@ def enrol(
     """On the broker's machine: make a key file, to copy to another."""
     from pydantic import ValidationError
 
-    from oculo import key_file, settings
-    from oculo.files import write_private
-    from oculo_broker import enrolment
-    from oculo_broker.access import Grant
+    from oculo import settings
+    from oculo.storage import key_file
+    from oculo.storage.files import write_private
+    from oculo_broker.auth import enrolment
+    from oculo_broker.auth.grants import Grant
 
     if head is not None and role != "robot":
         raise OculoError("Only a robot's key is bound to a head. Drop --head.", "invalid")
@@ -90,8 +91,9 @@ def use(
     file: Annotated[Path, typer.Argument(help="From `oculo keys enrol`; - reads it from a pipe.")],
 ) -> None:
     """On the enrolled machine: install its key, so that no command needs --key."""
-    from oculo import key_file, settings
-    from oculo.files import write_private
+    from oculo import settings
+    from oculo.storage import key_file
+    from oculo.storage.files import write_private
 
     with sys.stdin.buffer if file == STANDARD_STREAM else file.open("rb") as stream:
         key = key_file.parse(
@@ -107,7 +109,7 @@ def use(
 def list_() -> None:
     """List the keys that the broker admits: name, role and head."""
     from oculo import settings
-    from oculo_broker.keyring import Keyring
+    from oculo_broker.auth.keyring import Keyring
 
     grants = Keyring(settings.find_home()).grants()
     for grant in grants:
@@ -120,7 +122,7 @@ def list_() -> None:
 def revoke(name: str) -> None:
     """On the broker's machine: shut a key out, at once."""
     from oculo import settings
-    from oculo_broker import enrolment
+    from oculo_broker.auth import enrolment
 
     enrolment.revoke(settings.load(), name)
     typer.echo(f"Revoked '{name}'.")

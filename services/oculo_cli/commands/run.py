@@ -38,7 +38,7 @@ def up(
 ) -> None:
     """Run every service on this box, until Ctrl-C. Nothing moves until told."""
     from oculo import logs, settings
-    from oculo.service import until_signalled
+    from oculo.bus.service import until_signalled
     from oculo_camera.sources import check_url
     from oculo_cli import local_system
     from oculo_motor.service import chosen_driver
@@ -95,7 +95,7 @@ def sim(
     motor_port: Annotated[int, typer.Option(min=0, max=65535, help="For VISCA; 0 takes a free one.")] = 0,
 ) -> None:
     """Run a simulated pan-tilt camera, and print the options that reach it."""
-    from oculo.service import until_signalled
+    from oculo.bus.service import until_signalled
     from oculo_sim import device
 
     signalled = until_signalled()

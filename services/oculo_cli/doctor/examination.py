@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
-from oculo.bus import Bus
+from oculo.bus.connection import Bus
 from oculo.settings import Settings
 from oculo_cli.doctor import compute, devices
 from oculo_cli.doctor.devices import Call

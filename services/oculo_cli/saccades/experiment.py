@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oculo.messages.learner import MovementType
-from oculo_learner import retina
-from oculo_learner.evidence import Stance
-from oculo_learner.paper import PaperMap
-from oculo_learner.retina import Array, Retina, in_fovea, length
+from oculo_learner.maps import grid
+from oculo_learner.maps.observations import Stance
+from oculo_learner.maps.paper import PaperMap
+from oculo_learner.vision.coordinates import Array, Retina, in_fovea, length
 from oculo_sim.rig import Rig, direction
 
 RIG = Rig()
@@ -43,7 +43,7 @@ class Run:
         """The share of the picture, outside the fovea, that had a field after this many moves."""
         sites = self.map.sites[: self.moves[moves - 1].fields]
         points = np.random.default_rng(0).uniform(-PICTURE.half_size, PICTURE.half_size, (300, 2))
-        return float(np.mean([retina.covering_site(p, sites) is not None for p in points if not in_fovea(p)]))
+        return float(np.mean([grid.covering_site(p, sites) is not None for p in points if not in_fovea(p)]))
 
 
 def run(seed: int) -> Run:
@@ -65,8 +65,9 @@ def run(seed: int) -> Run:
         paper.begin(stimulus, stance)
         trial: list[Move] = []
         result.trials.append(trial)
-        while (stimulus is None or not in_fovea(stimulus)) and len(trial) < paper.patience:
-            plan, before = paper.plan(stimulus, stance), _where(stance.pose)
+        while (stimulus is None or not in_fovea(stimulus)) and len(trial) < paper.max_saccades:
+            plan = paper.search(stance) if stimulus is None else paper.plan(stimulus, stance)
+            before = _where(stance.pose)
             stance = stance.moved_to(np.round(plan.goal))
             paper.landed(stimulus := sense(stance), stance)
             trial.append(Move(plan.type, before, _where(stance.pose), len(paper.sites)))

@@ -8,8 +8,9 @@ from matplotlib.patches import Circle
 
 from oculo_cli import plots
 from oculo_cli.saccades.experiment import MOVES, PICTURE, Move, Run
-from oculo_learner import retina
-from oculo_learner.evidence import Stance
+from oculo_learner.maps import grid
+from oculo_learner.maps.observations import Stance
+from oculo_learner.vision.coordinates import FOVEA_PX, Array
 
 TYPES = {"A": "A: spontaneous", "B": "B: nearest field", "C": "C: direct"}
 
@@ -48,7 +49,7 @@ def draw(runs: Sequence[Run]) -> Iterator[tuple[str, Figure]]:
 def _grid() -> Figure:
     figure = Figure((6.5, 6.5), layout="constrained")
     axes = figure.subplots()
-    for site, radius_px in zip(retina.SITES, retina.SITE_RADIUS_PX, strict=True):
+    for site, radius_px in zip(grid.SITES, grid.SITE_RADIUS_PX, strict=True):
         axes.add_patch(Circle(site, radius_px, fill=False, linewidth=0.4))
     axes.set(xlim=(-560, 560), ylim=(560, -560), aspect="equal", title="Figure 2. The grid of field sites")
     axes.set(xlabel="pixels from the centre", ylabel="pixels from the centre")
@@ -58,7 +59,7 @@ def _grid() -> Figure:
 def _traces(trials: Sequence[Sequence[Move]], title: str) -> Figure:
     figure = Figure((6.5, 5.5), layout="constrained")
     axes = figure.subplots()
-    plots.draw_picture_frame(axes, *PICTURE, retina.FOVEA_PX)
+    plots.draw_picture_frame(axes, *PICTURE, FOVEA_PX)
     axes.set_title(f"{title}\nThe object's path through the picture, from each square")
     for trial in trials:
         x, y = np.transpose(
@@ -69,7 +70,7 @@ def _traces(trials: Sequence[Sequence[Move]], title: str) -> Figure:
     return figure
 
 
-def _growth(series: dict[str, list[retina.Array]], title: str, label: str) -> Figure:
+def _growth(series: dict[str, list[Array]], title: str, label: str) -> Figure:
     figure = Figure((7, 4.4), layout="constrained")
     axes = figure.subplots()
     moves = np.arange(1, MOVES + 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from oculo_cli.saccades.experiment import MOVES, Move, Run
-from oculo_learner.retina import in_fovea
+from oculo_learner.vision.coordinates import in_fovea
 
 
 def _percent(moves: Sequence[Move], kind: str) -> float:

@@ -19,7 +19,7 @@ from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor.driver import Driver, Options, Wait, distance
-from oculo_motor.drivers.onvif_session import LoginRefused, Refused, Session
+from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, Refused
 
 Mode = Literal["absolute", "relative", "pulses"]
 
@@ -57,18 +57,18 @@ class Onvif(Driver[OnvifOptions]):
         super().__init__(url)
         url.require_host()
         self.identity += f" {self.options.profile}"
-        self._session: Session | None = None
-        self._refusal: tuple[float, LoginRefused] | None = None
+        self._session: OnvifSession | None = None
+        self._refusal: tuple[float, OnvifLoginRefused] | None = None
         self._answers_s: deque[float] = deque(maxlen=5)
 
     def connect(self) -> None:
         if self._refusal and time.monotonic() < self._refusal[0] + LOGIN_PAUSE_S:
-            raise LoginRefused(str(self._refusal[1]))
-        self._session = Session(self.url)
+            raise OnvifLoginRefused(str(self._refusal[1]))
+        self._session = OnvifSession(self.url)
         try:
             configuration = self._session.open(self.options.profile)
             tells = self._session.status().position is not None
-        except LoginRefused as error:
+        except OnvifLoginRefused as error:
             self._refusal = time.monotonic(), error
             raise
         offered: dict[Mode, object] = {
@@ -206,7 +206,7 @@ class Onvif(Driver[OnvifOptions]):
         return self.reckoned
 
     @property
-    def _camera(self) -> Session:
+    def _camera(self) -> OnvifSession:
         if not self._session:
             raise ConnectionError("not connected")
         return self._session

@@ -28,11 +28,11 @@ class Refused(OculoError):
     """The camera is there, and will not do this."""
 
 
-class LoginRefused(OculoError):
+class OnvifLoginRefused(OculoError):
     pass
 
 
-class Status(NamedTuple):
+class PtzStatus(NamedTuple):
     position: Pose | None
     moving: bool
 
@@ -54,7 +54,7 @@ class _Lenient(Plugin):
         return envelope, http_headers
 
 
-class Session:
+class OnvifSession:
     def __init__(self, url: DeviceUrl) -> None:
         self._url = url
         self._loop = asyncio.new_event_loop()
@@ -65,19 +65,19 @@ class Session:
         return self._run(self._open(profile), CONNECT_S)
 
     def call(self, operation: str, **parameters: Any) -> Any:
-        """Raises Refused or LoginRefused for a SOAP fault, and OSError for silence."""
+        """Raises Refused or OnvifLoginRefused for a SOAP fault, and OSError for silence."""
         method = getattr(self._ptz, operation if self._url.user else f"authless_{operation}")
         return self._run(method({"ProfileToken": self._token, **parameters}), REPLY_S)
 
-    def status(self) -> Status:
+    def status(self) -> PtzStatus:
         try:
             status = self.call("GetStatus")
         except Refused:
-            return Status(None, moving=False)
+            return PtzStatus(None, moving=False)
         place = _field(status, "Position", "PanTilt")
         x, y = _field(place, "x"), _field(place, "y")
         moving = str(_field(status, "MoveStatus", "PanTilt")).upper() == "MOVING"
-        return Status(None if x is None or y is None else (x, y), moving)
+        return PtzStatus(None if x is None or y is None else (x, y), moving)
 
     def close(self) -> None:
         for closer in self._closers:
@@ -126,7 +126,7 @@ class Session:
         except (SoapError, onvif.ONVIFError) as error:
             reason = " ".join(stringify_onvif_error(error).split())[:200]
             if re.search(r"authori[sz]|authenticat|status 40[13]", reason, re.IGNORECASE):
-                raise LoginRefused(
+                raise OnvifLoginRefused(
                     f"The camera at {self._url} refuses the login. Check the user and the password; many "
                     "cameras keep ONVIF users apart from others, and must allow WS-UsernameToken."
                 ) from None

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError, needs_extra
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import Driver, Options, Pair, Wait, distance
+from oculo_motor.driver import Driver, Options, TwoValues, Wait, distance
 
 with needs_extra("pca9685"):
     from adafruit_blinka import Lockable
@@ -36,9 +36,9 @@ class _Bus(I2C, Lockable):  # type: ignore[misc]
 
 
 class Pca9685Options(Options):
-    channels: Pair[Annotated[int, Field(ge=0, le=15)]] = (0, 1)
+    channels: TwoValues[Annotated[int, Field(ge=0, le=15)]] = (0, 1)
     address: Annotated[int, BeforeValidator(lambda text: int(text, 0)), Field(ge=0x40, le=0x7F)] = 0x40
-    pulse: Pair[Annotated[float, Field(ge=300, le=3000)]] = (750, 2250)
+    pulse: TwoValues[Annotated[float, Field(ge=300, le=3000)]] = (750, 2250)
     """The microseconds that mean 0° and 180°."""
     speed: float = Field(default=120, ge=10, le=720)
     """In degrees a second."""

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import Driver, Options, Pair, Wait
+from oculo_motor.driver import Driver, Options, TwoValues, Wait
 
 STEPS_PER_TURN = 4096
 STEPS_PER_DEGREE = STEPS_PER_TURN / 360
@@ -26,7 +26,7 @@ class Register(NamedTuple):
 
 
 class ServoOptions(Options):
-    ids: Pair[Annotated[int, Field(ge=0, le=252)]] = (1, 2)
+    ids: TwoValues[Annotated[int, Field(ge=0, le=252)]] = (1, 2)
     baud: PositiveInt | None = Field(default=None, le=4_000_000)
     speed: float = Field(default=90, ge=5, le=720)
     """In degrees a second."""

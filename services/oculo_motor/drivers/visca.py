@@ -12,7 +12,7 @@ from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor.driver import Driver, Options, Wait
-from oculo_motor.drivers.visca_lines import SONY_PORT, Line, Serial, SonyUdp, Tcp, Udp
+from oculo_motor.drivers.visca_transport import SONY_PORT, Line, Serial, SonyUdp, Tcp, Udp
 
 TCP_PORT = 5678
 REPLY_S = 0.4

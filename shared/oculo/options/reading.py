@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from oculo.errors import OculoError
-from oculo.results import is_result
+from oculo.storage.results import is_result
 
 MAX_FILES = 50_000
 TABLE_SUFFIXES = (".asc", ".csv", ".dat", ".ods", ".tab", ".tsv", ".txt", ".xls", ".xlsx")

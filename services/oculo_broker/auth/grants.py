@@ -1,0 +1,36 @@
+"""Roles: which services the holder of a key may call, and which it may provide."""
+
+from typing import Literal
+
+from oculo.messages.base import Message, Name
+
+Role = Literal["box", "operator", "robot", "worker", "jobs"]
+
+_MAY_CALL: dict[Role, set[str]] = {
+    "operator": {"camera", "motor", "learner", "analysis", "console"},
+    "robot": {"camera", "motor", "learner"},
+    "jobs": {"analysis"},
+}
+_MAY_SERVE: dict[Role, set[str]] = {"robot": {"camera", "motor"}, "worker": {"worker"}}
+
+
+class Grant(Message):
+    """What the holder of one key is allowed. The box's own key is allowed everything."""
+
+    name: Name
+    role: Role
+    head: Name | None = None
+    """The only head that it may touch; None for all."""
+
+    def may_call(self, service: str, head: str | None) -> bool:
+        """Also decides who hears that service's events. A `head` of None means every head."""
+        return service == "broker" or self._allows(_MAY_CALL, service, head)
+
+    def may_serve(self, service: str, head: str | None) -> bool:
+        return service != "broker" and self._allows(_MAY_SERVE, service, head)
+
+    def _allows(self, table: dict[Role, set[str]], service: str, head: str | None) -> bool:
+        return self.role == "box" or (service in table.get(self.role, ()) and self.head in (None, head))
+
+
+EVERYTHING = Grant(name="box", role="box")

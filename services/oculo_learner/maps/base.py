@@ -1,0 +1,128 @@
+"""The interface of a map. Nothing outside this package asks which kind it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Protocol
+
+from oculo.messages.learner import FieldMap, LinkedField, MovementType
+from oculo_learner.maps.grid import SITE_RADIUS_PX, SITES
+from oculo_learner.maps.observations import Observation, Stance
+from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina
+
+
+class Plan(NamedTuple):
+    goal: Array
+    type: MovementType = "A"
+
+
+class Explorer(Protocol):
+    """The moves that a map may ask for while it explores. Each raises once exploring has to end."""
+
+    origin: Array
+    """The pose at which exploring began."""
+    directions: Array
+    """For each motor, 1 or -1: the way in which it has more room."""
+    by_target: bool
+    """Whether the scene has no texture, so that only a lone target showed the last move."""
+    failures: int
+    """How many moves in a row have shown nothing."""
+
+    @property
+    def sight(self) -> tuple[Stance, Retina, Array | None]:
+        """Where the head is, its picture's size, and the lone target if one is in view."""
+
+    def probe(self) -> Array:
+        """Tries each motor with a small move. Gives how far one unit of each shifts the picture."""
+
+    def move(self, goal: Array) -> object: ...
+
+    def try_move(self, goal: Array) -> Observation | None:
+        """Makes a move to learn from, and takes it back if it led out of sight of everything."""
+
+    def fixate(self, stimulus: Array) -> None: ...
+
+
+class SaccadeMap(ABC):
+    """Overlapping fields on the retina, linked to motor values.
+
+    For each stimulus the controller calls `begin`. For each saccade it calls `plan`, then `learn` if it could
+    match the pictures, then `landed`.
+    """
+
+    max_saccades: ClassVar[int]
+    """The most saccades to spend on one stimulus."""
+    exploring_moves: ClassVar[int]
+    """The most moves to spend on exploring, unless the user gives a number."""
+
+    @property
+    @abstractmethod
+    def blank(self) -> bool:
+        """Whether it has to explore before it can plan."""
+
+    @property
+    @abstractmethod
+    def good(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def expected_miss_px(self) -> float | None: ...
+
+    @property
+    @abstractmethod
+    def sites(self) -> list[int]:
+        """The sites that hold a field, oldest first."""
+
+    @abstractmethod
+    def links(self, stance: Stance) -> Array:
+        """[fields, 2]: the move that each field is linked to."""
+
+    @abstractmethod
+    def begin(self, stimulus: Array | None, stance: Stance) -> None:
+        """Starts on a new stimulus, or on a move that has none."""
+
+    @abstractmethod
+    def plan(self, stimulus: Array, stance: Stance) -> Plan: ...
+
+    @abstractmethod
+    def explore(self, explorer: Explorer, *, briefly: bool) -> None:
+        """Looks around until it is good, or with `briefly` only until it can plan."""
+
+    @abstractmethod
+    def predict(self, points: Array, start: Stance, end: Stance) -> Array | None:
+        """The map in reverse: where these points, [n, 2], will be after the move. None if it can't tell."""
+
+    def carry(self, point: Array, start: Stance, end: Stance) -> Array | None:
+        """Like `predict`, but None unless the answer is precise enough to fixate."""
+        return None
+
+    def can_locate(self, point: Array, retina: Retina) -> bool:
+        """Whether it can aim at this point. Without a model of the lens, only the picture is mapped."""
+        return retina.sees(point)
+
+    def search(self, stance: Stance) -> Plan | None:
+        """A move that may bring back a stimulus that is out of sight. None if it has no way to search."""
+        return None
+
+    def must_explore(self, keeps_overshooting: Callable[[], bool]) -> bool:
+        """Whether it has to explore before a look. It may ask whether the last looks lost the scene."""
+        return self.blank
+
+    def drawn(self, picture: Retina, stance: Stance) -> FieldMap:
+        """Both layers, in a camera's pixels."""
+        fields = []
+        for site, move in zip(self.sites, self.links(stance).tolist(), strict=True):
+            x, y = picture.pixel(SITES[site])
+            fields.append(LinkedField(x=x, y=y, radius_px=SITE_RADIUS_PX[site] * picture.scale, move=move))
+        return FieldMap(
+            width=picture.width, height=picture.height, fovea_px=FOVEA_PX * picture.scale, fields=fields
+        )
+
+    def surprised_by(self, pair: Observation) -> bool:
+        """Whether this shift goes against what it is sure of, and so deserves a second look."""
+        return False
+
+    def learn(self, pair: Observation) -> None:  # noqa: B027
+        """Takes in how the scene shifted."""
+
+    def landed(self, stimulus: Array | None, stance: Stance) -> None:  # noqa: B027
+        """Takes in where the stimulus is now; None if it is out of view."""

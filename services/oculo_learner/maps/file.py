@@ -1,0 +1,57 @@
+"""A map as JSON: the same text in the store and in an exported file."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, ValidationError
+
+from oculo.errors import OculoError, explain
+from oculo.messages.base import Message
+from oculo.messages.camera import DetectorName
+from oculo.messages.learner import LearnerName
+from oculo_learner.maps.observations import StoredStance
+from oculo_learner.maps.paper import PaperMap, StoredPaperMap
+from oculo_learner.maps.scene.map import SceneMap
+from oculo_learner.maps.scene.stored import StoredSceneMap
+
+FORMAT = 1
+
+
+class _Cover(Message):
+    oculo_map: int
+
+
+class StoredMap(Message):
+    oculo_map: Literal[1] = 1
+    """The format's version."""
+    units: str | None = None
+    size: tuple[PositiveInt, PositiveInt] = (640, 480)
+    """Of the latest picture."""
+    stance: StoredStance | None = None
+    still_target: DetectorName | None = None
+    moves: Annotated[int, Field(ge=0)] = 0
+    map: Annotated[StoredSceneMap | StoredPaperMap, Field(discriminator="learner")]
+
+    def restore(self) -> SceneMap | PaperMap:
+        return SceneMap(self.map) if isinstance(self.map, StoredSceneMap) else PaperMap(self.map)
+
+
+def blank(learner: LearnerName) -> StoredMap:
+    return StoredMap(map=StoredSceneMap() if learner == "scene" else StoredPaperMap())
+
+
+def parse(text: str | bytes, learner: LearnerName) -> StoredMap:
+    try:
+        if (version := _Cover.model_validate_json(text).oculo_map) > FORMAT:
+            raise OculoError(
+                f"The map has format {version}, from a newer Oculo; this one reads {FORMAT}.", "bad_map"
+            )
+        stored = StoredMap.model_validate_json(text)
+    except ValidationError as error:
+        raise OculoError(f"The map is damaged, or is no map ({explain(error)}).", "bad_map") from None
+    if stored.map.learner != learner:
+        raise OculoError(
+            f"The map is the {stored.map.learner} learner's, and the {learner} learner is running. "
+            f"Start Oculo with --learner {stored.map.learner}.",
+            "bad_map",
+        )
+    return stored

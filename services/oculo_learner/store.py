@@ -1,0 +1,154 @@
+"""What the learner keeps in Redis for one head. Writes wait in memory while Redis is away."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Literal, cast
+
+import redis
+from pydantic import ValidationError
+from redis.client import Pipeline
+
+from oculo.bus import wire
+from oculo.errors import OculoError
+from oculo.messages.base import Message
+from oculo.messages.learner import LearnerName
+from oculo.messages.motor import Pose
+from oculo.storage import store
+from oculo.storage.gaze_record import FIXATIONS_KEPT, FIXATIONS_PER_TRIAL, Fixation
+from oculo_learner.maps.file import StoredMap
+
+EARLIER_MAPS_KEPT = 20
+
+log = logging.getLogger(__name__)
+
+
+class FollowOrder(Message):
+    format: Literal[1] = 1
+    detector: str
+    home: Pose | None
+    units: str
+    """Those of `home`."""
+    stops: int
+    """The motor's count of stops when it was given. A later stop ends it, even one that we missed."""
+
+
+class HeadStore:
+    def __init__(self, client: redis.Redis, head: str, learner: LearnerName) -> None:
+        self._client = client
+        self._map_key, self._earlier_key, self._follow_key, self._gaze_key, self._count_key = (
+            store.head_key(head, name)
+            for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
+        )
+        self._writing = threading.Lock()
+        self._latest: dict[str, Message | None] = {}
+        self._written: dict[str, Message | None] = {}
+        self._gaze_writes: deque[Callable[[Pipeline], object]] = deque(maxlen=2 * FIXATIONS_KEPT)
+        self._fixations = 0
+
+    @property
+    def saved(self) -> bool:
+        return not self._unsaved() and not self._gaze_writes
+
+    @property
+    def holds_withdrawn_order(self) -> bool:
+        """Whether Redis may still have an order to follow that has since ended."""
+        unsaved = self._unsaved()
+        return self._follow_key in unsaved and unsaved[self._follow_key] is None
+
+    def load(self) -> tuple[bytes | None, FollowOrder | None]:
+        """The stored map, as it is, and the standing order to follow."""
+        with store.reachable():
+            stored = self._client.mget(self._map_key, self._follow_key, self._count_key)
+        text, order, count = cast("list[bytes | None]", stored)
+        self._fixations = int(count or 0)
+        try:
+            return text, FollowOrder.model_validate_json(order) if order else None
+        except ValidationError:
+            log.warning("%s is damaged, or from a newer Oculo, so the head does not follow", self._follow_key)
+            return text, None
+
+    def earlier(self, steps_back: int) -> bytes:
+        with store.reachable():
+            text = cast("bytes | None", self._client.lindex(self._earlier_key, steps_back - 1))
+        if text is None:
+            raise OculoError(f"There is no map from {steps_back} replacement(s) ago.", "invalid")
+        return text
+
+    def replace_map(self, new: StoredMap | None) -> None:
+        """Keeps the map that it replaces, whatever state that is in. Raises if Redis is away."""
+        with self._writing, store.reachable():
+            self._write()
+            old = cast("bytes | None", self._client.get(self._map_key))
+            batch = self._client.pipeline()
+            if old:
+                batch.lpush(self._earlier_key, old)
+                batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
+            _put(batch, self._map_key, new)
+            batch.execute()
+
+    def keep_map(self, stored: StoredMap) -> None:
+        self._latest[self._map_key] = stored
+
+    def keep_order(self, order: FollowOrder | None) -> None:
+        self._latest[self._follow_key] = order
+
+    def keep_fixation(self, pose: Pose, patch: bytes) -> Fixation:
+        fixation = Fixation(
+            trial=self._fixations // FIXATIONS_PER_TRIAL + 1, pan=pose[0], tilt=pose[1], patch=patch
+        )
+        self._fixations += 1
+        self._gaze_writes.append(lambda batch: batch.rpush(self._gaze_key, wire.pack(fixation)))
+        return fixation
+
+    def amend_last_fixation(self, fixation: Fixation) -> None:
+        def write(batch: Pipeline) -> None:
+            batch.rpop(self._gaze_key)
+            batch.rpush(self._gaze_key, wire.pack(fixation))
+
+        self._gaze_writes.append(write)
+
+    def save(self, wait_s: float = 5.0) -> None:
+        """Writes what is waiting, if Redis is there."""
+        if self.saved or not self._writing.acquire(timeout=wait_s):
+            return
+        try:
+            self._write()
+        except redis.RedisError as error:
+            log.debug("Not saved yet: %s", error)
+        finally:
+            self._writing.release()
+
+    def _write(self) -> None:
+        values, gaze_writes = self._unsaved(), self._gaze_writes.copy()
+        batch = self._client.pipeline()
+        for key, value in values.items():
+            _put(batch, key, value)
+        for write in gaze_writes:
+            write(batch)
+        batch.ltrim(self._gaze_key, -FIXATIONS_KEPT, -1)
+        batch.set(self._count_key, self._fixations)
+        batch.execute()
+        for _ in gaze_writes:
+            self._gaze_writes.popleft()
+        self._written |= values
+
+    def _unsaved(self) -> dict[str, Message | None]:
+        latest, written = self._latest.copy(), self._written
+        return {
+            key: value for key, value in latest.items() if key not in written or written[key] is not value
+        }
+
+
+def has_map(client: redis.Redis, head: str, learner: LearnerName) -> bool:
+    key = store.head_key(head, f"map:{learner}")
+    with store.reachable():
+        return bool(client.exists(key, f"{key}:earlier"))
+
+
+def _put(batch: Pipeline, key: str, value: Message | None) -> None:
+    if value is None:
+        batch.delete(key)
+    else:
+        batch.set(key, value.model_dump_json())

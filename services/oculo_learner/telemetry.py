@@ -1,0 +1,97 @@
+"""Reports one head's saccades and looks: as metrics, as events, and in the record of its gaze."""
+
+import math
+from collections import deque
+
+import cv2
+from prometheus_client import Counter, Gauge, Histogram
+
+from oculo.bus.connection import Bus
+from oculo.messages.learner import Looked, LookEnded, Moved
+from oculo.storage.gaze_record import PATCH_PX, Fixation
+from oculo_learner.control.saccade import Saccade
+from oculo_learner.maps.base import SaccadeMap
+from oculo_learner.store import HeadStore
+from oculo_learner.vision.coordinates import in_fovea, length
+
+RATE_WINDOW_MOVES = 20
+LONGEST_FIXATION_S = 60.0
+"""Longer than this, the head was idle and not fixating."""
+
+MOVES = Counter("oculo_moves", "Motor commands, by the paper's movement type.", ["head", "type"])
+FIELDS_CREATED = Counter("oculo_fields_created", "Fields created.", ["head"])
+LEARNING_RATE = Gauge("oculo_learning_rate", "New fields for each move, over the last 20 moves.", ["head"])
+FIELDS = Gauge("oculo_fields", "Fields in the map.", ["head"])
+EXPECTED_MISS = Gauge(
+    "oculo_expected_miss_pixels", "The map's own estimate of its miss, at 640 x 480.", ["head"]
+)
+LOOKS = Counter("oculo_looks", "Stimuli looked at, by outcome.", ["head", "outcome"])
+SACCADES = Histogram(
+    "oculo_saccades_per_fixation",
+    "Moves from a stimulus to its fixation.",
+    ["head"],
+    buckets=(1, 2, 3, 5, 10, 20),
+)
+LANDING_ERROR = Histogram(
+    "oculo_landing_error_pixels",
+    "How far the first saccade left the stimulus from the centre, at 640 x 480.",
+    ["head"],
+    buckets=(0.5, 1, 2, 5, 10, 20, 50, 100, 200),
+)
+
+
+class Telemetry:
+    def __init__(self, bus: Bus, head: str, head_store: HeadStore) -> None:
+        self._bus, self._head, self._store = bus, head, head_store
+        self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
+        self._fixation: tuple[Fixation, float] | None = None
+        self.recent_saccades: deque[int] = deque(maxlen=100)
+        # Prometheus misses the first rise of a series that does not start at zero.
+        for kind in "ABC":
+            MOVES.labels(head, kind)
+        LOOKS.labels(head, "fixated")
+        for metric in (FIELDS_CREATED, LEARNING_RATE, SACCADES, LANDING_ERROR):
+            metric.labels(head)
+
+    def map_changed(self, saccade_map: SaccadeMap) -> None:
+        FIELDS.labels(self._head).set(len(saccade_map.sites))
+        EXPECTED_MISS.labels(self._head).set(saccade_map.expected_miss_px or math.nan)
+
+    def saccade_made(self, step: Saccade, saccade_map: SaccadeMap) -> None:
+        MOVES.labels(self._head, step.plan.type).inc()
+        FIELDS_CREATED.labels(self._head).inc(step.new_fields)
+        self._new_fields.append(step.new_fields)
+        LEARNING_RATE.labels(self._head).set(sum(self._new_fields) / len(self._new_fields))
+        self.map_changed(saccade_map)
+        self._record_gaze(step)
+        moved = Moved(
+            type=step.plan.type,
+            move=(step.end.stance.pose - step.start.stance.pose).tolist(),
+            stimulus=None if step.stimulus is None else step.start.retina.pixel(step.stimulus),
+            landing=None if step.landing is None else step.end.retina.pixel(step.landing),
+            fields=len(saccade_map.sites),
+        )
+        self._bus.publish(moved, head=self._head)
+
+    def looked(self, looked: Looked, steps: list[Saccade]) -> None:
+        LOOKS.labels(self._head, looked.outcome).inc()
+        if steps and looked.fixated:
+            SACCADES.labels(self._head).observe(looked.saccades)
+            self.recent_saccades.append(looked.saccades)
+        if steps and steps[0].landing is not None and not (steps[0].stalled or steps[0].fell_short):
+            LANDING_ERROR.labels(self._head).observe(float(length(steps[0].landing)))
+        self._bus.publish(LookEnded(result=looked), head=self._head)
+
+    def _record_gaze(self, step: Saccade) -> None:
+        if self._fixation:
+            fixation, began_s = self._fixation
+            if 0 < (held_s := step.start.frame.time_s - began_s) < LONGEST_FIXATION_S:
+                self._store.amend_last_fixation(fixation.model_copy(update={"duration_ms": 1000 * held_s}))
+        self._fixation = None
+        if step.landing is not None and in_fovea(step.landing):
+            height, width = step.end.grey.shape
+            patch = cv2.getRectSubPix(step.end.grey, (PATCH_PX, PATCH_PX), (width // 2, height // 2))
+            self._fixation = (
+                self._store.keep_fixation(step.end.motor.pose, patch.tobytes()),
+                step.end.frame.time_s,
+            )

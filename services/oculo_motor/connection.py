@@ -1,0 +1,144 @@
+"""The connection to a device: reconnects its driver, applies its limits, and saves its pose."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from oculo.errors import OculoError
+from oculo.messages.motor import Axis, Pose
+from oculo_motor import guard, metrics
+from oculo_motor.driver import Driver, Wait
+from oculo_motor.state_file import StateFile
+
+_PORT_FAULTS: dict[int | None, str] = {
+    errno.ENOENT: "does not exist. Plug it in; `oculo doctor` lists the ports here.",
+    errno.EACCES: "is closed to this user. Join its group (dialout or i2c), and log in again.",
+    errno.EAGAIN: "is locked by another program. End that, or a second Oculo.",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Interrupted(OculoError):
+    """Ends a move for a reason that is no fault of the device."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    pose: Pose
+    units: str
+    axes: tuple[Axis, Axis]
+
+
+class Connection:
+    """One thread at a time may call the methods. Any thread may ask for `reading`, which never waits."""
+
+    def __init__(self, driver: Driver[Any], file: StateFile) -> None:
+        self._driver, self._file = driver, file
+        self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", "no_motor")
+        self._connected = False
+        self._halt_owed = file.device.moving
+        driver.notes = dict(file.device.notes)
+
+    @property
+    def reading(self) -> Reading:
+        """As last read. Raises OculoError if the device did not answer then."""
+        if isinstance(latest := self._latest, OculoError):
+            raise OculoError(str(latest), latest.code)
+        return latest
+
+    def refresh(self) -> None:
+        """Connects if need be, delivers a halt that the device has missed, and reads the pose."""
+        driver = self._driver
+        with self._watching():
+            if not self._connected:
+                self._connect()
+            if self._halt_owed:
+                driver.halt()
+                self._halt_owed = False
+            pose = driver.read()
+            axes = guard.travel(driver.axes, driver.options, driver.cautious, self._centre(pose))
+            self._remember(moving=False)
+        if isinstance(self._latest, OculoError):
+            log.info("The head at %s answers", driver.url)
+        self._latest = Reading(pose, driver.units, axes)
+        metrics.CONNECTED.set(1)
+
+    def move(self, goal: Pose, wait: Wait) -> None:
+        centre = self._centre(self.reading.pose) if self._driver.cautious else None
+        self._remember(centre=centre, moving=self._driver.reckoned is not None)
+        try:
+            with self._watching():
+                try:
+                    wait(0)
+                    self._driver.move(goal, wait)
+                except Exception:
+                    self._halt_owed = True
+                    with suppress(OSError, OculoError):
+                        self._driver.halt()
+                        self._halt_owed = False
+                    self._remember()
+                    raise
+        except Interrupted:
+            with suppress(OculoError):
+                self.refresh()
+            raise
+        self.refresh()
+
+    def halt(self) -> None:
+        self._halt_owed = True
+        self.refresh()
+
+    def close(self) -> None:
+        self._connected = False
+        with suppress(OSError):
+            self._driver.close()
+
+    def _connect(self) -> None:
+        driver, record = self._driver, self._file.device
+        driver.connect()
+        self._connected = True
+        if driver.reckoned and record.pose and record.units == driver.units:
+            driver.reckoned = record.pose
+
+    def _centre(self, pose: Pose) -> Pose:
+        """Until its first move, a head may still be turned by hand to where it should be."""
+        return self._driver.options.home or self._file.device.centre or pose
+
+    def _remember(self, **changes: Any) -> None:
+        driver = self._driver
+        if driver.reckoned and (self._file.device.pose or changes.get("moving")):
+            changes |= {"pose": driver.reckoned, "units": driver.units}
+        self._file.keep_of_device(notes=dict(driver.notes), **changes)
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        """Turns a failure of the device into the state's fault, and starts afresh next time."""
+        try:
+            yield
+        except Interrupted:
+            raise
+        except Exception as error:
+            fault = self._explain(error)
+            if str(fault) != str(self._latest):
+                log.warning("%s", fault, exc_info=not isinstance(error, OSError | OculoError))
+            metrics.FAULTS.inc(isinstance(self._latest, Reading))
+            metrics.CONNECTED.set(0)
+            self._latest = fault
+            self.close()
+            raise fault from None
+
+    def _explain(self, error: Exception) -> OculoError:
+        where, advice = self._driver.url, self._driver.advice
+        if isinstance(error, OculoError):
+            message = str(error)
+        elif isinstance(error, OSError) and error.errno in _PORT_FAULTS:
+            message = f"The port of {where} {_PORT_FAULTS[error.errno]}"
+        elif isinstance(error, OSError):
+            message = f"The head at {where} does not answer ({error.strerror or error}). {advice}"
+        else:
+            message = f"The driver for {where} failed with {type(error).__name__}. {advice}"
+        return OculoError(message, "no_motor")

@@ -1,0 +1,188 @@
+"""Oculo from Python. Every call blocks until it is done, and raises OculoError if it can't be."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from weakref import WeakSet
+
+from pydantic import ValidationError
+
+from oculo.bus.connection import Bus
+from oculo.client.status import Status, summarise
+from oculo.errors import OculoError, explain
+from oculo.messages import camera, learner, motor
+from oculo.messages.base import Command, Message, R
+from oculo.messages.broker import ListServices
+from oculo.messages.console import GetConsoleAddress
+from oculo.settings import Settings
+
+if TYPE_CHECKING:
+    from oculo.client.jobs import Jobs
+
+M = TypeVar("M", bound=Message)
+
+HeadEvent = learner.Moved | learner.LookEnded
+
+EVENTS_KEPT = 1000
+
+
+class Events(Iterator[HeadEvent]):
+    """Events in order. A reader that falls `EVENTS_KEPT` behind loses the oldest."""
+
+    def __init__(self, timeout_s: float | None) -> None:
+        self._timeout_s = timeout_s
+        self._unread: deque[HeadEvent] = deque(maxlen=EVENTS_KEPT)
+        self._change = threading.Condition()
+        self._closed = False
+
+    def __next__(self) -> HeadEvent:
+        with self._change:
+            self._change.wait_for(lambda: self._unread or self._closed, self._timeout_s)
+            if not self._unread:
+                raise StopIteration
+            return self._unread.popleft()
+
+    def put(self, event: HeadEvent) -> None:
+        with self._change:
+            if not self._closed:
+                self._unread.append(event)
+                self._change.notify()
+
+    def close(self) -> None:
+        """Ends the iteration, from any thread, once what has already come is read."""
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+
+
+class Client:
+    """One head of a running system, from `oculo.connect()`. Threads may share it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.bus = Bus(settings).__enter__()
+        self._readers: WeakSet[Events] = WeakSet()
+        self._readers_lock = threading.Lock()
+        self.bus.subscribe(learner.Moved, self._hear)
+        self.bus.subscribe(learner.LookEnded, self._hear)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends each iteration over `events`. The head goes on following, if it was."""
+        self.bus.__exit__()
+        with self._readers_lock:
+            for reader in self._readers:
+                reader.close()
+
+    def look(self, x: float, y: float, frame: camera.Frame | int | None = None) -> learner.Looked:
+        """Centres a pixel, and returns once the picture has settled.
+
+        Name the `frame` that the pixel came from, and the aim holds even if the head has since moved.
+        A frame taken during a move is refused, with the code "stale_frame".
+        """
+        return self._interruptible(_checked(learner.Look, x=x, y=y, frame=_number(frame)))
+
+    def learn(self, moves: int | None = None, target: str = "green") -> learner.Learned:
+        """Explores until the map is good, with at most `moves` motor commands."""
+        return self._interruptible(_checked(learner.Learn, moves=moves, target=target))
+
+    def follow(self, detector: str | None, lost: learner.WhenLost = "hold") -> None:
+        """Starts following what a detector finds, and returns at once. None or "off" ends it."""
+        off = detector is None or detector.lower() == "off"
+        self.bus.call(_checked(learner.Follow, detector=None if off else detector, lost=lost))
+
+    def cancel(self) -> None:
+        """Ends the look or the learning in progress, after its current move. It needs no `resume`."""
+        self.bus.call(learner.Cancel())
+
+    def stop(self) -> None:
+        """Stops the head, and keeps it stopped until `resume`."""
+        try:
+            self.bus.call(motor.Stop())
+        except OculoError as error:
+            raise OculoError(
+                f"THE STOP IS NOT CONFIRMED, and the head may still move. {error}", error.code
+            ) from None
+
+    def resume(self) -> None:
+        """Releases a stop. Nothing moves until it is told to."""
+        self.bus.call(motor.Resume())
+
+    def frame(self, after: camera.Frame | int | None = None, max_width: int | None = None) -> camera.Frame:
+        """The newest frame, or one newer than `after`. Its `image()` gives the pixels.
+
+        `max_width` shrinks only the image: `look` still counts in the frame's `width` and `height`.
+        """
+        return self.bus.call(_checked(camera.Preview, after=_number(after), max_width=max_width))
+
+    def predict(self, x: float, y: float, move: motor.Pose) -> learner.Pixel | None:
+        """Where this pixel would be after that relative move, in motor units. None if the map is blank."""
+        return self.bus.call(_checked(learner.Predict, x=x, y=y, move=move)).pixel
+
+    def fields(self) -> learner.FieldMap:
+        """Each field of the sensory layer, with the move that it is linked to."""
+        return self.bus.call(learner.GetFields())
+
+    def events(self, timeout_s: float | None = None) -> Events:
+        """Each `Moved` and `LookEnded` from this call on, until none has come for `timeout_s`."""
+        # The answer shows that the broker is there, and has had our subscription.
+        self.bus.call(ListServices())
+        with self._readers_lock:
+            self._readers.add(reader := Events(timeout_s))
+        return reader
+
+    def status(self) -> Status:
+        """Raises only if the broker is away. Any other service's failure is among the `faults`."""
+        services = self.bus.call(ListServices())
+        with ThreadPoolExecutor() as pool:
+            seen = pool.submit(self._ask, camera.GetCameraState())
+            moved = pool.submit(self._ask, motor.GetMotorState())
+            learned = pool.submit(self._ask, learner.GetLearnerState())
+            shown = pool.submit(self._ask, GetConsoleAddress())
+        return summarise(
+            self.bus.head, services, seen.result(), moved.result(), learned.result(), shown.result()
+        )
+
+    @cached_property
+    def jobs(self) -> "Jobs":
+        """The analysis queue."""
+        from oculo.client.jobs import Jobs
+
+        return Jobs(self.bus)
+
+    def _ask(self, command: Command[R]) -> R | OculoError:
+        try:
+            return self.bus.call(command, timeout_s=2)
+        except OculoError as error:
+            return error
+
+    def _interruptible(self, command: Command[R]) -> R:
+        """After Ctrl-C the head must not go on moving for nobody."""
+        try:
+            return self.bus.call(command)
+        except KeyboardInterrupt:
+            self._ask(learner.Cancel())
+            raise
+
+    def _hear(self, event: HeadEvent, _: str) -> None:
+        with self._readers_lock:
+            for reader in self._readers:
+                reader.put(event)
+
+
+def _number(frame: camera.Frame | int | None) -> int | None:
+    return frame.number if isinstance(frame, camera.Frame) else frame
+
+
+def _checked(kind: type[M], **fields: Any) -> M:
+    try:
+        return kind(**fields)
+    except ValidationError as error:
+        raise OculoError(f"Bad value for {explain(error)}.", "invalid") from None

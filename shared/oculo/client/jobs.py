@@ -1,0 +1,165 @@
+"""The analysis queue's client. It needs only the bus: no shared disk, no Redis and no `analysis` extra."""
+
+import io
+import math
+import os
+import re
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from zipfile import ZipFile
+
+from oculo.bus.connection import Bus
+from oculo.errors import OculoError
+from oculo.messages import jobs as messages
+from oculo.messages.base import Command, R
+from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job
+from oculo.options.analysis import AnalysisOptions, stimulus_files
+from oculo.options.reading import gaze_files
+from oculo.storage import archive
+from oculo.storage.results import RESULT_FILES, replace_together
+
+POLL_S, SLOW_POLL_S = 0.1, 1.0
+FIRST_PATIENCE_S = 5.0
+PATIENCE_S = 120.0
+"""How long a queue that has answered before may be away, as in a restart, before a call gives up."""
+_PASSING = ("unreachable", "unavailable", "timeout", "expired", "busy", "no_store")
+
+
+class Jobs:
+    """Every method raises OculoError on a refusal. All but `list` ride out a restart of any service."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._patience_s = FIRST_PATIENCE_S
+
+    def submit(
+        self,
+        files: Iterable[str | Path],
+        stimuli: str | Path | None = None,
+        design: str | Path | None = None,
+        options: AnalysisOptions | None = None,
+        on_upload: Callable[[int, int], None] = lambda sent_bytes, total_bytes: None,
+    ) -> Job:
+        """Uploads gaze files, folders or wildcards with their stimuli, and returns the accepted job."""
+        gaze, job = gaze_files(files), secrets.token_hex(6)
+        name = gaze[0].name[:150] + (f" and {len(gaze) - 1:,} more" if gaze[1:] else "")
+        with tempfile.TemporaryFile() as upload:
+            size = archive.pack(_layout(gaze, stimuli, design), upload)
+            if size > MAX_JOB_BYTES:
+                raise OculoError(
+                    f"The files and stimuli come to {size / 2**30:.1f} GiB compressed, and a job takes "
+                    f"{MAX_JOB_BYTES // 2**30} GiB. Leave out unused stimuli, or use `oculo analyze`."
+                )
+            options = options or AnalysisOptions()
+            self._call(messages.CreateJob(job=job, name=name, options=options, upload_bytes=size))
+            try:
+                for index, data in enumerate(iter(lambda: upload.read(CHUNK_BYTES), b"")):
+                    self._call(messages.Upload(job=job, index=index, data=data))
+                    on_upload(upload.tell(), size)
+                return self._call(messages.StartJob(job=job))
+            except BaseException:
+                with suppress(OculoError):
+                    self._bus.call(messages.DeleteJob(job=job), timeout_s=1)
+                raise
+
+    def submit_head(self, head: str | None = None, options: AnalysisOptions | None = None) -> Job:
+        """Queues the analysis of a robot's own gaze: by default, that of the bus's head."""
+        return self._call(
+            messages.AnalyzeHead(job=secrets.token_hex(6), options=options or AnalysisOptions()), head
+        )
+
+    def list(self) -> Sequence[Job]:
+        """Every job, newest first."""
+        return self._bus.call(messages.ListJobs()).jobs
+
+    def get(self, job: str) -> Job:
+        return self._call(messages.GetJob(job=_checked(job)))
+
+    def wait(
+        self, job: str, timeout_s: float | None = None, on_progress: Callable[[Job], None] = lambda job: None
+    ) -> Job:
+        """Blocks until the job is done. Raises OculoError, with the reason, if it ends in any other way."""
+        deadline_s = math.inf if timeout_s is None else time.monotonic() + timeout_s
+        while True:
+            on_progress(found := self.get(job))
+            if found.ended or time.monotonic() > deadline_s:
+                return _done(found)
+            time.sleep(POLL_S if (found.left_s or 0) < 10 else SLOW_POLL_S)
+
+    def fetch(self, job: str, out: str | Path) -> Sequence[Path]:
+        """Writes a finished job's report and tables into `out`, replacing an earlier result there."""
+        results = ZipFile(self._download(job))
+        replace_together(Path(out), {name: results.read(name) for name in RESULT_FILES})
+        return [Path(out, name) for name in RESULT_FILES]
+
+    def report(self, job: str) -> bytes:
+        """A finished job's report.html."""
+        return ZipFile(self._download(job)).read("report.html")
+
+    def cancel(self, job: str) -> Job:
+        """Returns the job as it then is: one that had ended already is unchanged."""
+        return self._call(messages.CancelJob(job=_checked(job)))
+
+    def delete(self, job: str) -> None:
+        """Removes a job with its results, and stops it if it is running."""
+        self._call(messages.DeleteJob(job=_checked(job)))
+
+    def _download(self, job: str) -> io.BytesIO:
+        found = _done(self.get(job))
+        indices = range(math.ceil(found.result_bytes / CHUNK_BYTES))
+        return io.BytesIO(
+            b"".join(self._call(messages.Download(job=found.id, index=i)).data for i in indices)
+        )
+
+    def _call(self, command: Command[R], head: str | None = None) -> R:
+        deadline_s = time.monotonic() + self._patience_s
+        while True:
+            try:
+                reply = self._bus.call(command, head=head)
+            except OculoError as error:
+                if error.code not in _PASSING or time.monotonic() > deadline_s:
+                    raise
+                time.sleep(POLL_S)
+            else:
+                self._patience_s = PATIENCE_S
+                return reply
+
+
+def _layout(gaze: Sequence[Path], stimuli: str | Path | None, design: str | Path | None) -> dict[str, Path]:
+    """Each file's name in the upload. A gaze file keeps its folder's name, which may be its participant's."""
+    layout: dict[str, Path] = {}
+    paths = [Path(os.path.abspath(path)) for path in gaze]  # noqa: PTH100 - a link keeps its own name
+    for drive in {path.anchor for path in paths}:
+        above = Path(os.path.commonpath([path.parent for path in paths if path.anchor == drive])).parent
+        layout |= {f"gaze/{p.relative_to(above).as_posix()}": p for p in paths if p.anchor == drive}
+    if len(layout) < len(set(paths)):
+        raise OculoError("Files on different drives have the same names. Gather them in one folder.")
+    if stimuli:
+        layout |= {f"stimuli/{p.relative_to(stimuli).as_posix()}": p for p in stimulus_files(Path(stimuli))}
+    if design:
+        if not (design := Path(design)).is_file():
+            raise OculoError(f"There is no design table {design}. `oculo design` drafts one.")
+        layout[f"design/{design.name}"] = design
+    return layout
+
+
+def _checked(job: str) -> str:
+    if not re.fullmatch(messages.JOB_ID, cleaned := job.strip().lower()):
+        raise OculoError(f"There is no job {job!r}. `oculo jobs list` shows the ids.", "not_found")
+    return cleaned
+
+
+def _done(job: Job) -> Job:
+    if job.state == "failed":
+        raise OculoError(f"Job {job.id} failed. {job.error}")
+    if job.state == "cancelled":
+        raise OculoError(f"Job {job.id} was cancelled.", "cancelled")
+    if job.state != "done":
+        raise OculoError(
+            f"Job {job.id} is still {job.state}. Follow it with `oculo jobs wait {job.id}`.", "unfinished"
+        )
+    return job

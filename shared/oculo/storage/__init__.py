@@ -1,0 +1,1 @@
+"""What more than one service keeps in files or in Redis."""

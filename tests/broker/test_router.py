@@ -1,0 +1,232 @@
+"""The broker's decisions, with a clock and connections that the test holds."""
+
+import contextlib
+from collections import defaultdict
+
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oculo.errors import OculoError
+from oculo.messages.broker import SILENCE_S
+from oculo_broker import registry, router
+from oculo_broker.auth.grants import EVERYTHING, Grant
+from oculo_broker.router import Router
+from tests.harness.broker import frames
+
+
+class Board:
+    """A peer's address is its key's name, and then anything after a slash."""
+
+    def __init__(self):
+        self.now_s, self.inboxes, self.gone = 100.0, defaultdict(list), set()
+        self.grants = {
+            "box": EVERYTHING,
+            "pi": Grant(name="pi", role="robot", head="door"),
+            "operator": Grant(name="operator", role="operator"),
+            "laptop": Grant(name="laptop", role="jobs"),
+            "tower": Grant(name="tower", role="worker"),
+        }
+        self.router = Router(self._deliver, self.grants.get, self.now_s)
+
+    def _deliver(self, address, message):
+        if address.decode() in self.gone:
+            return "gone"
+        header, body = map(msgpack.unpackb, message)
+        self.inboxes[address.decode()].append(header | {"body": body})
+        return "queued"
+
+    def send(self, peer, topic, body=None, key=None, **header):
+        """Gives the code of the refusal, if there is one."""
+        try:
+            message = frames(topic, body, **{"head": "door"} | header)
+            self.router.receive(peer.encode(), key or peer.partition("/")[0], message, self.now_s)
+        except OculoError as error:
+            return error.code
+        return None
+
+    def hello(self, peer, head="door", **hello):
+        return self.send(peer, "broker.hello", hello, head=head)
+
+    def heard(self, peer):
+        """All that it was sent since last asked, but for welcomes."""
+        return [message for message in self.inboxes.pop(peer, []) if message["topic"] != "broker.hello"]
+
+    def wait(self, seconds):
+        self.now_s += seconds
+        self.router.sweep(self.now_s)
+
+    def services(self, peer="box/asker"):
+        self.send(peer, "broker.services")
+        (answer,) = self.heard(peer)
+        return {(info["service"], info["head"]): info["alive"] for info in answer["body"]["services"][1:]}
+
+
+@pytest.fixture
+def board():
+    return Board()
+
+
+def test_callers_who_use_the_same_id_each_get_their_own_answer_once(board):
+    board.hello("pi", service="motor", clock_s=7.0)
+    board.send("box/a", "motor.state", id=1)
+    board.send("box/b", "motor.state", id=1)
+    first, second = board.heard("pi")
+    assert first["echo_s"] == 7.0
+    for command, pose in ((second, 2), (first, 1), (first, 3)):
+        board.send("pi", "motor.state", {"pose": pose}, kind="reply", id=command["id"])
+    assert [(m["id"], m["body"]) for m in board.heard("box/a")] == [(1, {"pose": 1})]
+    assert [(m["id"], m["body"]) for m in board.heard("box/b")] == [(1, {"pose": 2})]
+
+
+def test_an_answer_owed_to_an_earlier_broker_does_not_confirm_a_stop(board):
+    board.hello("pi", service="motor")
+    board.send("box", "motor.move")
+    restarted = Board()
+    restarted.hello("pi", service="motor")
+    restarted.send("box", "motor.stop")
+    restarted.send("pi", "motor.move", kind="reply", id=board.heard("pi")[0]["id"])
+    assert restarted.heard("box") == []
+
+
+def test_only_the_service_that_was_asked_can_answer(board):
+    board.hello("pi", service="motor")
+    board.hello("laptop")
+    board.send("box", "motor.stop")
+    board.send("laptop", "motor.stop", kind="reply", id=board.heard("pi")[0]["id"])
+    assert board.heard("box") == []
+
+
+@pytest.mark.parametrize(
+    ("key", "allowed"),
+    [
+        ("operator", {"motor", "camera", "learner", "analysis", "console", "other head"}),
+        ("pi", {"motor", "camera", "learner"}),
+        ("laptop", {"analysis"}),
+        ("tower", set()),
+        ("stranger", set()),
+    ],
+)
+def test_what_each_role_may_call(board, key, allowed):
+    services = "motor", "camera", "learner", "analysis", "console"
+    codes = {service: board.send(key, f"{service}.anything") for service in services}
+    codes["other head"] = board.send(key, "motor.move", head="desk")
+    assert {name for name, code in codes.items() if code != "forbidden"} == allowed
+
+
+def test_a_key_serves_only_as_what_it_was_enrolled_for(board):
+    assert board.hello("pi/1", service="motor", head="desk") == "forbidden"
+    assert board.hello("pi/2", service="motor", every_head=True) == "forbidden"
+    assert board.hello("pi/3", service="learner") == "forbidden"
+    assert board.hello("tower/1", service="analysis", every_head=True) == "forbidden"
+    assert board.hello("operator", service="camera") == "forbidden"
+    assert board.hello("box", service="broker") == "forbidden"
+    assert board.services() == {}
+
+
+def test_events_come_only_from_their_service_and_go_only_to_those_who_may_hear(board):
+    board.hello("box", service="learner", every_head=True)
+    for listener in ("operator", "pi", "laptop"):
+        board.hello(listener, topics=["learner.moved"], every_head=True)
+    board.hello("operator/desk", topics=["learner.moved"], head="desk")
+    for head in ("door", "desk"):
+        board.send("box", "learner.moved", kind="event", head=head)
+    assert board.send("pi", "learner.moved", kind="event") == "forbidden"
+    heard = {peer: [m["head"] for m in board.heard(peer)] for peer in list(board.inboxes)}
+    assert heard == {
+        "box": [],
+        "operator": ["door", "desk"],
+        "pi": ["door"],
+        "laptop": [],
+        "operator/desk": ["desk"],
+    }
+
+
+def test_a_revoked_key_is_sent_nothing_more_even_before_it_next_speaks(board):
+    board.hello("pi", service="motor")
+    board.hello("operator", topics=["learner.moved"])
+    board.hello("box", service="learner")
+    board.send("operator", "learner.export")
+    del board.grants["pi"], board.grants["operator"]
+    board.send("box", "learner.export", kind="reply", id=board.heard("box")[0]["id"])
+    board.send("box", "learner.moved", kind="event")
+    assert board.send("box", "motor.move") == "unavailable"
+    assert board.heard("pi") == board.heard("operator") == []
+
+
+def test_taking_a_dead_services_address_does_not_take_its_commands(board):
+    board.hello("pi", service="motor")
+    board.send("pi", "broker.hello", key="laptop")
+    assert board.send("box", "motor.move") == "unavailable"
+
+
+def test_a_silent_service_is_reported_down_and_its_callers_are_told(board):
+    board.hello("pi", service="motor")
+    board.send("box", "motor.move")
+    board.wait(SILENCE_S + 0.1)
+    assert board.heard("box")[0]["body"]["code"] == "unavailable"
+    assert board.services() == {("motor", "door"): False}
+    board.wait(registry.REMEMBER_S)
+    assert board.services() == {}
+
+
+def test_a_restart_takes_over_at_once_but_another_machine_does_not(board):
+    board.hello("pi/old", service="motor")
+    board.send("box", "motor.move")
+    assert board.hello("box/rival", service="motor") == "busy"
+    board.gone.add("pi/old")
+    board.hello("pi/new", service="motor")
+    assert board.heard("box")[0]["body"]["code"] == "unavailable"
+    board.send("box", "motor.state")
+    assert [message["topic"] for message in board.heard("pi/new")] == ["motor.state"]
+
+
+@pytest.mark.parametrize(
+    ("running_s", "age_s"),
+    [(60, 30), (1, 2), (60, -9000)],
+    ids=["late", "before a restart", "before a reboot"],
+)
+def test_a_stale_command_is_refused_unless_it_is_a_stop(board, running_s, age_s):
+    board.wait(running_s)
+    board.hello("pi", service="motor")
+    assert board.send("box", "motor.move", echo_s=board.now_s - age_s) == "expired"
+    assert board.send("box", "motor.stop", echo_s=board.now_s - age_s) is None
+    assert board.send("box", "motor.move", echo_s=board.now_s - 1) is None
+
+
+def test_a_deaf_service_is_owed_a_bounded_number_of_commands_and_still_gets_a_stop(board):
+    board.hello("pi", service="motor")
+    codes = [board.send("box", "motor.state") for _ in range(router.MAX_UNANSWERED + 1)]
+    assert (set(codes[:-1]), codes[-1]) == ({None}, "busy")
+    assert board.send("box", "motor.stop") is None
+
+
+def test_one_key_cannot_fill_the_roster_now_or_with_its_dead(board):
+    for wave in range(registry.MAX_SILENT // registry.MAX_PEERS_PER_KEY + 2):
+        names = [f"{wave}-{number}" for number in range(registry.MAX_PEERS_PER_KEY + 1)]
+        codes = [board.hello(f"tower/{name}", service="worker", instance=name) for name in names]
+        assert codes.count("busy") == 1
+        board.wait(SILENCE_S + 0.1)
+    assert len(board.router.registry.services) == registry.MAX_SILENT
+    assert board.hello("pi", service="motor") is None
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=5,
+)
+HEADER = st.dictionaries(st.sampled_from(["version", "kind", "id", "head", "echo_s"]), VALUES, max_size=2)
+HELLO = st.dictionaries(st.sampled_from(["service", "pid", "clock_s", "topics", "metrics"]), VALUES)
+
+
+@given(
+    st.lists(st.binary(), max_size=3) | st.builds(lambda h, b: frames("broker.hello", b, **h), HEADER, HELLO)
+)
+def test_nothing_that_arrives_keeps_the_broker_from_answering(message):
+    board = Board()
+    with contextlib.suppress(OculoError):
+        board.router.receive(b"box", "box", message, board.now_s)
+    board.hello("pi", service="motor")
+    assert board.services()["motor", "door"]
