@@ -22,10 +22,10 @@ from scipy.linalg.blas import sgemv, sger
 from scipy.special import expit
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from oculo_analysis.srn import train
-from oculo_analysis.srn.cpu import _aligned
-from oculo_analysis.srn.network import FIRST_CONTEXT, Patterns
-from oculo_analysis.srn.simd import TILE, load, store, zeros
+from oculo_analysis.models.srn import train
+from oculo_analysis.models.srn.cpu import _aligned
+from oculo_analysis.models.srn.network import FIRST_CONTEXT, Patterns
+from oculo_analysis.models.srn.simd import TILE, load, store, zeros
 from tests.harness.srn_reference import autograd, simulated
 
 ROUNDS = 3

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis.prepare import prepare
-from oculo_analysis.srn import train
+from oculo_analysis.models.srn import train
+from oculo_analysis.pipeline.prepare import prepare
 from tests.harness.srn_reference import autograd
 
 
@@ -22,7 +22,7 @@ def main():
     torch.set_num_threads(1)
     osie, options = Path(os.environ["OCULO_TEST_DATA"], "gaze/osie"), AnalysisOptions(runs=1)
     study = prepare([osie / "fixations.csv"], osie / "stimuli", None, options)
-    part = next(part for part in study.parts if part.participant == "s01")
+    part = next(part for part in study.tasks if part.participant == "s01")
     network = part.network(study.sequences[part.sequences])
     nudge = {"learning_rate": network.options.learning_rate * (1 + 1e-15)}
     reference = autograd(network).errors

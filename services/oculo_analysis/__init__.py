@@ -10,7 +10,7 @@ from oculo.errors import OculoError, needs_extra
 
 if TYPE_CHECKING:
     from oculo_analysis.api import analyze, draft_design, measure, read_fixations
-    from oculo_analysis.result import Result
+    from oculo_analysis.pipeline.conclude import Result
 
 __all__ = ["OculoError", "Result", "analyze", "draft_design", "measure", "read_fixations"]
 

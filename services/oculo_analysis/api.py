@@ -8,15 +8,16 @@ from typing import Any
 import pandas as pd
 
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis import local, readers
-from oculo_analysis.prepare import prepare, quietly
-from oculo_analysis.progress import progress_bars
-from oculo_analysis.result import Result
-from oculo_analysis.stimuli import Picture, Stimuli
+from oculo_analysis import readers
+from oculo_analysis.pipeline import run
+from oculo_analysis.pipeline.conclude import Result
+from oculo_analysis.pipeline.prepare import prepare
+from oculo_analysis.progress import progress_bars, quietly
+from oculo_analysis.stimuli import Bgr, Stimuli
 
 PathLike = str | os.PathLike[str]
 Gaze = pd.DataFrame | PathLike | Sequence[PathLike]
-Pictures = PathLike | Mapping[str, Picture] | None
+Pictures = PathLike | Mapping[str, Bgr] | None
 Design = pd.DataFrame | PathLike | None
 
 
@@ -43,9 +44,9 @@ def analyze(
     inputs = _sources(gaze), _stimuli(stimuli), _design(design), AnalysisOptions.of(**settings)
     folder = None if out is None else _path(out)
     if not progress:
-        return local.run(*inputs, folder, device, workers, quietly)
+        return run.run(*inputs, folder, device, workers, quietly)
     with progress_bars() as bars:
-        return local.run(*inputs, folder, device, workers, bars)
+        return run.run(*inputs, folder, device, workers, bars)
 
 
 def measure(gaze: Gaze, stimuli: Pictures = None, design: Design = None, **settings: Any) -> pd.DataFrame:

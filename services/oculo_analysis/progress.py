@@ -8,12 +8,18 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, how much of it is done, and how much there is."""
+
 LOG_EVERY_S = 2.0
 
 
+def quietly(task: str, done: int, total: int) -> None:
+    """The progress callback for callers that show none."""
+
+
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields a callback that takes a task's name, how much of it is done, and its total."""
+def progress_bars() -> Iterator[Progress]:
     console = Console(stderr=True)
     if not console.is_interactive:
         yield _Log()

@@ -7,9 +7,9 @@ from typing import Literal
 import pandas as pd
 
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis.packing import pack, unpack
-from oculo_analysis.parts import Part, parts_of
-from oculo_analysis.patches import Sequences
+from oculo_analysis.features.patches import Sequences
+from oculo_analysis.models.tasks import TrainingTask, training_tasks
+from oculo_analysis.serialization import pack, unpack
 
 Subject = Literal["participants", "simulated", "robot"]
 
@@ -35,9 +35,11 @@ class Study:
     """name, kind, sha256"""
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def tasks(self) -> list[TrainingTask]:
         """The networks to train."""
-        return [part for sequences in self.sequences.values() for part in parts_of(sequences, self.options)]
+        return [
+            task for sequences in self.sequences.values() for task in training_tasks(sequences, self.options)
+        ]
 
     def to_bytes(self) -> bytes:
         return pack(

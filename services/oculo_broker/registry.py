@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oculo.bus import wire
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.broker import Hello
 from oculo_broker.auth.grants import Grant
 
@@ -71,14 +71,14 @@ class Registry:
     def add(self, peer: Peer, grant: Grant) -> None:
         """A new process replaces the old one at once: it is usually the restart of one that crashed."""
         if len(self.peers) >= MAX_PEERS:
-            raise OculoError(f"The broker already has {MAX_PEERS} peers.", "busy")
+            raise OculoError(f"The broker already has {MAX_PEERS} peers.", Code.BUSY)
         if grant.role != "box" and self._per_key[peer.key] >= MAX_PEERS_PER_KEY:
-            raise OculoError(f"This key already has {MAX_PEERS_PER_KEY} connections.", "busy")
+            raise OculoError(f"This key already has {MAX_PEERS_PER_KEY} connections.", Code.BUSY)
         if service_id := peer.service_id:
             if earlier := self.services.get(service_id):
                 if earlier.alive and earlier.key != peer.key:
                     raise OculoError(
-                        f"Another machine is already this {service_id.service}. Rename one.", "busy"
+                        f"Another machine is already this {service_id.service}. Rename one.", Code.BUSY
                     )
                 peer.connects += earlier.connects
             self.services[service_id] = peer

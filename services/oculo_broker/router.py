@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 
 from oculo.bus import wire
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.broker import SILENCE_S, Goodbye, Hello, ListServices, ServiceInfo, Services, Welcome
 from oculo_broker.auth.grants import Grant
 from oculo_broker.registry import Delivery, Peer, Pending, Registry
@@ -36,10 +36,10 @@ class Router:
         header, body = wire.split(frames)
         try:
             if not (grant := self._grant_of(key)):
-                raise OculoError("This key has been revoked. Enrol the machine again.", "forbidden")
+                raise OculoError("This key has been revoked. Enrol the machine again.", Code.FORBIDDEN)
             header.check(now_s)
             if len(body) > wire.MAX_BODY_BYTES:
-                raise OculoError(f"The body is over the limit of {wire.MAX_BODY_BYTES} bytes.", "invalid")
+                raise OculoError(f"The body is over the limit of {wire.MAX_BODY_BYTES} bytes.", Code.INVALID)
             peer = self.registry.peers.get(address)
             if peer and peer.key != key:  # A connection may choose its address, and so a dead peer's.
                 self._drop(peer)
@@ -70,14 +70,14 @@ class Router:
         header = pending.command
         if not grant.may_call(header.service, header.head):
             raise OculoError(
-                f"{_describe(grant)} may not send {header.topic} to '{header.head}'.", "forbidden"
+                f"{_describe(grant)} may not send {header.topic} to '{header.head}'.", Code.FORBIDDEN
             )
         if header.topic == Hello.topic:
             self._greet(pending, grant, wire.unpack(Hello, body))
         elif header.topic == ListServices.topic:
             self._send(pending.caller, header.answer(self._services(grant)))
         elif header.service == "broker":
-            raise OculoError(f"The broker has no command {header.topic}.", "invalid")
+            raise OculoError(f"The broker has no command {header.topic}.", Code.INVALID)
         else:
             self._forward(pending, body)
 
@@ -85,7 +85,7 @@ class Router:
         head = None if hello.every_head else pending.command.head
         if hello.service and not grant.may_serve(hello.service, head):
             whose = f"'{head}'" if head else "every head"
-            raise OculoError(f"{_describe(grant)} may not be the {hello.service} of {whose}.", "forbidden")
+            raise OculoError(f"{_describe(grant)} may not be the {hello.service} of {whose}.", Code.FORBIDDEN)
         welcome = pending.command.answer(Welcome(boot=self._boot, clock_s=pending.sent_s))
         peer = Peer(pending.caller, pending.caller_key, head, hello, pending.sent_s)
         known = self.registry.peers.get(peer.address)
@@ -117,7 +117,7 @@ class Router:
         ours = header.echo_s is None or self._started_s <= header.echo_s <= pending.sent_s
         if not ours and header.topic != "motor.stop":
             raise OculoError(
-                f"The broker restarted, and {header.topic} was not carried out. Try again.", "expired"
+                f"The broker restarted, and {header.topic} was not carried out. Try again.", Code.EXPIRED
             )
         if peer := self.registry.provider(header.service, header.head):
             self._last_id += 1
@@ -129,10 +129,10 @@ class Router:
                 peer.unanswered[relayed.id] = pending
                 return
             if sent == "choked":
-                raise OculoError(f"The {header.service} is too busy. Try again.", "busy")
+                raise OculoError(f"The {header.service} is too busy. Try again.", Code.BUSY)
             self._drop(peer)
         raise OculoError(
-            f"No {header.service} is running for head '{header.head}'. See `oculo status`.", "unavailable"
+            f"No {header.service} is running for head '{header.head}'. See `oculo status`.", Code.UNAVAILABLE
         )
 
     def _answer(self, peer: Peer, header: wire.Header, body: bytes, now_s: float) -> None:
@@ -143,7 +143,9 @@ class Router:
                 peer.round_trip_s = now_s - pending.sent_s
             answer = pending.command.model_copy(update={"kind": header.kind, "echo_s": None})
             if self._pass(pending.caller, pending.caller_key, [wire.pack(answer), body]) == "choked":
-                error = OculoError("Too many answers are waiting to be read. Ask for fewer at once.", "busy")
+                error = OculoError(
+                    "Too many answers are waiting to be read. Ask for fewer at once.", Code.BUSY
+                )
                 self._send(pending.caller, pending.command.refuse(error))
 
     def _event(self, peer: Peer, grant: Grant, header: wire.Header, body: bytes) -> None:
@@ -151,7 +153,7 @@ class Router:
             self._drop(peer, for_good=True)
             return
         if not grant.may_serve(header.service, header.head):
-            raise OculoError(f"{_describe(grant)} may not publish {header.topic}.", "forbidden")
+            raise OculoError(f"{_describe(grant)} may not publish {header.topic}.", Code.FORBIDDEN)
         frames = [wire.pack(header), body]
         for listener in self.registry.peers.values():
             if header.topic in listener.hello.topics and listener.head in (None, header.head):
@@ -166,7 +168,7 @@ class Router:
         self.registry.remove(peer, for_good=for_good)
         for pending in peer.unanswered.values():
             reason = f"The {pending.command.service} went away before it answered. Try again."
-            self._send(pending.caller, pending.command.refuse(OculoError(reason, "unavailable")))
+            self._send(pending.caller, pending.command.refuse(OculoError(reason, Code.UNAVAILABLE)))
         peer.unanswered.clear()
 
 

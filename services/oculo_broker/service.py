@@ -7,7 +7,7 @@ import time
 from prometheus_client import Counter
 
 from oculo.bus.service import until_signalled
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.settings import Settings, host_and_port, is_loopback
 from oculo.storage.files import write_private
 from oculo.storage.key_file import KeyFile
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 MESSAGES = Counter("oculo_broker_messages", "Messages received.")
 REFUSALS = Counter("oculo_broker_refusals", "Messages refused.", ["code"])
-for code in ("busy", "expired", "forbidden", "invalid", "unavailable", "version"):
+for code in (Code.BUSY, Code.EXPIRED, Code.FORBIDDEN, Code.INVALID, Code.UNAVAILABLE, Code.VERSION):
     REFUSALS.labels(code)
 
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 from prometheus_client import Counter, Gauge
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_camera.camera import Exposure
 from oculo_camera.picture import Picture
 
@@ -53,7 +53,7 @@ class LiveFeed:
             fresh = self._arrival.wait_for(lambda: self.streaming and self._number != other_than, STALE_S)
             if fresh and self._newest:
                 return self._newest
-        raise OculoError(f"The camera sends no frames. {self.fault or 'Try `oculo doctor`.'}", "no_frames")
+        raise OculoError(f"The camera sends no frames. {self.fault or 'Try `oculo doctor`.'}", Code.NO_FRAMES)
 
     def _drain(self) -> None:
         while True:
@@ -70,7 +70,7 @@ class LiveFeed:
                 if fault != self.fault:
                     log.warning("%s", fault)
                 self.fault = fault
-                if isinstance(error, OculoError) and error.code == "login":
+                if isinstance(error, OculoError) and error.code == Code.LOGIN:
                     pause_s = AFTER_WRONG_PASSWORD_S
             FAULTS.inc()
             self._newest = None

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 
 JPEG_QUALITY = 90
 
@@ -25,7 +25,7 @@ class Picture:
     def from_jpeg(cls, jpeg: bytes, width: int, height: int) -> Self:
         def decode() -> MatLike:
             if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
-                raise OculoError("The camera sent a damaged frame. Try again.", "no_frames")
+                raise OculoError("The camera sent a damaged frame. Try again.", Code.NO_FRAMES)
             return image
 
         return cls(width, height, decode, jpeg)

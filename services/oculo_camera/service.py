@@ -7,7 +7,7 @@ from prometheus_client import Gauge
 
 from oculo import device_url
 from oculo.bus.service import Service
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
 from oculo.settings import Settings
 from oculo_camera.camera import Camera
@@ -19,7 +19,7 @@ DELAY = Gauge("oculo_camera_delay_seconds", "From the end of a move to a still p
 
 def serve(settings: Settings) -> None:
     if settings.camera is None:
-        raise OculoError("No camera is set. Give --camera URL, or set OCULO_CAMERA.", "invalid")
+        raise OculoError("No camera is set. Give --camera URL, or set OCULO_CAMERA.", Code.INVALID)
     url, password = settings.camera.get_secret_value(), device_url.password(settings)
     check_url(url)
     cv2.setNumThreads(1)

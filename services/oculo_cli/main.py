@@ -1,6 +1,7 @@
 """The entry point: gathers the commands, and turns a failure into one message."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -10,13 +11,29 @@ from oculo_cli.commands import analyze, doctor, gaze_files, head, jobs, keys, ma
 app = typer.Typer(
     help="Aim a pan-tilt camera without calibration, and measure how learnable gaze is.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"max_content_width": 110, "help_option_names": ["--help", "-h"]},
 )
 for module in (run, head, maps, doctor, keys, gaze_files, analyze, jobs, reproduce):
     app.add_typer(module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"oculo {version('oculo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.learner import FieldMap
 
 MOST_NUMBERED_FIELDS = 160
@@ -18,7 +18,7 @@ MOST_NUMBERED_FIELDS = 160
 
 def save(figure: Figure, path: Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise OculoError(f"Can't draw to {path.name}. End its name in .png, .svg or .pdf.", "invalid")
+        raise OculoError(f"Can't draw to {path.name}. End its name in .png, .svg or .pdf.", Code.INVALID)
     figure.savefig(path, dpi=110)
 
 

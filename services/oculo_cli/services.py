@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from oculo.errors import OculoError, needs_extra
+from oculo.errors import Code, OculoError, needs_extra
 
 if TYPE_CHECKING:
     from oculo.settings import Settings
@@ -24,7 +24,7 @@ SERVICES = {
     "motor": Entry("oculo_motor.service"),
     "learner": Entry("oculo_learner.service"),
     "console": Entry("oculo_console.service"),
-    "analysis": Entry("oculo_analysis.jobs.front", "analysis"),
+    "analysis": Entry("oculo_analysis.jobs.service", "analysis"),
     "worker": Entry("oculo_analysis.jobs.worker", "analysis"),
 }
 
@@ -35,7 +35,7 @@ def installed() -> list[str]:
 
 def find(name: str) -> Callable[["Settings"], None]:
     if not (entry := SERVICES.get(name)):
-        raise OculoError(f"There is no service '{name}'. Choose from: {', '.join(SERVICES)}.", "invalid")
+        raise OculoError(f"There is no service '{name}'. Choose from: {', '.join(SERVICES)}.", Code.INVALID)
     with needs_extra(entry.extra) if entry.extra else nullcontext():
         serve: Callable[[Settings], None] = importlib.import_module(entry.module).serve
     return serve

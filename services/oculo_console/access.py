@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_console.replies import refusal
 
 MAX_BODY_BYTES = 4096
@@ -69,11 +69,11 @@ class Gate:
         if not self._is_ours(host):
             raise OculoError(
                 "The console does not answer under this name. Use its IP address, or set OCULO_CONSOLE_URL.",
-                "forbidden",
+                Code.FORBIDDEN,
             )
         origin = request.headers.get("origin")
         if origin and origin.partition("://")[2] not in (host, self._outside.netloc):
-            raise OculoError("Only the console's own page may use it.", "forbidden")
+            raise OculoError("Only the console's own page may use it.", Code.FORBIDDEN)
 
     def _is_ours(self, host: str) -> bool:
         """Another site can point its own name at this machine, but it can't own an IP address's origin."""
@@ -97,7 +97,7 @@ class Gate:
         if not hmac.compare_digest(given.encode(), wanted.encode()):
             raise OculoError(
                 "The token is missing or wrong. Open the whole address that `oculo status` gives.",
-                "no_token",
+                Code.NO_TOKEN,
             )
 
 
@@ -106,4 +106,6 @@ def _check_size(request: Request) -> None:
         "transfer-encoding" in request.headers
         or int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES
     ):
-        raise OculoError(f"A request must state its length, of at most {MAX_BODY_BYTES} bytes.", "too_large")
+        raise OculoError(
+            f"A request must state its length, of at most {MAX_BODY_BYTES} bytes.", Code.TOO_LARGE
+        )

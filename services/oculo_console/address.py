@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Message
 from oculo.settings import Settings, host_and_port
 from oculo.storage.files import write_private
@@ -37,7 +37,7 @@ class Address(NamedTuple):
 def claim(settings: Settings) -> Address:
     """Listens on `console_listen`. Given port 0, it prefers the port that it had last time."""
     if settings.console_url and not re.fullmatch(_PLAIN_URL, settings.console_url, re.IGNORECASE):
-        raise OculoError("Give OCULO_CONSOLE_URL as http://HOST:PORT or https://HOST/PATH.", "invalid")
+        raise OculoError("Give OCULO_CONSOLE_URL as http://HOST:PORT or https://HOST/PATH.", Code.INVALID)
     path = settings.home / FILE_NAME
     kept = _read(path)
     host, port = host_and_port(settings.console_listen)
@@ -60,7 +60,7 @@ def _read(path: Path) -> _Kept:
     except ValidationError as error:
         raise OculoError(
             f"{path} is damaged, or from a newer Oculo ({explain(error)}). Delete it to get a new token.",
-            "invalid",
+            Code.INVALID,
         ) from None
 
 

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages import camera, learner, motor
 from oculo.messages.base import Command, Message, Name, R
 from oculo.messages.broker import ListServices, ServiceInfo
@@ -105,19 +105,19 @@ class Heads:
     async def _command(self, request: Request) -> Response:
         head, body = _head(request), await request.body()
         if not (kind := COMMANDS.get(request.path_params["command"])):
-            raise OculoError(f"A head's commands are stop, {', '.join(COMMANDS)}.", "not_found")
+            raise OculoError(f"A head's commands are stop, {', '.join(COMMANDS)}.", Code.NOT_FOUND)
         command = kind.model_validate_json(body)
         if isinstance(command, learner.Look) and command.frame is None:
-            raise OculoError("A look must name the frame that was clicked.", "invalid")
+            raise OculoError("A look must name the frame that was clicked.", Code.INVALID)
         self._check_fresh(_Echo.model_validate_json(body).clock_s, head)
         return _reply(await self._driving.run(lambda: self._bus.call(command, head=head)))
 
     def _check_fresh(self, echo_s: float, head: str) -> None:
         """A command held up on its way must not move the head later, or undo a stop that overtook it."""
         if not 0 <= time.monotonic() - echo_s <= FRESH_S:
-            raise OculoError("The page was out of date, so nothing moved. Try again.", "expired")
+            raise OculoError("The page was out of date, so nothing moved. Try again.", Code.EXPIRED)
         if echo_s < self._stopped_s.get(head, -math.inf):
-            raise OculoError("The head has just been stopped, so nothing moved.", "stopped")
+            raise OculoError("The head has just been stopped, so nothing moved.", Code.STOPPED)
 
     async def _watch(self, command: Command[R], head: str, timeout_s: float = STATE_TIMEOUT_S) -> R:
         return await self._watching.run(lambda: self._bus.call(command, head=head, timeout_s=timeout_s))

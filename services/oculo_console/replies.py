@@ -8,21 +8,21 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 
 T = TypeVar("T")
 
 STATUS_OF_CODE = {
-    "invalid": 400,
-    "no_token": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    "too_large": 413,
-    "no_frames": 503,
-    "no_motor": 503,
-    "unavailable": 503,
-    "unreachable": 503,
-    "timeout": 504,
+    Code.INVALID: 400,
+    Code.NO_TOKEN: 401,
+    Code.FORBIDDEN: 403,
+    Code.NOT_FOUND: 404,
+    Code.TOO_LARGE: 413,
+    Code.NO_FRAMES: 503,
+    Code.NO_MOTOR: 503,
+    Code.UNAVAILABLE: 503,
+    Code.UNREACHABLE: 503,
+    Code.TIMEOUT: 504,
 }
 """Any other refusal is a 409."""
 
@@ -30,7 +30,7 @@ STATUS_OF_CODE = {
 def refusal(request: Request, error: Exception) -> Response:
     """JSON for the page's script, and plain text for a person who followed a link."""
     if isinstance(error, ValidationError):
-        error = OculoError(f"Bad value: {explain(error)}.", "invalid")
+        error = OculoError(f"Bad value: {explain(error)}.", Code.INVALID)
     assert isinstance(error, OculoError)
     status = STATUS_OF_CODE.get(error.code, 409)
     if request.scope["path"].startswith("/api/"):
@@ -50,7 +50,7 @@ class Lane:
 
     async def run(self, call: Callable[[], T]) -> T:
         if self._running >= self._width:
-            raise OculoError("The console has too many requests in hand. Try again.", "busy")
+            raise OculoError("The console has too many requests in hand. Try again.", Code.BUSY)
         self._running += 1
         try:
             return await anyio.to_thread.run_sync(call, limiter=self._threads)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.learner import FieldMap, LearnerName, Predict, Prediction
 from oculo_learner.control.saccade import Head, Saccade, SaccadeController
 from oculo_learner.maps import file as map_file
@@ -52,7 +52,7 @@ class ActiveMap:
         """Refuses while the stored map can't be read, since using the controller would overwrite it."""
         if self._unreadable:
             raise OculoError(
-                f"{self._unreadable[1]} `oculo map reset` sets it aside and starts afresh.", "bad_map"
+                f"{self._unreadable[1]} `oculo map reset` sets it aside and starts afresh.", Code.BAD_MAP
             )
 
     def with_controller(self, action: Callable[[SaccadeController], T]) -> T:
@@ -62,7 +62,7 @@ class ActiveMap:
             try:
                 return action(self.controller)
             except OculoError as error:
-                if error.code != "new_units":
+                if error.code != Code.NEW_UNITS:
                     raise
                 self.replace(None)
 

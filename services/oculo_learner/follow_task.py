@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_learner.active_map import ActiveMap
 from oculo_learner.control import explore
 from oculo_learner.control.follow import Follower
@@ -52,11 +52,11 @@ class FollowTask:
                 self._tick(order)
                 fault = ""
             except OculoError as error:
-                if error.code in ("stopped", "blank_map", "bad_map"):
+                if error.code in (Code.STOPPED, Code.BLANK_MAP, Code.BAD_MAP):
                     log.warning("Head '%s' no longer follows. %s", self._head.name, error)
                     self._withdraw()
                     return
-                if error.code != "cancelled" and str(error) != fault:
+                if error.code != Code.CANCELLED and str(error) != fault:
                     log.warning("Head '%s' is waiting to follow. %s", self._head.name, error)
                 self._follower, fault = None, str(error)
                 self._ending.wait(RETRY_S)
@@ -67,7 +67,7 @@ class FollowTask:
     def _tick(self, order: FollowOrder) -> None:
         state = self._head.state()
         if state.stops != order.stops:
-            raise OculoError("The head was stopped.", "stopped")
+            raise OculoError("The head was stopped.", Code.STOPPED)
         self._active_map.expect_units(state.units)
         if self._active_map.controller.map.blank:
             self._active_map.with_controller(explore.make_ready)

@@ -4,7 +4,7 @@ import threading
 import time
 
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import Frame, GetFrame, Settle
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
 
@@ -26,7 +26,7 @@ class RemoteHead:
         asked_s = time.monotonic()
         state = self._bus.call(GetMotorState(), head=self.name)
         if state.stopped:
-            raise OculoError("The head is stopped. Release it with `oculo resume`.", "stopped")
+            raise OculoError("The head is stopped. Release it with `oculo resume`.", Code.STOPPED)
         self._latest, self._heard_s = state, asked_s
         return state
 
@@ -34,14 +34,14 @@ class RemoteHead:
         fresh = planned_from is self._latest and time.monotonic() - self._heard_s < FRESH_S
         state = planned_from if fresh else self.state()
         if state.stops != planned_from.stops:
-            raise OculoError("The head was stopped meanwhile.", "stopped")
+            raise OculoError("The head was stopped meanwhile.", Code.STOPPED)
         if self.cancelled.is_set():
-            raise OculoError("It was cancelled.", "cancelled")
+            raise OculoError("It was cancelled.", Code.CANCELLED)
         command = Move(goal=goal, boot=planned_from.boot, moves=planned_from.moves, clock_s=state.clock_s)
         self.moves += 1
         state = self._bus.call(command, head=self.name)
         if state.units != planned_from.units:
-            raise OculoError(f"The motor has changed over to {state.units}. Try again.", "new_units")
+            raise OculoError(f"The motor has changed over to {state.units}. Try again.", Code.NEW_UNITS)
         return state
 
     def frame(self, detector: str | None, after: int | None) -> Frame:

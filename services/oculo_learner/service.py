@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import cv2
 
+from oculo import store
 from oculo.bus.service import Service
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages import learner as messages
 from oculo.messages.base import Done
 from oculo.messages.broker import ListServices
 from oculo.settings import Settings
-from oculo.storage import store
 from oculo_learner.session import HeadSession
 from oculo_learner.store import has_map
 
@@ -37,7 +37,7 @@ class _Sessions:
             and not has_map(self._redis, head, self._learner)
         ):
             raise OculoError(
-                f"There is no head '{head}': it has no motor service, and no map.", "unavailable"
+                f"There is no head '{head}': it has no motor service, and no map.", Code.UNAVAILABLE
             )
         return self.open(head)
 
@@ -46,7 +46,7 @@ class _Sessions:
             with self._opening:
                 if head not in self._sessions:
                     if len(self._sessions) >= MAX_HEADS:
-                        raise OculoError(f"One learner serves at most {MAX_HEADS} heads.", "busy")
+                        raise OculoError(f"One learner serves at most {MAX_HEADS} heads.", Code.BUSY)
                     self._sessions[head] = HeadSession(self._service, self._redis, head, self._learner)
         return self._sessions[head]
 

@@ -8,7 +8,7 @@ from typing import Literal
 import redis
 
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.learner import Follow, Learn, Learned, LearnerName, LearnerState, Look, Looked
 from oculo_learner.active_map import ActiveMap
 from oculo_learner.control import explore, look
@@ -103,7 +103,7 @@ class HeadSession:
             raise OculoError(
                 "The head no longer follows, but Redis does not answer, so a restart before it is back "
                 "would start it again. `oculo stop` holds regardless.",
-                "no_store",
+                Code.NO_STORE,
             )
 
     @contextmanager
@@ -114,7 +114,7 @@ class HeadSession:
         """
         if not self._lock.acquire(blocking=False):
             doing = "with another command" if self._activity == "idle" else self._activity
-            raise OculoError(f"The head is busy {doing}. Try again, or use `oculo stop`.", "busy")
+            raise OculoError(f"The head is busy {doing}. Try again, or use `oculo stop`.", Code.BUSY)
         self._activity, self._cancelled = activity, threading.Event()
         order = self._order
         if self._follow_task:

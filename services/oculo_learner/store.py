@@ -10,12 +10,12 @@ import redis
 from pydantic import ValidationError
 from redis.client import Pipeline
 
+from oculo import store
 from oculo.bus import wire
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.learner import LearnerName
 from oculo.messages.motor import Pose
-from oculo.storage import store
 from oculo.storage.gaze_record import FIXATIONS_KEPT, FIXATIONS_PER_TRIAL, Fixation
 from oculo_learner.maps.file import StoredMap
 
@@ -73,7 +73,7 @@ class HeadStore:
         with store.reachable():
             text = cast("bytes | None", self._client.lindex(self._earlier_key, steps_back - 1))
         if text is None:
-            raise OculoError(f"There is no map from {steps_back} replacement(s) ago.", "invalid")
+            raise OculoError(f"There is no map from {steps_back} replacement(s) ago.", Code.INVALID)
         return text
 
     def replace_map(self, new: StoredMap | None) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor import guard, metrics
 from oculo_motor.driver import Driver, Wait
@@ -38,7 +38,7 @@ class Connection:
 
     def __init__(self, driver: Driver[Any], file: StateFile) -> None:
         self._driver, self._file = driver, file
-        self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", "no_motor")
+        self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", Code.NO_MOTOR)
         self._connected = False
         self._halt_owed = file.device.moving
         driver.notes = dict(file.device.notes)
@@ -141,4 +141,4 @@ class Connection:
             message = f"The head at {where} does not answer ({error.strerror or error}). {advice}"
         else:
             message = f"The driver for {where} failed with {type(error).__name__}. {advice}"
-        return OculoError(message, "no_motor")
+        return OculoError(message, Code.NO_MOTOR)

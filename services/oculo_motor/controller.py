@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import MotorState, Move
 from oculo_motor import guard, metrics
 from oculo_motor.connection import Connection, Interrupted
@@ -64,7 +64,7 @@ class MotorController:
         try:
             self._guard.check(command, self._clock())
             if not self._mover.acquire(blocking=False):
-                raise OculoError("The head is still making another move. Try again.", "busy")
+                raise OculoError("The head is still making another move. Try again.", Code.BUSY)
             try:
                 self._move(command)
             finally:
@@ -124,14 +124,14 @@ class MotorController:
     def _wait(self, seconds: float, start_s: float) -> None:
         due_s = self._clock() + seconds
         if self._interrupt.wait(seconds):
-            raise Interrupted(str(guard.stopped()), "stopped")
+            raise Interrupted(str(guard.stopped()), Code.STOPPED)
         if self._clock() > due_s + guard.MAX_AGE_S:
-            raise Interrupted("The motor service froze during the move, and has ended it.", "expired")
+            raise Interrupted("The motor service froze during the move, and has ended it.", Code.EXPIRED)
         if self._clock() > start_s + MAX_MOVE_S:
             raise Interrupted(
                 f"The head was still moving after {MAX_MOVE_S:g} s, and has been halted. "
                 "Turn off the camera's own patrol or tracking, or raise its speed.",
-                "timeout",
+                Code.TIMEOUT,
             )
 
     def _halt(self) -> None:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.motor import Axis, Pose
 
 Wait = Callable[[float], None]
@@ -78,13 +78,13 @@ class Driver(ABC, Generic[O]):
         named = {name.lower().replace("-", "_"): value for name, value in given}
         try:
             if len(named) < len(given):
-                raise OculoError("The motor's URL gives a parameter twice. Remove one.", "invalid")
+                raise OculoError("The motor's URL gives a parameter twice. Remove one.", Code.INVALID)
             self.options = self.options_type.model_validate(named)
         except ValidationError as error:
             raise OculoError(
                 f"Bad parameter in the motor's URL: {explain(error)}. "
                 f"{url.scheme}:// takes {', '.join(self.options_type.model_fields)}.",
-                "invalid",
+                Code.INVALID,
             ) from None
 
     @abstractmethod

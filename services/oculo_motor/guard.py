@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Move, Pose
 from oculo_motor.driver import Options
 
@@ -26,10 +26,10 @@ def travel(
             raise OculoError(
                 f"The limits leave no room to {name}: this head's range is {axis.low:g} to {axis.high:g}. "
                 f"Give {name}=LOW,HIGH in the motor's URL.",
-                "invalid",
+                Code.INVALID,
             )
         if options.home and not low <= middle <= high:
-            raise OculoError(f"Home's {name} must lie between {low:g} and {high:g}.", "invalid")
+            raise OculoError(f"Home's {name} must lie between {low:g} and {high:g}.", Code.INVALID)
         max_step = options.max_step or axis.max_step
         probe = min(options.probe or axis.probe, max_step, (high - low) / 2)
         axes.append(Axis(low=low, high=high, probe=probe, max_step=max_step, resolution=axis.resolution))
@@ -50,7 +50,7 @@ def bound(goal: Pose, pose: Pose, axes: tuple[Axis, Axis]) -> Pose:
             raise OculoError(
                 f"A {name} from {now:g} to {wanted:g} is beyond the limits: the travel is {axis.low:g} to "
                 f"{axis.high:g}, and a step at most {axis.max_step:g}. The motor's URL sets them.",
-                "limits",
+                Code.LIMITS,
             )
         if grain := axis.resolution:
             first, last = math.ceil((low - slack) / grain), math.floor((high + slack) / grain)
@@ -84,7 +84,9 @@ class Guard:
             raise stopped()
         fresh = max(now_s - MAX_AGE_S, self._resumed_s) <= move.clock_s <= now_s
         if not fresh or (move.boot, move.moves) != (self.boot, self.moves):
-            raise OculoError("The move was planned from a state that no longer holds. Try again.", "expired")
+            raise OculoError(
+                "The move was planned from a state that no longer holds. Try again.", Code.EXPIRED
+            )
 
     def begin(self, move: Move, pose: Pose, axes: tuple[Axis, Axis], now_s: float) -> Pose:
         """Counts the move as begun and gives its goal, or raises OculoError."""
@@ -96,4 +98,4 @@ class Guard:
 
 
 def stopped() -> OculoError:
-    return OculoError("The head is stopped. `oculo resume` releases it.", "stopped")
+    return OculoError("The head is stopped. `oculo resume` releases it.", Code.STOPPED)

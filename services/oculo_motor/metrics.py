@@ -2,6 +2,8 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from oculo.errors import Code
+
 MOVES = Counter("oculo_motor_moves", "Moves begun.")
 SHORT_MOVES = Counter("oculo_motor_short_moves", "Moves that ended short, at an end stop or in a stall.")
 MOVE_SECONDS = Histogram(
@@ -14,6 +16,6 @@ REFUSALS = Counter("oculo_motor_refusals", "Moves refused or interrupted.", ["re
 STOPPED = Gauge("oculo_motor_stopped", "1 while the emergency stop holds.")
 CONNECTED = Gauge("oculo_motor_connected", "1 while the head answers.")
 
-REASONS = ("stopped", "expired", "busy", "limits")
+REASONS = (Code.STOPPED, Code.EXPIRED, Code.BUSY, Code.LIMITS)
 for reason in REASONS:
     REFUSALS.labels(reason)

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from oculo import device_url
 from oculo.bus.service import Service
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import GetMotorState, Move, Resume, Stop
 from oculo.settings import Settings
 from oculo_motor import drivers
@@ -22,7 +22,7 @@ POLL_S = 0.4
 def chosen_driver(settings: Settings) -> Driver[Any]:
     """Checks the motor's URL, and connects to nothing."""
     if not settings.motor:
-        raise OculoError("No motor is set. Give --motor URL, or set OCULO_MOTOR.", "invalid")
+        raise OculoError("No motor is set. Give --motor URL, or set OCULO_MOTOR.", Code.INVALID)
     return drivers.for_url(settings.motor.get_secret_value(), device_url.password(settings))
 
 
@@ -37,7 +37,7 @@ def open_motor(settings: Settings) -> Iterator[MotorController]:
     except Timeout:
         raise OculoError(
             f"Another process already drives the head '{settings.head}'. End it, or give another --head.",
-            "busy",
+            Code.BUSY,
         ) from None
     with lock, closing(MotorController(driver, StateFile(latch, driver.identity))) as motor:
         motor.poll()

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.motor import Pose
 from oculo.storage.files import write_private
@@ -76,7 +76,7 @@ class StateFile:
         stored = self._path.read_bytes()
         try:
             if _Versioned.model_validate_json(stored).format > FORMAT:
-                raise OculoError(f"A newer Oculo wrote {self._path}. Upgrade this one.", "invalid")
+                raise OculoError(f"A newer Oculo wrote {self._path}. Upgrade this one.", Code.INVALID)
             return StoredState.model_validate_json(stored)
         except ValidationError:
             log.warning("%s is damaged. It may have held a stop, so the head is stopped", self._path)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_sim.rig import Rig
 
 PRESETS = {
@@ -33,7 +33,7 @@ PRESETS = {
 
 def preset(name: str) -> Rig:
     if name.lower() not in PRESETS:
-        raise OculoError(f"There is no rig '{name}'. Choose from: {', '.join(PRESETS)}.", "invalid")
+        raise OculoError(f"There is no rig '{name}'. Choose from: {', '.join(PRESETS)}.", Code.INVALID)
     return PRESETS[name.lower()]
 
 

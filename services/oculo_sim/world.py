@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 
 GREEN = (40, 190, 40)
 
@@ -73,7 +73,7 @@ def load(name: str) -> World:
     else:
         encoded = np.frombuffer(Path(name).read_bytes() or b"\0", np.uint8)
         if (photograph := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
-            raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", "invalid")
+            raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", Code.INVALID)
         return World(photograph)
     return World(panorama, [ball(fixed(12, -6))])
 

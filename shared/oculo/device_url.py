@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.settings import Settings
 
 # Up to the last "@" before the query, since people leave "@", "/" and "#" unescaped in passwords.
@@ -30,14 +30,14 @@ class DeviceUrl:
         """`password` serves where the URL names a user and has none."""
         scheme, found, rest = text.strip().partition("://")
         if not found or not re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*", scheme):
-            raise OculoError("A URL starts with its kind, as in rtsp://… or visca+tcp://…", "invalid")
+            raise OculoError("A URL starts with its kind, as in rtsp://… or visca+tcp://…", Code.INVALID)
         user = ""
         if login := _LOGIN.fullmatch(rest):
             if _MAY_BE_A_PATH.match(login[2] or ""):
                 raise OculoError(
                     "It is unclear where the URL's password ends. Write / in a password as %2F, and @ in a "
                     "path as %40; or give the password in OCULO_PASSWORD.",
-                    "invalid",
+                    Code.INVALID,
                 )
             user, password, rest = unquote(login[1]), unquote(login[2] or "") or password, login[3]
         try:
@@ -47,7 +47,9 @@ class DeviceUrl:
         except ValueError:
             port = 0
         if port == 0 or re.search(r"[\x00-\x20]", parts.netloc):
-            raise OculoError(f"The {scheme}:// URL needs a host, or HOST:PORT with a port number.", "invalid")
+            raise OculoError(
+                f"The {scheme}:// URL needs a host, or HOST:PORT with a port number.", Code.INVALID
+            )
         host = re.sub(r":\d*$", "", parts.netloc).strip("[]")
         return cls(scheme.lower(), host, port, parts.path, parts.query, user, (user and password) or "")
 
@@ -58,12 +60,12 @@ class DeviceUrl:
     def serial_port(self) -> str:
         """Both scheme:///dev/ttyUSB0 and scheme://COM3 name one, and so does scheme://dev/ttyUSB0."""
         if not (self.host or self.path):
-            raise OculoError(f"Name the serial port, as in {self.scheme}:///dev/ttyUSB0.", "invalid")
+            raise OculoError(f"Name the serial port, as in {self.scheme}:///dev/ttyUSB0.", Code.INVALID)
         return unquote(f"/{self.host}{self.path}" if self.host and self.path else self.host or self.path)
 
     def require_host(self) -> None:
         if not self.host:
-            raise OculoError(f"Name the camera, as in {self.scheme}://192.168.1.20.", "invalid")
+            raise OculoError(f"Name the camera, as in {self.scheme}://192.168.1.20.", Code.INVALID)
 
     def whole(self, *, login: bool = False) -> str:
         """For the library that connects, and never for a message."""
@@ -86,5 +88,6 @@ def password(settings: Settings) -> str | None:
         return settings.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
     except (OSError, UnicodeDecodeError):
         raise OculoError(
-            f"Can't read {settings.password_file}. It should hold the camera's password, in UTF-8.", "invalid"
+            f"Can't read {settings.password_file}. It should hold the camera's password, in UTF-8.",
+            Code.INVALID,
         ) from None

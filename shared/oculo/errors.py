@@ -2,19 +2,53 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
+class Code(StrEnum):
+    """The kinds of failure, for programs. Each equals its name in lower case; docs/protocol.md lists them."""
+
+    INVALID = auto()
+    VERSION = auto()
+    FORBIDDEN = auto()
+    NO_TOKEN = auto()
+    TOO_LARGE = auto()
+    NOT_FOUND = auto()
+    UNAVAILABLE = auto()
+    BUSY = auto()
+    EXPIRED = auto()
+    UNREACHABLE = auto()
+    TIMEOUT = auto()
+    STOPPED = auto()
+    LIMITS = auto()
+    CANCELLED = auto()
+    OUTSIDE_FRAME = auto()
+    STALE_FRAME = auto()
+    BLANK_MAP = auto()
+    BAD_MAP = auto()
+    NEW_UNITS = auto()
+    NO_FRAMES = auto()
+    LOGIN = auto()
+    NO_MOTOR = auto()
+    NO_STORE = auto()
+    FULL = auto()
+    UNFINISHED = auto()
+    MISSING_EXTRA = auto()
+    FAILED = auto()
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Code":
+        return cls.FAILED  # A newer Oculo may send a code that this one lacks.
+
+
 class OculoError(Exception):
-    """Says what was found and what to try. The CLI prints it alone, and the bus carries it to the caller.
+    """Says what was found and what to try. The CLI prints it alone, and the bus carries it to the caller."""
 
-    `code` is for programs; docs/protocol.md lists the codes.
-    """
-
-    def __init__(self, message: str, code: str = "failed") -> None:
+    def __init__(self, message: str, code: Code = Code.FAILED) -> None:
         super().__init__(message)
         self.code = code
 
@@ -38,5 +72,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise OculoError(
             f"This needs Oculo's '{extra}' extra ({error.name} is not installed). "
             f"In Oculo's folder, run: pip install '.[{extra}]'",
-            "missing_extra",
+            Code.MISSING_EXTRA,
         ) from error

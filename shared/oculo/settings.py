@@ -19,7 +19,7 @@ from pydantic import (
     field_validator,
 )
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Name
 from oculo.messages.learner import LearnerName
 from oculo.storage import key_file
@@ -36,7 +36,7 @@ def host_and_port(address: str, default_port: int | None = None) -> tuple[str, i
         port = int(match[2]) if match[2] else default_port
         if port is not None and port <= 65535:
             return match[1], port
-    raise OculoError(f"Expected an address such as 127.0.0.1:7420, and found '{address}'.", "invalid")
+    raise OculoError(f"Expected an address such as 127.0.0.1:7420, and found '{address}'.", Code.INVALID)
 
 
 def is_loopback(host: str) -> bool:
@@ -135,7 +135,7 @@ def load(**flags: Any) -> Settings:
     except ValidationError as error:
         raise OculoError(
             f"Bad setting: {explain(error)}. Check the flags, the OCULO_* variables and {home / FILE_NAME}.",
-            "invalid",
+            Code.INVALID,
         ) from None
     if settings.key and "head" not in given and (head := key_file.read(settings.key).head):
         return settings.model_copy(update={"head": head})
@@ -152,14 +152,14 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise OculoError(f"{path} is not TOML in UTF-8: {error}", "invalid") from None
+        raise OculoError(f"{path} is not TOML in UTF-8: {error}", Code.INVALID) from None
     values: dict[str, Any] = {}
     for written, value in table.items():
         name = written.lower().replace("-", "_").removeprefix("oculo_")
         if name == "home":
-            raise OculoError(f"{path} can't set the home that it lies in. Set OCULO_HOME.", "invalid")
+            raise OculoError(f"{path} can't set the home that it lies in. Set OCULO_HOME.", Code.INVALID)
         if name in values:
-            raise OculoError(f"{path} sets {name} twice. Remove one.", "invalid")
+            raise OculoError(f"{path} sets {name} twice. Remove one.", Code.INVALID)
         is_path = name in ("key", "health_file", "password_file") and value and isinstance(value, str)
         values[name] = path.parent / Path(value).expanduser() if is_path else value
     return values

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis.prepare import prepare
+from oculo_analysis.pipeline.prepare import prepare
 from tests.analysis.studies import HEIGHT, WIDTH, analyze, scene, wandering
 
 LEARNS = {"epochs": 30, "hidden": 8, "patch_px": 3, "weight_range": 0.5, "learning_rate": 8, "controls": True}
@@ -12,7 +12,7 @@ LEARNS = {"epochs": 30, "hidden": 8, "patch_px": 3, "weight_range": 0.5, "learni
 
 def networks(gaze, stimulus, **settings):
     study = prepare(gaze, {"scene.png": stimulus}, None, AnalysisOptions.of(controls=True, **settings))
-    return {(p.condition, p.run): p.network(study.sequences[p.sequences]) for p in study.parts}
+    return {(p.condition, p.run): p.network(study.sequences[p.sequences]) for p in study.tasks}
 
 
 def test_each_control_is_yoked_to_the_observed_trials():

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis import OculoError, measure
-from oculo_analysis.measures import habituated_at, revisit_rate
-from oculo_analysis.patches import Sequences, cut_patches
-from oculo_analysis.prepare import prepare
+from oculo_analysis.features.measures import habituated_at, revisit_rate
+from oculo_analysis.features.patches import Sequences, cut_patches
+from oculo_analysis.pipeline.prepare import prepare
 from tests.analysis.studies import HEIGHT, WIDTH, analyze, one_trial, scene
 
 SCENE = {"scene.png": scene()}
@@ -66,7 +66,7 @@ def test_patches_round_halves_up_and_repeat_the_border():
 def test_a_network_gets_opencv_grey_over_255_and_positions_over_the_size():
     red = np.full((50, 200, 3), (255, 0, 0), np.uint8)
     study = prepare(one_trial([(0, 0), (50, 25)]), {"scene.png": red}, None, AnalysisOptions(runs=1))
-    (part,) = study.parts
+    (part,) = study.tasks
     (trial,) = part.network(study.sequences[part.sequences]).trials
     assert trial.patches == pytest.approx(np.full((2, 1681), 76 / 255))
     assert trial.positions.tolist() == [[0, 0], [0.25, 0.5]]

@@ -13,8 +13,8 @@ import pytest
 
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.results import RESULT_FILES
-from oculo_analysis.local import finish
-from oculo_analysis.robot import prepare_robot
+from oculo_analysis.pipeline.robot import prepare_robot
+from oculo_analysis.pipeline.run import finish
 from tests.analysis.studies import analyze, one_trial, robot_record, scene, wandering
 
 NAMES = ["=1+1", "<b>x</b>", "../x", "007", "$x^$", "赤ちゃん"]

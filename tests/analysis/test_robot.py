@@ -3,8 +3,8 @@ import pytest
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis import OculoError
-from oculo_analysis.local import finish
-from oculo_analysis.robot import prepare_robot
+from oculo_analysis.pipeline.robot import prepare_robot
+from oculo_analysis.pipeline.run import finish
 from tests.analysis.studies import robot_record
 
 OPTIONS = AnalysisOptions.of(runs=1, epochs=2, hidden=4, controls=True)

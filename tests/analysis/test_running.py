@@ -12,14 +12,15 @@ import pytest
 
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.results import RESULT_FILES, replace_together
-from oculo_analysis import OculoError, local
-from oculo_analysis.parts import Part, trained_from_bytes, trained_to_bytes
-from oculo_analysis.patches import Sequences
-from oculo_analysis.prepare import prepare
+from oculo_analysis import OculoError
+from oculo_analysis.features.patches import Sequences
+from oculo_analysis.models.srn import Trained, train
+from oculo_analysis.models.tasks import TrainingTask, trained_from_bytes, trained_to_bytes
+from oculo_analysis.pipeline import run
+from oculo_analysis.pipeline.conclude import conclude
+from oculo_analysis.pipeline.prepare import prepare
+from oculo_analysis.pipeline.robot import prepare_robot
 from oculo_analysis.progress import progress_bars
-from oculo_analysis.result import conclude
-from oculo_analysis.robot import prepare_robot
-from oculo_analysis.srn import Trained, train
 from oculo_analysis.study import Study
 from tests.analysis.studies import SMALL, SMALL_FLAGS, analyze, command, oculo, robot_record, scene, wandering
 
@@ -53,7 +54,7 @@ def test_residual_error_averages_the_final_epochs_and_the_runs():
     options = AnalysisOptions.of(runs=2, epochs=5, final_epochs=2, patch_px=3)
     study = prepare(wandering(1, trials=2), {"scene.png": scene()}, None, options)
     by_epoch = np.array([[9, 9], [9, 9], [9, 9], [1, 5], [3, 7]])
-    outcomes = {part.key: Trained(by_epoch + part.run, np.zeros((7, 9))) for part in study.parts}
+    outcomes = {part.key: Trained(by_epoch + part.run, np.zeros((7, 9))) for part in study.tasks}
     result = conclude(study, outcomes)
     assert result.trials.residual_error.tolist() == [2.5, 6.5]
     assert result.curves.error.tolist() == [9.5, 9.5, 9.5, 3.5, 5.5]
@@ -67,12 +68,12 @@ def test_the_steps_give_the_same_result_through_bytes(subject):
     else:
         study = prepare(wandering(1, trials=2), {"scene.png": scene()}, None, options)
     outcomes = {}
-    for part in (Part.model_validate_json(part.model_dump_json()) for part in study.parts):
+    for part in (TrainingTask.model_validate_json(part.model_dump_json()) for part in study.tasks):
         ((_, outcome),) = train(
             [part.network(Sequences.from_bytes(study.sequences[part.sequences].to_bytes()))]
         )
         outcomes[part.key] = trained_from_bytes(trained_to_bytes(outcome))
-    assert conclude(Study.from_bytes(study.to_bytes()), outcomes).files() == local.finish(study, None).files()
+    assert conclude(Study.from_bytes(study.to_bytes()), outcomes).files() == run.finish(study, None).files()
 
 
 def test_a_log_names_each_unfinished_task_without_a_line_for_every_step(capsys):
@@ -113,7 +114,7 @@ def test_a_killed_analysis_keeps_the_earlier_result_and_resumes(tmp_path, stimul
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"epochs": 5}, {"stimuli": {"scene.png": 255 - scene()}}])
 def test_kept_networks_are_not_used_for_other_input(tmp_path, monkeypatch, change):
-    monkeypatch.setattr("oculo_analysis.result.Result.write", lambda result, out: None)
+    monkeypatch.setattr("oculo_analysis.pipeline.conclude.Result.write", lambda result, out: None)
     analyze(wandering(1), out=tmp_path)
     assert analyze(wandering(1), out=tmp_path, **change).trials.equals(analyze(wandering(1), **change).trials)
 
@@ -146,7 +147,7 @@ def test_results_in_the_datas_folder_are_not_read_as_data_and_never_replace_it(t
 
 
 def test_a_labs_own_file_with_a_results_name_is_never_replaced(tmp_path, monkeypatch):
-    monkeypatch.delattr(local, "train")
+    monkeypatch.delattr(run, "train")
     (tmp_path / "participants.csv").write_text("id,age")
     with pytest.raises(OculoError, match=r"would overwrite .*participants\.csv"):
         analyze(wandering(1), out=tmp_path)
@@ -167,7 +168,7 @@ def test_a_labs_own_file_with_a_results_name_is_never_replaced(tmp_path, monkeyp
     ],
 )
 def test_bad_input_fails_before_any_training(monkeypatch, settings, message):
-    monkeypatch.delattr(local, "train")
+    monkeypatch.delattr(run, "train")
     with pytest.raises(OculoError, match=message):
         analyze(wandering(1), **settings)
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from oculo_analysis import measure
-from oculo_analysis.saliency import saliency_map
+from oculo_analysis.features.saliency import saliency_map
 from tests.analysis.studies import one_trial
 
 ODD = (440, 200)

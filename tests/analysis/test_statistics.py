@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from oculo_analysis.measures import MEASURES
-from oculo_analysis.statistics import correlate, holm, independent, paired
+from oculo_analysis.features.measures import MEASURES
+from oculo_analysis.stats.tests import correlate, holm, independent, paired
 from tests.analysis.studies import analyze, scene, wandering
 from tests.harness.simulated_studies import null_p_values
 

@@ -8,7 +8,7 @@ import pytest
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis import OculoError, measure
-from oculo_analysis.prepare import prepare
+from oculo_analysis.pipeline.prepare import prepare
 from oculo_analysis.stimuli import Library, rods
 from tests.analysis.studies import analyze, oculo, one_trial, scene, wandering
 

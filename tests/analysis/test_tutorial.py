@@ -11,5 +11,7 @@ def test_the_tutorials_code_runs(tmp_path, monkeypatch, capsys):
     exec("\n".join(blocks), names)
     assert names["result"].groups.p.notna().all()
     assert names["design"].phase.eq("test").sum() == 4
-    assert "beyond how alike its patches are" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "The gaze sequence shows no evidence of structure" in printed
+    assert "The networks predict worse than always guessing the mean patch" in printed
     assert (tmp_path / "results" / "report.html").exists()

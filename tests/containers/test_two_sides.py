@@ -10,8 +10,7 @@ from types import SimpleNamespace
 import pytest
 import redis
 
-from oculo import settings
-from oculo.storage import store
+from oculo import settings, store
 from oculo_broker.auth.redis_logins import RedisLogins
 from tests.containers.compose import ROOT, docker, project
 from tests.harness.jobs import write_study

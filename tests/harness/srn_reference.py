@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from oculo.options.network import NetworkOptions
-from oculo_analysis.srn import Network, Trained, Trial
+from oculo_analysis.models.srn import Network, PatchSequence, Trained
 
 
 def autograd(network, dtype=torch.float64):
@@ -54,5 +54,5 @@ def simulated(lengths, side=41, seed=0, run=0, show_trial=None, **options):
         offset, angle = random.uniform(-0.5, 0.5, (2, length, 1))
         across = x * np.cos(angle) + y * np.sin(angle) - offset
         patches = np.round(180 * np.exp(-((across / 0.08) ** 2))) / 255
-        trials.append(Trial(patches.astype(np.float32), random.random((length, 2), np.float32)))
+        trials.append(PatchSequence(patches.astype(np.float32), random.random((length, 2), np.float32)))
     return Network(trials, NetworkOptions(**options), seed, run, show_trial)

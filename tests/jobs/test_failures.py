@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
+from oculo import store
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
-from oculo.storage import store
-from oculo_analysis.jobs.ledger import Ledger
 from oculo_analysis.jobs.slot import MAX_ATTEMPTS
-from oculo_analysis.jobs.tasks import Tasks
+from oculo_analysis.jobs.store import JobStore
+from oculo_analysis.jobs.task_queue import TaskQueue
 from oculo_cli.supervisor import Supervisor
 from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
 from tests.harness.system import OCULO, oculo
@@ -77,8 +77,8 @@ def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp
             supervisor.add("worker", [*OCULO, "serve", "worker"])
             queue.until_training(job)
         redis = store.connect(queue.settings())
-        assert Tasks(redis).take(job.id, 1) == [0]
-        assert Ledger(redis).count_attempt(job.id, ["training"], ["0"]) == 1
+        assert TaskQueue(redis).take(job.id, 1) == [0]
+        assert JobStore(redis).count_attempt(job.id, ["training"], ["0"]) == 1
 
 
 def test_jobs_outlive_a_restart_of_everything_and_a_batching_worker_finishes_them(study, tmp_path):

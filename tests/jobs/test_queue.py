@@ -7,11 +7,11 @@ import urllib.request
 import numpy as np
 import pytest
 
+from oculo import store
 from oculo.bus import wire
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.options.analysis import AnalysisOptions
-from oculo.storage import store
 from oculo.storage.gaze_record import PATCH_PX, Fixation
 from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
 from tests.harness.system import oculo

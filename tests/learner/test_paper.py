@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oculo_cli.saccades import experiment
+from oculo_cli.experiments import saccades
 from oculo_learner.control.explore import explore
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.maps import grid
@@ -80,7 +80,7 @@ def test_links_are_read_in_reverse():
 
 
 def test_saccades_per_fixation_fall_in_the_papers_experiment():
-    trials = [list(map(len, experiment.run(seed).trials)) for seed in range(3)]
+    trials = [list(map(len, saccades.run(seed).trials)) for seed in range(3)]
     assert np.mean([counts[-20:] for counts in trials]) < np.mean([counts[:3] for counts in trials]) / 2
 
 

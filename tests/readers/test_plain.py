@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers import read_study, source, to_csv
+from oculo_analysis.readers import read_study, to_csv
+from oculo_analysis.readers.tabular import text as source
 from tests.readers.files import PLAIN, fixations, notes, rows, write
 
 HEADER, BODY = PLAIN.split("\n", 1)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from oculo.errors import OculoError
-from oculo_analysis.readers import detection, list_fixations
+from oculo_analysis.readers import fixation_detection, list_fixations
 from tests.readers.files import TARGETS, assert_on_targets, fixations, notes, rows, samples, write
 
 
@@ -126,7 +126,7 @@ def test_pro_labs_raw_filter_gives_samples_not_fixations():
 
 
 def test_a_long_recording_is_cut_between_fixations_and_shows_progress(monkeypatch):
-    monkeypatch.setattr(detection, "PIECE_S", 2.3)
+    monkeypatch.setattr(fixation_detection, "PIECE_S", 2.3)
     targets = np.tile(TARGETS, (3, 1))
     gaze, calls = samples(60, targets=targets), []
     found, _ = list_fixations(gaze, progress=lambda *call: calls.append(call))

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from oculo.errors import OculoError
-from oculo.options.reading import gaze_files
+from oculo.options.analysis import AnalysisOptions
+from oculo.storage.inputs import gaze_files
 from oculo_analysis.readers import read_study
-from oculo_cli.reading_options import read_options
 from tests.readers import exports
 from tests.readers.files import PLAIN, fixations, rows, write
 
@@ -103,15 +103,15 @@ def test_a_participant_without_gaze_is_named_and_a_study_without_any_is_refused(
     [
         ({"screen": "1920"}, "1920x1080"),
         ({"eye": "both"}, "'left' or 'right'"),
-        ({"column": ["x"]}, "--column x=GazeX"),
-        ({"column": ["z=Z"]}, "none of Oculo's columns"),
+        ({"columns": ["x"]}, "--column x=GazeX"),
+        ({"columns": ["z=Z"]}, "none of Oculo's columns"),
         ({"rate": float("nan")}, "rate"),
         ({"encoding": "zip"}, "utf-16"),
     ],
 )
 def test_a_wrong_option_is_named(option, message):
     with pytest.raises(OculoError, match=message):
-        read_options(**option)
+        AnalysisOptions.of(**option)
 
 
 def test_the_commands_draft_a_design_and_use_it(tmp_path):

@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 
 import oculo
-from oculo import settings
+from oculo import settings, store
 from oculo.messages import jobs as messages
 from oculo.messages.learner import ExportMap, ImportMap
-from oculo.storage import store
-from oculo_analysis.jobs.front import Front
+from oculo_analysis.jobs.service import JobService
 from oculo_learner.store import HeadStore
 from oculo_sim import device
 from tests.harness.system import system
@@ -64,10 +63,10 @@ def test_the_gaze_record_and_the_order_to_follow_open(home):
     with system(home, ["broker"]) as (_, supervisor):
         client = redis_of(home, supervisor)
         fixations = store.read_gaze(client, "default").fixations
-        _, order = HeadStore(client, "default", "scene").load()
+        _, request = HeadStore(client, "default", "scene").load()
     assert [each.trial for each in fixations] == [1] * 4
     assert (fixations[-1].pan, fixations[-1].tilt, fixations[-1].duration_ms) == (69, 36, None)
-    assert (order.detector, order.home, order.units) == ("tag:7", (69, 36), "VISCA steps")
+    assert (request.detector, request.home, request.units) == ("tag:7", (69, 36), "VISCA steps")
 
 
 def test_the_keys_keep_their_rights_and_the_console_its_token(home):
@@ -86,7 +85,7 @@ def test_the_keys_keep_their_rights_and_the_console_its_token(home):
 def test_finished_jobs_are_fetched_and_unfinished_ones_finish(home):
     # The queue's handlers are called without its service, which would drop results as old as these.
     with system(home, ["broker", "worker"]) as (_, supervisor):
-        queue = Front(redis_of(home, supervisor))
+        queue = JobService(redis_of(home, supervisor))
 
         def results(job):
             until(lambda: queue.get(messages.GetJob(job=job), "default").ended, 120)

@@ -12,8 +12,8 @@ import pytest
 import redis
 
 import oculo
+from oculo import store
 from oculo.messages.learner import ExportMap, ResetMap
-from oculo.storage import store
 from tests.harness.system import alive, system
 from tests.harness.waiting import until
 from tests.resilience.support import LEARNING_SIDE, looks_true, process, simulator, until_idle, urls

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oculo_analysis.srn import cpu, train
+from oculo_analysis.models.srn import cpu, train
 from tests.harness.srn_reference import autograd, simulated
 
 RULES = ["cross-entropy", "squared-error"]

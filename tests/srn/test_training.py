@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from oculo.errors import OculoError
-from oculo_analysis.srn import batched, train, training
-from oculo_analysis.srn.network import Outline
+from oculo_analysis.models.srn import batched, train, training
+from oculo_analysis.models.srn.network import Outline
 from tests.harness.srn_reference import simulated
 
 TRAIN_ONE = """
 import sys, numpy as np
-from oculo_analysis.srn import Network, Trial, train
-list(train([Network([Trial(np.zeros((2, 4), "f"), np.zeros((2, 2), "f"))])] * 20, workers=1))
-from oculo_analysis.srn.kernel import learn
+from oculo_analysis.models.srn import Network, PatchSequence, train
+list(train([Network([PatchSequence(np.zeros((2, 4), "f"), np.zeros((2, 2), "f"))])] * 20, workers=1))
+from oculo_analysis.models.srn.kernel import learn
 print(sum(learn.stats.cache_hits.values()), "torch" in sys.modules)
 """
 
@@ -62,33 +62,38 @@ def test_progress_counts_up_to_every_update():
 
 
 @pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
-def test_cancelling_stops_training_in_the_middle_of_a_network(device):
-    seen = [0]
-    with pytest.raises(OculoError) as raised:
-        list(train([endless()] * 3, device, 2, lambda done, _: seen.append(done), lambda: seen[-1] > 0))
-    assert raised.value.code == "cancelled"
-    assert not training_threads()
-
-
-def test_an_interrupt_stops_the_threads():
+def test_an_interrupt_stops_training_in_the_middle_of_a_network(device):
     def interrupt(done, total):
-        raise KeyboardInterrupt
+        if done:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        list(train([endless()], on_progress=interrupt))
+        list(train([endless()] * 3, device, 2, interrupt))
     assert not training_threads()
 
 
-@pytest.mark.parametrize(("device", "message"), [("gpu", "no device called"), ("cuda:99", "finds no")])
+@pytest.mark.parametrize(("device", "message"), [("gpu", "no device called"), ("cuda:99", "can't train on")])
 def test_a_device_that_is_not_there_is_named(device, message):
     with pytest.raises(OculoError, match=message):
         list(train([simulated([3])], device))
 
 
 def test_auto_takes_a_gpu_only_for_enough_networks(monkeypatch):
-    monkeypatch.setattr(training, "_has", lambda gpu: True)
+    monkeypatch.setattr(training, "_fault", lambda device: "")
     assert training.choose_device("auto", networks=120, cores=8) == "cuda"
     assert training.choose_device("auto", networks=10, cores=8) == "cpu"
+
+
+def test_auto_passes_over_a_gpu_that_is_listed_and_cannot_multiply(monkeypatch):
+    def unsupported(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(training, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.ones", unsupported)
+    assert training.choose_device("auto", networks=120, cores=8) == "cpu"
+    with pytest.raises(OculoError, match="no kernel image"):
+        training.choose_device("cuda", networks=120, cores=8)
 
 
 def test_batches_are_bounded_in_memory_and_in_idling():

@@ -5,10 +5,9 @@ import subprocess
 import pytest
 import redis
 
-from oculo import connect
+from oculo import connect, store
 from oculo.errors import OculoError
 from oculo.messages.learner import ResetMap
-from oculo.storage import store
 from oculo_sim import device
 from tests.harness.system import OCULO, alive, environment, oculo, system
 from tests.harness.waiting import until

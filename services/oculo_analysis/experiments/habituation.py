@@ -14,11 +14,12 @@ import pandas as pd
 
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.results import replace_together
-from oculo_analysis.local import finish
-from oculo_analysis.measures import habituated_at
-from oculo_analysis.prepare import prepare, quietly
-from oculo_analysis.readers import Progress, to_csv
-from oculo_analysis.result import Result
+from oculo_analysis.features.measures import habituated_at
+from oculo_analysis.pipeline.conclude import Result
+from oculo_analysis.pipeline.prepare import prepare
+from oculo_analysis.pipeline.run import finish
+from oculo_analysis.progress import Progress, quietly
+from oculo_analysis.readers import to_csv
 from oculo_analysis.stimuli import rods
 
 INFANTS = 12

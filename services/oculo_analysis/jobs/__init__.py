@@ -1,1 +1,1 @@
-"""The analysis queue: a front that takes jobs over the bus, and workers that share them through Redis."""
+"""The analysis queue: a service that takes jobs over the bus, and workers that share them through Redis."""

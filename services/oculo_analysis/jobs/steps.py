@@ -1,4 +1,4 @@
-"""The analysis's three steps, reading from and writing to the ledger. `Runner` runs this as a process."""
+"""The analysis's three steps, reading from and writing to Redis. `StepProcess` runs this as a process."""
 
 import io
 import logging
@@ -20,44 +20,43 @@ from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
 from oculo.storage.gaze_record import GazeRecord
-from oculo_analysis.jobs.ledger import Ledger, patient_ledger
-from oculo_analysis.jobs.record import MAX_NETWORKS, Record, check_room
-from oculo_analysis.jobs.runner import Order, Report
-from oculo_analysis.parts import Part, trained_from_bytes, trained_to_bytes
-from oculo_analysis.patches import Sequences
-from oculo_analysis.srn import train
+from oculo_analysis.features.patches import Sequences
+from oculo_analysis.jobs.step_process import StepReport, StepRequest
+from oculo_analysis.jobs.store import MAX_NETWORKS, JobRecord, JobStore, check_room, patient_store
+from oculo_analysis.models.srn import train
+from oculo_analysis.models.tasks import TrainingTask, trained_from_bytes, trained_to_bytes
 from oculo_analysis.study import Study
 
 log = logging.getLogger("oculo_analysis.jobs")
 
 
-def prepare_job(ledger: Ledger, record: Record, report: Callable[[Report], None]) -> None:
-    from oculo_analysis.robot import prepare_robot
+def prepare_job(jobs: JobStore, record: JobRecord, report: Callable[[StepReport], None]) -> None:
+    from oculo_analysis.pipeline.robot import prepare_robot
 
-    options = AnalysisOptions.model_validate_json(ledger.blob(record.id, "options"))
+    options = AnalysisOptions.model_validate_json(jobs.blob(record.id, "options"))
     if record.source == "robot":
-        study = prepare_robot(GazeRecord(**msgpack.unpackb(ledger.blob(record.id, "gaze"))), options)
+        study = prepare_robot(GazeRecord(**msgpack.unpackb(jobs.blob(record.id, "gaze"))), options)
     else:
-        study = _prepare_upload(ledger, record, options, report)
+        study = _prepare_upload(jobs, record, options, report)
     _check_networks(study)
     blobs = {f"sequences/{key}": sequences.to_bytes() for key, sequences in study.sequences.items()}
-    blobs |= {f"part/{index}": part.model_dump_json().encode() for index, part in enumerate(_parts(study))}
+    blobs |= {f"part/{index}": task.model_dump_json().encode() for index, task in enumerate(_tasks(study))}
     blobs["study"] = study.to_bytes()
     size = sum(map(len, blobs.values())) + _outcome_bytes(study)
-    check_room([other for other in ledger.records() if other.id != record.id], size)
-    ledger.change(
-        record.id, ["preparing"], blobs, state="training", networks=len(study.parts), stored_bytes=size
+    check_room([other for other in jobs.records() if other.id != record.id], size)
+    jobs.change(
+        record.id, ["preparing"], blobs, state="training", networks=len(study.tasks), stored_bytes=size
     )
 
 
 def _prepare_upload(
-    ledger: Ledger, record: Record, options: AnalysisOptions, report: Callable[[Report], None]
+    jobs: JobStore, record: JobRecord, options: AnalysisOptions, report: Callable[[StepReport], None]
 ) -> Study:
-    from oculo_analysis.prepare import prepare
+    from oculo_analysis.pipeline.prepare import prepare
 
     with tempfile.TemporaryFile() as upload, tempfile.TemporaryDirectory() as scratch:
         for index in range(math.ceil(record.upload_bytes / CHUNK_BYTES)):
-            upload.write(ledger.blob(record.id, f"upload/{index}"))
+            upload.write(jobs.blob(record.id, f"upload/{index}"))
         files = archive.unpack(upload, Path(scratch))
         gaze, stimuli, design = (Path(scratch, name) for name in ("gaze", "stimuli", "design"))
         try:
@@ -66,7 +65,7 @@ def _prepare_upload(
                 stimuli if stimuli.is_dir() else None,
                 next((file for file in files if design in file.parents), None),
                 options,
-                lambda *_: report(Report()),
+                lambda *_: report(StepReport()),
             )
         except OculoError as error:
             message = str(error)
@@ -75,43 +74,43 @@ def _prepare_upload(
             raise OculoError(message.replace(str(stimuli), "the --stimuli folder")) from None
 
 
-def _parts(study: Study) -> list[Part]:
+def _tasks(study: Study) -> list[TrainingTask]:
     """Numbered longest first, so that the workers finish together."""
-    return sorted(study.parts, key=lambda part: -len(study.sequences[part.sequences].patches))
+    return sorted(study.tasks, key=lambda task: -len(study.sequences[task.sequences].patches))
 
 
 def _outcome_bytes(study: Study) -> int:
-    return sum(8 * part.options.epochs * len(study.sequences[part.sequences].lengths) for part in study.parts)
+    return sum(8 * task.options.epochs * len(study.sequences[task.sequences].lengths) for task in study.tasks)
 
 
 def _check_networks(study: Study) -> None:
-    if len(study.parts) > MAX_NETWORKS or _outcome_bytes(study) > MAX_JOB_BYTES:
+    if len(study.tasks) > MAX_NETWORKS or _outcome_bytes(study) > MAX_JOB_BYTES:
         raise OculoError(
-            f"It has {len(study.parts):,} networks with {_outcome_bytes(study) >> 20:,} MiB of errors, and "
+            f"It has {len(study.tasks):,} networks with {_outcome_bytes(study) >> 20:,} MiB of errors, and "
             f"a job may have {MAX_NETWORKS:,} and {MAX_JOB_BYTES >> 20:,} MiB. Use fewer runs or epochs."
         )
 
 
-def train_parts(
-    ledger: Ledger, job: str, numbers: Sequence[int], device: str, report: Callable[[Report], None]
+def train_tasks(
+    jobs: JobStore, job: str, numbers: Sequence[int], device: str, report: Callable[[StepReport], None]
 ) -> None:
-    parts = [Part.model_validate_json(ledger.blob(job, f"part/{number}")) for number in numbers]
-    keys = {part.sequences for part in parts}
-    sequences = {key: Sequences.from_bytes(ledger.blob(job, f"sequences/{key}")) for key in keys}
-    networks = [part.network(sequences[part.sequences]) for part in parts]
+    tasks = [TrainingTask.model_validate_json(jobs.blob(job, f"part/{number}")) for number in numbers]
+    keys = {task.sequences for task in tasks}
+    sequences = {key: Sequences.from_bytes(jobs.blob(job, f"sequences/{key}")) for key in keys}
+    networks = [task.network(sequences[task.sequences]) for task in tasks]
     for index, trained in train(
-        networks, device, 1, lambda done, total: report(Report(updates=done, share=done / total))
+        networks, device, 1, lambda done, total: report(StepReport(updates=done, share=done / total))
     ):
-        ledger.add_outcome(job, numbers[index], trained_to_bytes(trained))
+        jobs.add_outcome(job, numbers[index], trained_to_bytes(trained))
 
 
-def conclude_job(ledger: Ledger, job: str) -> None:
-    from oculo_analysis.result import conclude
+def conclude_job(jobs: JobStore, job: str) -> None:
+    from oculo_analysis.pipeline.conclude import conclude
 
-    study = Study.from_bytes(ledger.blob(job, "study"))
-    parts = _parts(study)
+    study = Study.from_bytes(jobs.blob(job, "study"))
+    tasks = _tasks(study)
     result = conclude(
-        study, {parts[number].key: trained_from_bytes(each) for number, each in ledger.outcomes(job)}
+        study, {tasks[number].key: trained_from_bytes(each) for number, each in jobs.outcomes(job)}
     )
     zipped = io.BytesIO()
     with ZipFile(zipped, "w", ZIP_DEFLATED, compresslevel=1) as files:
@@ -119,7 +118,7 @@ def conclude_job(ledger: Ledger, job: str) -> None:
             files.writestr(name, content)
     means = {name: float(result.participants[name].mean()) for name in ("residual_error", "mean_patch_error")}
     size = zipped.tell()
-    ledger.change(
+    jobs.change(
         job,
         ["concluding"],
         {"result": zipped.getvalue()},
@@ -130,22 +129,24 @@ def conclude_job(ledger: Ledger, job: str) -> None:
     )
 
 
-def carry_out(order: Order, ledger: Ledger, device: str, report: Callable[[Report], None]) -> None:
+def run_step(request: StepRequest, jobs: JobStore, device: str, report: Callable[[StepReport], None]) -> None:
     """Any exception fails the job: the same input would only raise it again."""
     try:
-        if order.step == "training":
-            train_parts(ledger, order.job, order.parts, device, report)
-        elif order.step == "concluding":
-            conclude_job(ledger, order.job)
-        elif record := ledger.find(order.job):
-            prepare_job(ledger, record, report)
+        if request.step == "training":
+            train_tasks(jobs, request.job, request.networks, device, report)
+        elif request.step == "concluding":
+            conclude_job(jobs, request.job)
+        elif record := jobs.find(request.job):
+            prepare_job(jobs, record, report)
     except OculoError as error:
-        ledger.fail(order.job, [order.step], str(error))
+        jobs.fail(request.job, [request.step], str(error))
     except Exception as error:
-        log.exception("Job %s failed", order.job)
+        log.exception("Job %s failed", request.job)
         cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-        ledger.fail(
-            order.job, [order.step], f"A worker failed while {order.step} it ({cause}). See the worker's log."
+        jobs.fail(
+            request.job,
+            [request.step],
+            f"A worker failed while {request.step} it ({cause}). See the worker's log.",
         )
 
 
@@ -153,14 +154,14 @@ def main() -> None:
     logs.start("worker")
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a library prints is no report.
-    orders: queue.SimpleQueue[str] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def listen() -> None:
         for line in sys.stdin:
-            orders.put(line)
+            requests.put(line)
         os._exit(0)  # The worker has gone, and its tasks will be given to another.
 
-    def report(message: Report) -> None:
+    def report(message: StepReport) -> None:
         try:
             reports.write(message.model_dump_json() + "\n")
         except OSError:
@@ -168,10 +169,10 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     chosen = settings.load()
-    ledger = patient_ledger(chosen)
+    jobs = patient_store(chosen)
     while True:
-        carry_out(Order.model_validate_json(orders.get()), ledger, chosen.device, report)
-        report(Report(finished=True))
+        run_step(StepRequest.model_validate_json(requests.get()), jobs, chosen.device, report)
+        report(StepReport(finished=True))
 
 
 if __name__ == "__main__":

@@ -19,13 +19,13 @@ POLLS_PER_S = 20
 """Shared among a worker's idle slots, though each looks for work at least once a second."""
 STOP_WITHIN_S = 3.0
 
-SLOTS = Gauge("oculo_worker_slots", "Tasks that this worker can run at once.")
+SLOTS = Gauge("oculo_worker_slots", "TaskQueue that this worker can run at once.")
 
 
 def serve(settings: Settings) -> None:
     cores = settings.workers or usable_cores()
     if settings.device != "cpu":
-        from oculo_analysis.srn.training import choose_device
+        from oculo_analysis.models.srn.training import choose_device
 
         settings = settings.model_copy(update={"device": choose_device(settings.device, GPU_BATCH, cores)})
     count = cores if settings.device == "cpu" else 1

@@ -1,12 +1,13 @@
-"""From eye trackers' exports to fixations.
+"""From eye trackers' exports to fixations. A file passes through these layers, in this order:
 
-`formats` reads each kind of file into trials, `collection` names, cuts and orders them and finds fixations in
-raw samples, and `study` and `tables` give the result as DataFrames.
+1. `tabular`: its bytes become a table's cells.
+2. `formats`: those become `RecordedTrial`s, which hold what the file says and no more.
+3. `design`: the design table cuts and labels them, which gives `Trial`s.
+4. `study` and `listings`: the trials' fixations become DataFrames.
 """
 
-from oculo_analysis.readers.model import Progress
-from oculo_analysis.readers.spreadsheet import to_csv
-from oculo_analysis.readers.study import Gaze, read_study
-from oculo_analysis.readers.tables import draft_design, list_fixations
+from oculo_analysis.readers.listings import draft_design, list_fixations
+from oculo_analysis.readers.study import GazeData, read_study
+from oculo_analysis.readers.tabular.spreadsheet import to_csv
 
-__all__ = ["Gaze", "Progress", "draft_design", "list_fixations", "read_study", "to_csv"]
+__all__ = ["GazeData", "draft_design", "list_fixations", "read_study", "to_csv"]

@@ -2,22 +2,31 @@
 
 import filecmp
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from oculo.errors import OculoError
-from oculo.options.reading import ReadOptions, gaze_files
-from oculo_analysis.readers import detection, naming
-from oculo_analysis.readers.cutting import apply_design
-from oculo_analysis.readers.design import Design
-from oculo_analysis.readers.design_table import read_design
+from oculo.options.reading import ReadOptions
+from oculo.storage.inputs import gaze_files
+from oculo_analysis.progress import Progress
+from oculo_analysis.readers import fixation_detection, naming
+from oculo_analysis.readers.design.cutting import apply_design
+from oculo_analysis.readers.design.matching import BoundDesign
+from oculo_analysis.readers.design.table import read_design
 from oculo_analysis.readers.eyes import keep_one_eye
 from oculo_analysis.readers.formats import read_file
-from oculo_analysis.readers.model import Account, Floats, Progress, Samples, Trial, natural
+from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.ordering import in_order
+from oculo_analysis.readers.trials import (
+    Array,
+    RecordedTrial,
+    Samples,
+    Trial,
+    natural,
+)
 
 Sources = Sequence[str | Path] | str | Path | pd.DataFrame
 DesignTable = str | Path | pd.DataFrame | None
@@ -27,81 +36,67 @@ DesignTable = str | Path | pd.DataFrame | None
 class Collection:
     trials: list[Trial]
     kinds: dict[Path, str]
-    account: Account
+    log: ReadingLog
 
 
 def collect(
     sources: Sources,
     options: ReadOptions | None,
     design: DesignTable,
-    progress: Progress | None,
+    progress: Progress,
     *,
     strict: bool = False,
 ) -> Collection:
     """Reads the files and applies the design table. With `strict`, refuses a row that looks mistyped."""
-    options, account = options or ReadOptions(), Account()
+    options, log = options or ReadOptions(), ReadingLog()
     design = Path(design).expanduser() if isinstance(design, str) else design
-    rows = None if design is None else read_design(design, account)
-    trials: list[Trial] = []
+    rows = None if design is None else read_design(design, log)
+    recorded: list[RecordedTrial] = []
     kinds = {}
     inputs = _inputs(sources, design)
     for done, given in enumerate(inputs, start=1):
-        for source, kind, found in read_file(given, options, account):
-            kinds[source.path] = kind
-            if not found:
-                account.note("A file has no rows of gaze", source.path.name)
-            if all(trial.order is not None for trial in found):  # A file's own order holds only within it.
-                found.sort(key=lambda trial: trial.order or 0)
-            for trial in found:
-                trial.order = None
-            trials += found
-        if progress:
-            progress("Reading files", done, len(inputs))
-    naming.name_from_paths(trials, account)
-    bound = Design(*rows, trials) if rows else None
-    naming.refuse_copies(trials)
-    keep_one_eye(trials, options.eye, account)
+        for path, kind, found in read_file(given, options, log):
+            kinds[path] = kind
+            recorded += found
+        progress("Reading files", done, len(inputs))
+    recorded = naming.name_from_paths(recorded, log)
+    bound = BoundDesign(*rows, recorded) if rows else None
     if bound:
-        trials = apply_design(trials, bound, account)
-        bound.check_use(trials, account, strict)
-    groups: dict[str, str] = {}
-    for trial in trials:
-        trial.phase = trial.phase or "habituation"
-        trial.group = groups.setdefault(trial.group.casefold(), trial.group)
-        place(trial, trial.size)
-    return Collection(in_order(trials, account), kinds, account)
+        recorded = bound.named(recorded)
+    naming.refuse_copies(recorded)
+    recorded = keep_one_eye(recorded, options.eye, log)
+    trials = [Trial.as_recorded(trial) for trial in recorded]
+    if bound:
+        trials = apply_design(trials, bound, log)
+        bound.check_use(trials, log, strict)
+    groups = {trial.group.casefold(): trial.group for trial in reversed(trials)}
+    trials = [
+        replace(t, phase=t.phase or "habituation", group=groups[t.group.casefold()], shown=t.shown.placed())
+        for t in trials
+    ]
+    return Collection(in_order(trials, log), kinds, log)
 
 
-def place(trial: Trial, size: tuple[float, float] | None) -> None:
-    """Works out the stimulus's corner from its size: around its centre, or on a screen that it fills."""
-    if size and not trial.corner:
-        if trial.centre:
-            trial.corner = trial.centre[0] - size[0] / 2, trial.centre[1] - size[1] / 2
-        elif size == trial.screen:
-            trial.corner = 0.0, 0.0
-
-
-def fixations_of(trials: list[Trial], account: Account, progress: Progress | None) -> list[Floats]:
+def fixations_of(trials: list[Trial], log: ReadingLog, progress: Progress) -> list[Array]:
     """Each trial's fixations in time order, as rows of onset_ms, duration_ms, x and y.
 
     Onsets and positions count from the stimulus's onset and corner, else the trial's start and the screen.
     """
-    detected = _detect(trials, account, progress)
+    detected = _detect(trials, log, progress)
     found = []
     for trial in trials:
-        tracks = [track for tracks in trial.tracks.values() for track in tracks]
-        rows = np.concatenate(
-            [np.empty((0, 4)), *(detected[t] if isinstance(t, Samples) else t for t in tracks)]
-        )
+        shown = trial.shown
+        tracks = (detected[track] if isinstance(track, Samples) else track for track in trial.tracks)
+        rows = np.concatenate([np.empty((0, 4)), *tracks])
         rows = rows[np.searchsorted(np.ravel(trial.windows), rows[:, 0], "right") % 2 == 1]
         if (lost := np.isnan(rows).any(axis=1)).any():
-            account.dropped[trial.participant, "without a position"] += int(lost.sum())
+            log.dropped[trial.participant, "without a position"] += int(lost.sum())
         rows = rows[~lost]
-        rows[:, 0] -= trial.start_ms if trial.onset_ms is None else trial.onset_ms
-        if trial.fractions and trial.screen:
-            rows[:, 2:] *= trial.screen
-        if trial.corner and trial.in_pixels:
-            rows[:, 2:] -= trial.corner
+        rows[:, 0] -= trial.span.start_ms if shown.onset_ms is None else shown.onset_ms
+        if trial.recorded.fractions and shown.screen:
+            rows[:, 2:] *= shown.screen
+        if shown.corner and trial.in_pixels:
+            rows[:, 2:] -= shown.corner
         rows[:, :2], rows[:, 2:] = rows[:, :2].round(3), rows[:, 2:].round(6)
         found.append(rows[rows[:, 0].argsort(kind="stable")] + 0.0)  # Adding zero turns -0 into 0.
     return found
@@ -119,27 +114,20 @@ def _inputs(sources: Sources, design: Path | pd.DataFrame | None) -> Sequence[Pa
     return sorted(files, key=lambda file: natural(str(file.resolve())))
 
 
-def _detect(trials: list[Trial], account: Account, progress: Progress | None) -> dict[Samples, Floats]:
-    raw = {
-        track: trial
-        for trial in trials
-        for tracks in trial.tracks.values()
-        for track in tracks
-        if isinstance(track, Samples)
-    }
+def _detect(trials: list[Trial], log: ReadingLog, progress: Progress) -> dict[Samples, Array]:
+    raw = {track: trial for trial in trials for track in trial.tracks if isinstance(track, Samples)}
     done, total = 0, sum(len(samples.time_ms) for samples in raw)
-    if raw and progress:
+    if raw:
         progress("Finding fixations", done, total)
     detected = {}
     for samples, trial in raw.items():
         pieces = []
-        for fixations, count in detection.detect(samples, trial.screen):
+        for fixations, count in fixation_detection.detect(samples, trial.shown.screen):
             pieces.append(fixations)
             done += count
-            if progress:
-                progress("Finding fixations", done, total)
+            progress("Finding fixations", done, total)
         detected[samples] = np.concatenate(pieces)
         if len(samples.time_ms) > 20:
             rate = float(f"{samples.rate_hz:.2g}")
-            account.note(f"I2MC found the fixations, in raw samples at about {rate:g} Hz", trial.participant)
+            log.note(f"I2MC found the fixations, in raw samples at about {rate:g} Hz", trial.participant)
     return detected

@@ -1,25 +1,33 @@
 """Many files as one study, ready for analysis."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.collection import DesignTable, Sources, collect, fixations_of, place
+from oculo_analysis.progress import Progress, quietly
+from oculo_analysis.readers.collection import DesignTable, Sources, collect, fixations_of
 from oculo_analysis.readers.eyes import valid_ms
-from oculo_analysis.readers.model import Account, Pair, Progress, Samples, Trial, natural
-from oculo_analysis.readers.naming import grouped, tell_trials_apart
-from oculo_analysis.readers.tables import fixation_table, trial_table
+from oculo_analysis.readers.listings import fixation_table, trial_table
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.naming import with_unique_names
+from oculo_analysis.readers.trials import (
+    XY,
+    Samples,
+    Trial,
+    grouped,
+    natural,
+)
 
 TRIAL_COLUMNS = ["participant", "trial", "order", "phase", "group", "stimulus"]
 FIXATION_COLUMNS = [*TRIAL_COLUMNS, "onset_ms", "duration_ms", "x", "y", "shown_width", "shown_height"]
 
 
 @dataclass(frozen=True)
-class Gaze:
+class GazeData:
     """A study's fixations, and an account of how they were read. None of it depends on the order of files."""
 
     fixations: pd.DataFrame
@@ -39,42 +47,40 @@ def read_study(
     sources: Sources,
     options: ReadOptions | None = None,
     design: DesignTable = None,
-    progress: Progress | None = None,
-    sizes_of: Callable[[list[str]], Mapping[str, Pair]] | None = None,
-) -> Gaze:
+    progress: Progress = quietly,
+    sizes_of: Callable[[list[str]], Mapping[str, XY]] | None = None,
+) -> GazeData:
     """Reads files, folders, wildcards or a DataFrame in the plain layout.
 
     `sizes_of` is called once, for the stimuli's own sizes, which place those centred or screen-sized.
     Raises OculoError where the files can't give stimulus pixels, before the slow search for fixations.
     """
     collection = collect(sources, options, design, progress, strict=True)
-    account = collection.account
-    tell_trials_apart(collection.trials)
-    trials = _to_analyse(sorted(collection.trials, key=lambda trial: natural(trial.participant)), account)
-    sizes = sizes_of(sorted({trial.stimulus for trial in trials} - {""})) if sizes_of else {}
-    for trial in trials:
-        _check(trial, sizes.get(trial.stimulus), account)
-    found = fixations_of(trials, account, progress)
+    log = collection.log
+    trials = _to_analyse(
+        sorted(with_unique_names(collection.trials), key=lambda trial: natural(trial.participant)), log
+    )
+    sizes = sizes_of(sorted({trial.shown.stimulus for trial in trials} - {""})) if sizes_of else {}
+    trials = [_on_stimulus(trial, sizes.get(trial.shown.stimulus), log) for trial in trials]
+    found = fixations_of(trials, log, progress)
     for trial, rows in zip(trials, found, strict=True):
-        account.dropped[trial.participant, "started before the stimulus appeared"] += int(
-            (rows[:, 0] < 0).sum()
-        )
+        log.dropped[trial.participant, "started before the stimulus appeared"] += int((rows[:, 0] < 0).sum())
     fixations = fixation_table(trials, [rows[rows[:, 0] >= 0] for rows in found])
     if fixations.empty:
         raise OculoError(
             "There are no fixations to analyse: the files hold none, or only in trials to skip. "
             "`oculo fixations FILE...` shows what they hold."
         )
-    dropped = sorted((+account.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
+    dropped = sorted((+log.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
     files = (
         []
         if isinstance(sources, pd.DataFrame)
         else [(str(path), kind) for path, kind in collection.kinds.items()]
     )
-    return Gaze(
+    return GazeData(
         fixations[FIXATION_COLUMNS],
         trial_table(trials)[TRIAL_COLUMNS],
-        account.notes(),
+        log.notes(),
         pd.DataFrame(
             [(*why, count) for why, count in dropped], columns=["participant", "reason", "fixations"]
         ),
@@ -82,16 +88,16 @@ def read_study(
     )
 
 
-def _to_analyse(trials: list[Trial], account: Account) -> list[Trial]:
-    """Leaves out trials to skip, and participants with no gaze, and ranks the rest."""
+def _to_analyse(trials: list[Trial], log: ReadingLog) -> list[Trial]:
+    """Leaves out trials to skip, and participants with no gaze."""
     kept = []
     for participant, mine in grouped(trials, lambda trial: trial.participant).items():
         for trial in mine:
             if trial.phase == "skip":
-                _count_skipped(trial, account)
+                _count_skipped(trial, log)
         mine = [trial for trial in mine if trial.phase != "skip"]
-        if not any(valid_ms(tracks) for trial in mine for tracks in trial.tracks.values()):
-            account.note("Participants with no gaze in any trial to analyse are left out", participant)
+        if not any(valid_ms(track) for trial in mine for track in trial.tracks):
+            log.note("Participants with no gaze in any trial to analyse are left out", participant)
             continue
         groups = sorted({trial.group for trial in mine} - {""})
         if len(groups) > 1:
@@ -99,45 +105,44 @@ def _to_analyse(trials: list[Trial], account: Account) -> list[Trial]:
                 f"Participant {participant} is in the groups {groups[0]!r} and {groups[1]!r}. Groups compare "
                 "different people, so give each participant one."
             )
-        for rank, trial in enumerate(mine, start=1):
-            trial.order, trial.group = rank, "".join(groups)
-        kept += mine
+        kept += [replace(trial, group="".join(groups)) for trial in mine]
     return kept
 
 
-def _count_skipped(trial: Trial, account: Account) -> None:
+def _count_skipped(trial: Trial, log: ReadingLog) -> None:
     reason = (
         "outside the design table's trials" if trial.leftover else "in calibration, gaps or trials to skip"
     )
-    if any(isinstance(track, Samples) for tracks in trial.tracks.values() for track in tracks):
-        account.note(f"Raw samples {reason} are left out", trial.participant)
+    if any(isinstance(track, Samples) for track in trial.tracks):
+        log.note(f"Raw samples {reason} are left out", trial.participant)
     else:
-        account.dropped[trial.participant, reason] += len(fixations_of([trial], account, None)[0])
+        log.dropped[trial.participant, reason] += len(fixations_of([trial], log, quietly)[0])
 
 
-def _check(trial: Trial, own_size: Pair | None, account: Account) -> None:
+def _on_stimulus(trial: Trial, own_size: XY | None, log: ReadingLog) -> Trial:
+    """The trial with its stimulus's corner. Raises OculoError if its gaze can't be put on its stimulus."""
+    shown = trial.shown.placed(own_size)
     draft = "`oculo design FILE... --out design.csv` drafts the table, and --design design.csv uses it."
     if not trial.in_pixels:
         raise OculoError(
-            f"{trial.file} gives gaze as fractions of the screen, but not the screen's size. "
+            f"{trial.recording.file} gives gaze as fractions of the screen, but not the screen's size. "
             "Give it, as in --screen 1920x1080."
         )
-    if not trial.stimulus:
+    if not shown.stimulus:
         raise OculoError(
             f"{trial} names no stimulus. Point to its column with --column stimulus=NAME, or give the "
             f"stimulus (or the phase skip) in a design table. {draft}"
         )
-    if not trial.corner and own_size and (trial.centre or trial.screen):
-        place(trial, trial.size or own_size)
-        if trial.corner and not trial.centre:
-            account.note("Stimuli with the size of the screen are taken to fill it")
-    if not trial.corner:
+    if shown.corner and not (trial.shown.corner or shown.centre):
+        log.note("Stimuli with the size of the screen are taken to fill it")
+    if not shown.corner:
         raise OculoError(
-            f"{trial} gives gaze on the screen, but not where {trial.stimulus} was. In a design table, give "
+            f"{trial} gives gaze on the screen, but not where {shown.stimulus} was. In a design table, give "
             f"its left and top in pixels, or its position as centre or fill. {draft}"
         )
-    if trial.onset_ms is None and np.isinf(trial.windows).any():
-        account.note(
+    if shown.onset_ms is None and np.isinf(trial.windows).any():
+        log.note(
             "With no stimulus onset given, the stimulus is taken to appear as its trial starts",
             trial.participant,
         )
+    return replace(trial, shown=shown)

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from oculo_analysis.measures import MEASURES
-from oculo_analysis.parts import CONDITIONS
+from oculo_analysis.features.measures import MEASURES
+from oculo_analysis.findings import Findings
+from oculo_analysis.formatting import correlation_in_words, stars
+from oculo_analysis.models.tasks import CONDITIONS
 from oculo_analysis.report.drawing import (
     BLUE,
     GREEN,
@@ -24,24 +26,22 @@ from oculo_analysis.report.drawing import (
     house_style,
     panels,
 )
-from oculo_analysis.report.sheets import looking_label
-from oculo_analysis.result import Result
-from oculo_analysis.tables import WINDOWS
-from oculo_analysis.wording import correlation_in_words, stars
+from oculo_analysis.report.tables import looking_label
+from oculo_analysis.stats.tables import WINDOWS
 
 MOST_SCATTER_COLUMNS = 4
 _MOST_VECTOR_POINTS = 3000
 _COLOURS = dict(zip(CONDITIONS, [BLUE, RED, GREEN, ORANGE, PINK], strict=True))
 
 
-def draw_all(result: Result) -> dict[str, str]:
+def draw_all(result: Findings) -> dict[str, str]:
     """Each figure that there is, as a data URL, by its function's name."""
     with house_style():
         drawn = {draw.__name__: draw(result) for draw in (by_trial, early_and_late, scatters, learning)}
         return {name: as_svg(figure) for name, figure in drawn.items() if figure}
 
 
-def by_trial(result: Result) -> Figure | None:
+def by_trial(result: Findings) -> Figure | None:
     trials = result.trials[result.trials.phase == "habituation"]
     trials = trials.assign(rank=trials.groupby("participant").cumcount() + 1)
     if trials["rank"].max() < 2:
@@ -62,7 +62,7 @@ def by_trial(result: Result) -> Figure | None:
     return figure
 
 
-def early_and_late(result: Result) -> Figure | None:
+def early_and_late(result: Findings) -> Figure | None:
     tests = result.table1.dropna(subset="p").to_dict("records")
     if not tests:
         return None
@@ -81,7 +81,7 @@ def early_and_late(result: Result) -> Figure | None:
     return figure
 
 
-def scatters(result: Result) -> Figure | None:
+def scatters(result: Findings) -> Figure | None:
     tests = result.table2[result.table2.unit == "participants"].set_index(["error", "looking_time"])
     columns = list(tests.dropna(subset="r").index.unique("looking_time"))[:MOST_SCATTER_COLUMNS]
     if not columns:
@@ -103,7 +103,7 @@ def scatters(result: Result) -> Figure | None:
     return figure
 
 
-def learning(result: Result) -> Figure:
+def learning(result: Findings) -> Figure:
     figure, (curves, likeness) = panels(1, 2, 3.4)
     by_condition = dict(iter(result.curves.groupby("condition", sort=False)))
     for order, (condition, treatment) in enumerate(CONDITIONS.items()):

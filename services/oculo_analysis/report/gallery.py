@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oculo_analysis.measures import TRIAL, WINDOW_TRIALS
-from oculo_analysis.patches import Sequences
+from oculo_analysis.features.measures import TRIAL, WINDOW_TRIALS
+from oculo_analysis.features.patches import Sequences
+from oculo_analysis.findings import Findings
 from oculo_analysis.report.drawing import data_url
-from oculo_analysis.result import Result
 
 MOST_PARTICIPANTS = 200
 MOST_FIXATIONS = 200
@@ -37,7 +37,7 @@ class Strip:
 
 
 @dataclass(frozen=True)
-class Portrait:
+class ParticipantPanel:
     participant: str
     scanpaths: list[Scanpath]
     strip: Strip | None
@@ -45,12 +45,12 @@ class Portrait:
 
 @dataclass(frozen=True)
 class Gallery:
-    portraits: list[Portrait]
+    portraits: list[ParticipantPanel]
     pictures: list[str]
     """Data URLs. Each is in the page once, however many scanpaths lie over it."""
 
 
-def gather(result: Result) -> Gallery:
+def gather(result: Findings) -> Gallery:
     study = result.study
     rows_of = study.fixations.groupby(TRIAL).indices
     observed = {each.participant: each for each in study.sequences.values() if each.observer == "observed"}
@@ -67,7 +67,7 @@ def gather(result: Result) -> Gallery:
         strip = (
             _strip(observed[name], result.predictions[name], list(trials.trial)) if name in observed else None
         )
-        portraits.append(Portrait(name, scanpaths, strip))
+        portraits.append(ParticipantPanel(name, scanpaths, strip))
     return Gallery(portraits, [data_url("image/jpeg", study.thumbnails[name]) for name in pictures])
 
 

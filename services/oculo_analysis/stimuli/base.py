@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oculo.errors import OculoError
 
-Picture = NDArray[np.uint8]
+Bgr = NDArray[np.uint8]
 """Rows, columns and the channels blue, green and red."""
 
 
@@ -26,7 +26,7 @@ class Stimulus(ABC):
     transparent = False
 
     @abstractmethod
-    def frames(self, wanted: list[int]) -> Iterator[Picture]:
+    def frames(self, wanted: list[int]) -> Iterator[Bgr]:
         """Yields the frames with these indices, which must ascend."""
 
     def frame_at(self, time_ms: NDArray[np.float64], *, loop: bool) -> NDArray[np.intp]:
@@ -39,7 +39,7 @@ class Stimulus(ABC):
 class Still(Stimulus):
     """`load` gives BGR or BGRA pixels. The grey level `background` shows through transparent ones."""
 
-    def __init__(self, load: Callable[[], Picture], background: int, path: Path | None = None) -> None:
+    def __init__(self, load: Callable[[], Bgr], background: int, path: Path | None = None) -> None:
         pixels = load()
         self._load, self._background, self.path = load, background, path
         self.size = pixels.shape[1], pixels.shape[0]
@@ -51,7 +51,7 @@ class Still(Stimulus):
         return cls(lambda: _decode(path), background, path)
 
     @classmethod
-    def from_array(cls, name: str, pixels: Picture, background: int) -> "Still":
+    def from_array(cls, name: str, pixels: Bgr, background: int) -> "Still":
         """Takes 8-bit grey, RGB or RGBA pixels, as Pillow and imageio give them."""
         pixels = np.asarray(pixels)
         if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (3,), (4,)]:
@@ -62,7 +62,7 @@ class Still(Stimulus):
         code = cv2.COLOR_GRAY2BGRA if pixels.ndim == 2 else cv2.COLOR_RGBA2BGRA
         return cls(lambda: np.asarray(cv2.cvtColor(pixels, code), np.uint8), background)
 
-    def frames(self, wanted: list[int]) -> Iterator[Picture]:
+    def frames(self, wanted: list[int]) -> Iterator[Bgr]:
         pixels = self._load()
         picture = np.ascontiguousarray(pixels[..., :3])
         if self.transparent:
@@ -71,7 +71,7 @@ class Still(Stimulus):
         return (picture for _ in wanted)
 
 
-def _decode(path: Path) -> Picture:
+def _decode(path: Path) -> Bgr:
     encoded = np.fromfile(path, np.uint8)  # On Windows, cv2.imread cannot open an accented path.
     # OpenCV either keeps transparency or turns a photograph upright, and a JPEG can need only the second.
     mode = cv2.IMREAD_COLOR if path.suffix.lower() in (".jpg", ".jpeg") else cv2.IMREAD_UNCHANGED

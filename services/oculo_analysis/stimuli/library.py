@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from oculo.errors import OculoError
-from oculo.options.analysis import VIDEO_SUFFIXES, stimulus_files
-from oculo_analysis.stimuli.base import Picture, Still, Stimulus
+from oculo.storage.inputs import VIDEO_SUFFIXES, stimulus_files
+from oculo_analysis.formatting import listed
+from oculo_analysis.stimuli.base import Bgr, Still, Stimulus
 from oculo_analysis.stimuli.rods import DISPLAYS, RodDisplay
-from oculo_analysis.wording import listed
 
-Stimuli = Path | Mapping[str, Picture] | None
+Stimuli = Path | Mapping[str, Bgr] | None
 """A folder of images and videos, or RGB arrays by name. The rod displays need neither."""
 
 

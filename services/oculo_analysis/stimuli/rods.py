@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oculo.errors import OculoError
-from oculo_analysis.stimuli.base import Picture, Stimulus
+from oculo_analysis.stimuli.base import Bgr, Stimulus
 
 OCCLUDED, COMPLETE, BROKEN = DISPLAYS = ("occluded-rod", "complete-rod", "broken-rod")
 WIDTH, HEIGHT = 640, 480
@@ -41,7 +41,7 @@ class RodDisplay(Stimulus):
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def frames(self, wanted: list[int]) -> Iterator[Picture]:
+    def frames(self, wanted: list[int]) -> Iterator[Bgr]:
         background = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
         for y in range(_DOT_SPACING_PX // 2, HEIGHT, _DOT_SPACING_PX):
             for x in range(_DOT_SPACING_PX // 2, WIDTH, _DOT_SPACING_PX):

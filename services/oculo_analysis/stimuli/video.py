@@ -10,7 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from oculo.errors import OculoError
-from oculo_analysis.stimuli.base import Picture, Stimulus
+from oculo_analysis.stimuli.base import Bgr, Stimulus
 
 
 class Video(Stimulus):
@@ -37,7 +37,7 @@ class Video(Stimulus):
             self.frame_onsets_ms = np.array([float(1000 * (start - spans[0][0])) for start, _ in spans])
             self.duration_ms = self.frame_onsets_ms[-1] + float(1000 * (spans[-1][1] or usual_frame_s))
 
-    def frames(self, wanted: list[int]) -> Iterator[Picture]:
+    def frames(self, wanted: list[int]) -> Iterator[Bgr]:
         with self._open() as container:
             container.streams.video[0].thread_type = "AUTO"
             decoded = enumerate(container.decode(video=0))

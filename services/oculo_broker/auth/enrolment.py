@@ -2,7 +2,7 @@
 
 import contextlib
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.settings import Settings, host_and_port
 from oculo.storage.key_file import KeyFile
 from oculo_broker.auth.grants import Grant
@@ -42,7 +42,7 @@ def revoke(settings: Settings, name: str) -> None:
                     error.code,
                 ) from error
     if not (had_key or had_login):
-        raise OculoError(f"No key is named '{name}'. `oculo keys list` shows the names.", "not_found")
+        raise OculoError(f"No key is named '{name}'. `oculo keys list` shows the names.", Code.NOT_FOUND)
 
 
 def _broker_address(settings: Settings) -> tuple[str, int]:
@@ -51,8 +51,8 @@ def _broker_address(settings: Settings) -> tuple[str, int]:
         raise OculoError(
             "Keys are made on the broker's machine, and need the broker on a fixed port. There, put "
             f'broker_listen = "0.0.0.0:7420" in {settings.home / "oculo.toml"}, and restart Oculo.',
-            "invalid",
+            Code.INVALID,
         )
     if not settings.address:
-        raise OculoError("Give --address: this machine's name, as the other one reaches it.", "invalid")
+        raise OculoError("Give --address: this machine's name, as the other one reaches it.", Code.INVALID)
     return host_and_port(settings.address, listening_port)

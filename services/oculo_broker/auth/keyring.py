@@ -11,7 +11,7 @@ import filelock
 import zmq
 from pydantic import ValidationError
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.storage.files import write_private
 from oculo.storage.key_file import CurveKey, Keys
@@ -60,7 +60,7 @@ class Keyring:
             raise OculoError(
                 f"{self._own_file} is damaged, or from a newer Oculo. Restore it from a backup, "
                 f"or remove {self.folder} and enrol every machine again.",
-                "invalid",
+                Code.INVALID,
             ) from None
 
     @cached_property
@@ -114,11 +114,13 @@ def lasting_secret(path: Path) -> str:
 
 def _check_apart(new: Grant, old: Grant) -> None:
     if new.name == old.name:
-        raise OculoError(f"'{old.name}' is already enrolled. Choose another name, or revoke it.", "invalid")
+        raise OculoError(
+            f"'{old.name}' is already enrolled. Choose another name, or revoke it.", Code.INVALID
+        )
     if new.role == old.role == "robot" and new.head == old.head:
         raise OculoError(
             f"The head '{old.head}' belongs to '{old.name}'. Give another --head, or revoke that key.",
-            "invalid",
+            Code.INVALID,
         )
 
 

@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from oculo.storage import store
+from oculo import store
 from oculo.storage.files import write_private
 from oculo.storage.key_file import StoreLogin
 

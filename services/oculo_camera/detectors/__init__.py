@@ -2,7 +2,7 @@
 
 from importlib.metadata import entry_points
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import Target
 from oculo_camera.detectors.base import Detector
 from oculo_camera.detectors.colour import NAMED_COLOURS, ColourBlobs
@@ -30,6 +30,6 @@ def create(description: str) -> Detector:
     added = entry_points(group="oculo.detectors")
     if name not in added.names:
         choices = ", ".join([*NAMED_COLOURS, "colour:RRGGBB", "motion", "tag[:ID]", *sorted(added.names)])
-        raise OculoError(f"There is no detector '{name}'. Choose from: {choices}.", "invalid")
+        raise OculoError(f"There is no detector '{name}'. Choose from: {choices}.", Code.INVALID)
     detector: Detector = added[name].load()(argument)
     return detector

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import Target
 from oculo_camera.detectors.base import Detector, blobs, shrunk
 
@@ -42,7 +42,9 @@ class ColourBlobs(Detector):
                 (255, 255 if value < 40 else 60, value + 40) if greyish else (255, saturation + 90, 255)
             )
         else:
-            raise OculoError(f"Expected a colour's name or RRGGBB in hex, and found '{argument}'.", "invalid")
+            raise OculoError(
+                f"Expected a colour's name or RRGGBB in hex, and found '{argument}'.", Code.INVALID
+            )
         off_deg = np.abs((2 * np.arange(256) - hue_deg + 180) % 360 - 180)
         self._hues = np.where(off_deg <= reach_deg, 255, 0).astype(np.uint8)
 

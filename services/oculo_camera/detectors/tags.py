@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import Target
 from oculo_camera.detectors.base import Detector, shrunk
 
@@ -33,7 +33,7 @@ class Tags(Detector):
             raise OculoError(
                 f"Expected tag, tag:ID or tag:FAMILY:ID, and found 'tag:{argument}'. "
                 f"The families are {', '.join(FAMILIES)}.",
-                "invalid",
+                Code.INVALID,
             )
         dictionaries = [cv2.aruco.getPredefinedDictionary(FAMILIES[family]) for family in self._families]
         self._detector = cv2.aruco.ArucoDetector(dictionaries)

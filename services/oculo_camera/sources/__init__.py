@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_camera.picture import Picture
 from oculo_camera.sources.newest import Newest
 
@@ -42,7 +42,7 @@ def _source(url: str, password: str | None) -> tuple[str, Callable[[], Generator
         raise OculoError(
             "A camera is a device number such as 0, a path such as /dev/video0, "
             "or a URL that starts with rtsp://, http:// or tcp://.",
-            "invalid",
+            Code.INVALID,
         )
     parsed = DeviceUrl.parse(url, password)
     parsed.require_host()

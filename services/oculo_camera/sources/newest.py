@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Self
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_camera.picture import Picture
 
 STALL_S = 3.0
@@ -54,7 +54,7 @@ class Newest:
             return picture
         fault = self._fault or Unreadable(f"nothing came for {self._patience_s:g} s. Check its link.")
         if isinstance(fault, Unreadable):
-            code = "login" if isinstance(fault, LoginRefused) else "no_frames"
+            code = Code.LOGIN if isinstance(fault, LoginRefused) else Code.NO_FRAMES
             raise OculoError(f"No frames from the camera at {self._name}: {fault}", code)
         raise fault
 

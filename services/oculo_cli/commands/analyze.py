@@ -6,36 +6,43 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import needs_extra
-from oculo_cli import reading_options as reading
-from oculo_cli.analysis_options import Device, Out, Stimuli, Workers, announce, with_analysis_options
+from oculo_cli.arguments import (
+    DesignFile,
+    GazeFiles,
+    OutFolder,
+    StimulusFolder,
+    TrainingDevice,
+    Workers,
+)
+from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
     from oculo.options.analysis import AnalysisOptions
+    from oculo_analysis import Result
 
 app = typer.Typer()
 
 
-@app.command()
-@with_analysis_options
+@command_with_options(app, "analysis")
 def analyze(
-    files: reading.Files,
-    out: Out,
+    files: GazeFiles,
+    out: OutFolder,
     options: "AnalysisOptions",
-    stimuli: Stimuli = None,
-    design: reading.Design = None,
+    stimuli: StimulusFolder = None,
+    design: DesignFile = None,
     workers: Workers = None,
-    device: Device = "auto",
+    device: TrainingDevice = "auto",
 ) -> None:
     """Measure how learnable gaze is, and write a report.
 
     If it is interrupted, the same command carries on from the networks that had finished.
     """
     with needs_extra("analysis"):
-        from oculo_analysis import local
+        from oculo_analysis.pipeline import run
         from oculo_analysis.progress import progress_bars
 
     with progress_bars() as progress:
-        result = local.run(files, stimuli, design, options, out, device, workers, progress)
+        result = run.run(files, stimuli, design, options, out, device, workers, progress)
     announce(result, out)
 
 
@@ -50,3 +57,14 @@ def rods(
 
     for path in write_videos(out, cycles):
         typer.echo(path)
+
+
+def announce(result: "Result", out: Path) -> None:
+    """Prints what a finished analysis found, and where its files are."""
+    from oculo.storage.results import RESULT_FILES
+
+    for line in [*result.study.notes, *result.cautions]:
+        typer.echo(line, err=True)
+    if dropped := int(result.study.dropped.fixations.sum()):
+        typer.echo(f"Fixations left out: {dropped:,}. The report says why.", err=True)
+    typer.echo("\n".join(["", *result.verdict, "", *(str(out / name) for name in RESULT_FILES)]))

@@ -7,20 +7,27 @@ from typing import Annotated
 import typer
 
 from oculo.errors import OculoError
-from oculo_cli.system_options import Broker, Camera, Head, Json, Key, Motor
+from oculo_cli.arguments import (
+    Broker,
+    CameraUrl,
+    HeadName,
+    Json,
+    Key,
+    MotorUrl,
+)
 
 app = typer.Typer()
 
 
 @app.command()
 def doctor(
-    camera: Camera = None,
-    motor: Motor = None,
+    camera: CameraUrl = None,
+    motor: MotorUrl = None,
     move: Annotated[
         bool, typer.Option("--move", help="Nudge each axis and return, to see it move and time the stream.")
     ] = False,
     as_json: Json = False,
-    head: Head = None,
+    head: HeadName = None,
     broker: Broker = None,
     key: Key = None,
 ) -> None:

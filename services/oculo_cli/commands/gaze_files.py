@@ -8,21 +8,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import OculoError, needs_extra
-from oculo_cli import reading_options as reading
+from oculo_cli.arguments import (
+    DesignFile,
+    GazeFiles,
+)
+from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
-    from oculo.options.reading import ReadOptions
+    from oculo.options.analysis import AnalysisOptions
 
 app = typer.Typer()
 
-Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write the CSV here, not to stdout.")]
+OutFile = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Write the CSV here, not to stdout.")
+]
 PLAIN_NUMBERS = "%.15g"
 
 
-@app.command()
-@reading.with_reading_options
+@command_with_options(app, "reading")
 def fixations(
-    files: reading.Files, options: "ReadOptions", out: Out = None, design: reading.Design = None
+    files: GazeFiles, options: "AnalysisOptions", out: OutFile = None, design: DesignFile = None
 ) -> None:
     """Print every fixation in an eye tracker's files as CSV."""
     _check_out(out, [*files, *filter(None, [design])])
@@ -31,13 +36,12 @@ def fixations(
         from oculo_analysis.readers import list_fixations, to_csv
 
     with progress_bars() as progress:
-        table, notes = list_fixations(files, options, design, progress)
+        table, notes = list_fixations(files, options.reading, design, progress)
     _write(to_csv(table, PLAIN_NUMBERS), notes, out)
 
 
-@app.command()
-@reading.with_reading_options
-def design(files: reading.Files, options: "ReadOptions", out: Out = None) -> None:
+@command_with_options(app, "reading")
+def design(files: GazeFiles, options: "AnalysisOptions", out: OutFile = None) -> None:
     """Print a design table, filled in as far as the files allow, for you to finish."""
     _check_out(out, files)
     if out and out.is_file() and out.stat().st_size:
@@ -47,13 +51,13 @@ def design(files: reading.Files, options: "ReadOptions", out: Out = None) -> Non
         from oculo_analysis.readers import draft_design, to_csv
 
     with progress_bars() as progress:
-        table, notes = draft_design(files, options, progress)
+        table, notes = draft_design(files, options.reading, progress)
     _write(to_csv(table, PLAIN_NUMBERS), notes, out)
 
 
 def _check_out(out: Path | None, inputs: list[Path]) -> None:
     """Fails before the slow part, and never lets the output replace a recording."""
-    from oculo.options.reading import gaze_files
+    from oculo.storage.inputs import gaze_files
 
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise OculoError(f"--out {out} can't be written. Name a file in a folder that exists.")

@@ -7,7 +7,13 @@ import typer
 
 from oculo.errors import OculoError
 from oculo.signals import on_ending
-from oculo_cli.system_options import Broker, Head, Json, Key, connected
+from oculo_cli.arguments import (
+    Broker,
+    HeadName,
+    Json,
+    Key,
+    connected,
+)
 
 app = typer.Typer()
 
@@ -22,7 +28,7 @@ def _count(number: int, noun: str) -> str:
 
 
 @app.command()
-def status(as_json: Json = False, head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def status(as_json: Json = False, head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Say how the head and the services are doing."""
     with connected(head, broker, key) as client:
         now = client.status()
@@ -51,7 +57,7 @@ def learn(
     moves: Annotated[int | None, typer.Option(help="The most motor commands to spend.", metavar="N")] = None,
     target: Annotated[str, typer.Option(help="What to learn from if the scene has no texture.")] = "green",
     as_json: Json = False,
-    head: Head = None,
+    head: HeadName = None,
     broker: Broker = None,
     key: Key = None,
 ) -> None:
@@ -73,7 +79,7 @@ def learn(
 
 @app.command(context_settings={"ignore_unknown_options": True})  # So that -5 is a number, and is explained.
 def look(
-    x: float, y: float, as_json: Json = False, head: Head = None, broker: Broker = None, key: Key = None
+    x: float, y: float, as_json: Json = False, head: HeadName = None, broker: Broker = None, key: Key = None
 ) -> None:
     """Centre the pixel X Y, counted from 0 at the top left."""
     on_ending()
@@ -102,7 +108,7 @@ def follow(
     lost: Annotated[
         Lost, typer.Option(help="What to do without a target.", case_sensitive=False)
     ] = Lost.hold,
-    head: Head = None,
+    head: HeadName = None,
     broker: Broker = None,
     key: Key = None,
 ) -> None:
@@ -115,7 +121,7 @@ def follow(
 
 
 @app.command()
-def stop(head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def stop(head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Stop the head at once, and hold it until `resume`, across restarts too."""
     with connected(head, broker, key) as client:
         client.stop()
@@ -123,7 +129,7 @@ def stop(head: Head = None, broker: Broker = None, key: Key = None) -> None:
 
 
 @app.command()
-def resume(head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def resume(head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Release the stop. Nothing moves until told."""
     with connected(head, broker, key) as client:
         client.resume()

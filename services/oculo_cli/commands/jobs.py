@@ -11,9 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import OculoError
-from oculo_cli import reading_options as reading
-from oculo_cli.analysis_options import Out, Stimuli, with_analysis_options
-from oculo_cli.system_options import Broker, Json, Key, connected
+from oculo_cli.arguments import (
+    GAZE_FILES,
+    Broker,
+    DesignFile,
+    Json,
+    Key,
+    OutFolder,
+    StimulusFolder,
+    connected,
+)
+from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
     from oculo.messages.jobs import Job
@@ -29,16 +37,12 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `oculo jobs submit` pr
 LOG_EVERY_S = 10
 
 
-@jobs.command()
-@with_analysis_options
+@command_with_options(jobs, "analysis")
 def submit(
     options: "AnalysisOptions",
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="FILE...", help="Gaze files, folders of them, or wildcards."),
-    ] = None,
-    stimuli: Stimuli = None,
-    design: reading.Design = None,
+    files: Annotated[list[Path] | None, GAZE_FILES] = None,
+    stimuli: StimulusFolder = None,
+    design: DesignFile = None,
     head: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of files: this robot's own gaze.")
     ] = None,
@@ -112,7 +116,7 @@ def wait(
 
 
 @jobs.command()
-def fetch(job: Id, out: Out, broker: Broker = None, key: Key = None) -> None:
+def fetch(job: Id, out: OutFolder, broker: Broker = None, key: Key = None) -> None:
     """Write a finished job's report and tables."""
     with connected(None, broker, key) as client:
         for path in client.jobs.fetch(job, out):

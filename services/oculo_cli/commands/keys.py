@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 
 app = typer.Typer()
 keys = typer.Typer(help="Let another machine join this one's Oculo, or shut it out.", no_args_is_help=True)
@@ -17,7 +17,7 @@ STANDARD_STREAM = Path("-")
 MAX_KEY_FILE_BYTES = 2**16
 
 
-class Role(StrEnum):
+class KeyRole(StrEnum):
     robot = "robot"
     operator = "operator"
     jobs = "jobs"
@@ -29,7 +29,7 @@ class Role(StrEnum):
 def enrol(
     name: Annotated[str, typer.Argument(help="What to call the key, such as the machine's name.")],
     role: Annotated[
-        Role,
+        KeyRole,
         typer.Option(
             help="A robot serves one head, an operator drives heads, jobs only queues analyses, "
             "and a worker runs them.",
@@ -57,17 +57,17 @@ def enrol(
     from oculo_broker.auth.grants import Grant
 
     if head is not None and role != "robot":
-        raise OculoError("Only a robot's key is bound to a head. Drop --head.", "invalid")
+        raise OculoError("Only a robot's key is bound to a head. Drop --head.", Code.INVALID)
     try:
         grant = Grant(
             name=name, role=role.value, head="default" if head is None and role == "robot" else head
         )
     except ValidationError:
         rule = "up to 64 letters, digits and - _ . and starts with a letter or digit"
-        raise OculoError(f"A key's name, like a head's, is {rule}.", "invalid") from None
+        raise OculoError(f"A key's name, like a head's, is {rule}.", Code.INVALID) from None
     out = out or Path(f"{name}.key")
     if out != STANDARD_STREAM and out.exists():
-        raise OculoError(f"{out} exists. Move it, or give another --out.", "invalid")
+        raise OculoError(f"{out} exists. Move it, or give another --out.", Code.INVALID)
     chosen = settings.load(address=address)
     key = enrolment.enrol(chosen, grant)
     if out == STANDARD_STREAM:

@@ -5,8 +5,13 @@ from typing import Annotated
 
 import typer
 
-from oculo.errors import OculoError, needs_extra
-from oculo_cli.system_options import Broker, Head, Key, connected
+from oculo.errors import Code, OculoError, needs_extra
+from oculo_cli.arguments import (
+    Broker,
+    HeadName,
+    Key,
+    connected,
+)
 
 app = typer.Typer()
 maps = typer.Typer(help="Export, import, plot or reset a head's field map.", no_args_is_help=True)
@@ -19,7 +24,7 @@ KEPT = "`oculo map export FILE --earlier 1` gives the one it replaced."
 def export(
     file: Path,
     earlier: Annotated[int, typer.Option(min=0, max=1000, help="1 is the last map replaced, and so on.")] = 0,
-    head: Head = None,
+    head: HeadName = None,
     broker: Broker = None,
     key: Key = None,
 ) -> None:
@@ -32,19 +37,19 @@ def export(
 
 
 @maps.command("import")
-def import_(file: Path, head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def import_(file: Path, head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Use the map in this file, and keep the one that it replaces."""
     from oculo.messages.learner import MAX_MAP_BYTES, ImportMap
 
     if file.stat().st_size > MAX_MAP_BYTES:
-        raise OculoError(f"{file} is over {MAX_MAP_BYTES} bytes, which no map is.", "bad_map")
+        raise OculoError(f"{file} is over {MAX_MAP_BYTES} bytes, which no map is.", Code.BAD_MAP)
     with connected(head, broker, key) as client:
         client.bus.call(ImportMap(text=file.read_text(encoding="utf-8-sig", errors="replace")))
     typer.echo(f"Imported {file}. {KEPT}")
 
 
 @maps.command()
-def plot(file: Path, head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def plot(file: Path, head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Draw the sensory and motor layers to a PNG, SVG or PDF file."""
     with needs_extra("analysis"):
         from oculo_cli.plots import plot_map, save
@@ -55,7 +60,7 @@ def plot(file: Path, head: Head = None, broker: Broker = None, key: Key = None) 
 
 
 @maps.command()
-def reset(head: Head = None, broker: Broker = None, key: Key = None) -> None:
+def reset(head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
     """Start from a blank map, and keep the one that it replaces."""
     from oculo.messages.learner import ResetMap
 

@@ -1,17 +1,25 @@
 """`oculo reproduce`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oculo.errors import needs_extra
-from oculo_cli.reproduce_habituation import habituation
+from oculo_cli.arguments import (
+    OutFolder,
+    TrainingDevice,
+    Workers,
+)
+from oculo_cli.commands.analyze import announce
+from oculo_cli.option_flags import command_with_options
+
+if TYPE_CHECKING:
+    from oculo.options.analysis import AnalysisOptions
 
 app = typer.Typer()
 reproduce = typer.Typer(help="Run either paper's experiment, in simulation.", no_args_is_help=True)
 app.add_typer(reproduce, name="reproduce")
-reproduce.command()(habituation)
 
 
 @reproduce.command()
@@ -22,13 +30,28 @@ def saccades(
     """Chao, Lee and Lee (2010): the `paper` learner grows its map on a simulated head."""
     with needs_extra("analysis"):
         from oculo_cli import plots
-        from oculo_cli.saccades import experiment, figures, table
+        from oculo_cli.experiments import figures, table
+        from oculo_cli.experiments.saccades import run
 
     out.mkdir(parents=True, exist_ok=True)
-    runs = [experiment.run(seed) for seed in range(seeds)]
+    runs = [run(seed) for seed in range(seeds)]
     for name, figure in figures.draw(runs):
         plots.save(figure, out / f"{name}.png")
     comparison = table.compare(runs)
     comparison.to_csv(out / "comparison.csv", index=False)
     typer.echo(comparison.to_string(index=False))
     typer.echo(f"\nSimulated, over {seeds} seeds. The figures and comparison.csv are in {out}.")
+
+
+@command_with_options(reproduce, "training")
+def habituation(
+    out: OutFolder, options: "AnalysisOptions", workers: Workers = None, device: TrainingDevice = "auto"
+) -> None:
+    """Run Schlesinger, Johnson and Amso's (2014) whole procedure on 12 simulated infants."""
+    with needs_extra("analysis"):
+        from oculo_analysis.experiments.habituation import reproduce
+        from oculo_analysis.progress import progress_bars
+
+    with progress_bars() as progress:
+        result = reproduce(out, options, device, workers, progress)
+    announce(result, out)

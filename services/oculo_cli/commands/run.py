@@ -7,18 +7,24 @@ from typing import Annotated
 
 import typer
 
-from oculo.errors import OculoError, needs_extra
+from oculo.errors import Code, OculoError, needs_extra
 from oculo_cli import services
-from oculo_cli.system_options import Broker, Camera, Head, Key, Motor
+from oculo_cli.arguments import (
+    Broker,
+    CameraUrl,
+    HeadName,
+    Key,
+    MotorUrl,
+)
 
 app = typer.Typer()
 
-Learner = Annotated[str | None, typer.Option(help="scene or paper.  [default: scene]", metavar="NAME")]
-World = Annotated[
+LearnerFlag = Annotated[str | None, typer.Option(help="scene or paper.  [default: scene]", metavar="NAME")]
+WorldFlag = Annotated[
     str,
     typer.Option(help="What the simulator shows: generated, blank, or a panorama's file.", metavar="NAME"),
 ]
-Rig = Annotated[
+RigFlag = Annotated[
     str,
     typer.Option(
         help="The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd.", metavar="NAME"
@@ -28,13 +34,13 @@ Rig = Annotated[
 
 @app.command()
 def up(
-    camera: Camera = None,
-    motor: Motor = None,
+    camera: CameraUrl = None,
+    motor: MotorUrl = None,
     sim: Annotated[bool, typer.Option("--sim", help="Use a simulated camera.")] = False,
-    world: World = "generated",
-    rig: Rig = "level",
-    learner: Learner = None,
-    head: Head = None,
+    world: WorldFlag = "generated",
+    rig: RigFlag = "level",
+    learner: LearnerFlag = None,
+    head: HeadName = None,
 ) -> None:
     """Run every service on this box, until Ctrl-C. Nothing moves until told."""
     from oculo import logs, settings
@@ -46,7 +52,7 @@ def up(
     logs.start("up")
     signalled = until_signalled()
     if sim and (camera or motor):
-        raise OculoError("--sim brings its own camera and motor. Give one or the other.", "invalid")
+        raise OculoError("--sim brings its own camera and motor. Give one or the other.", Code.INVALID)
     with ExitStack() as stack:
         if sim:
             from oculo_sim import device
@@ -56,7 +62,7 @@ def up(
             typer.echo(f"The simulated camera is at {camera}, and its motor at {motor}")
         chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head)
         if not (chosen.camera and chosen.motor):
-            raise OculoError("Give --camera URL and --motor URL, or try --sim.", "invalid")
+            raise OculoError("Give --camera URL and --motor URL, or try --sim.", Code.INVALID)
         check_url(chosen.camera.get_secret_value())
         chosen_driver(chosen)
         # Trying the simulator must not cost a real camera its map, or lend it a false one.
@@ -69,10 +75,10 @@ def up(
 @app.command()
 def serve(
     name: Annotated[str, typer.Argument(help=", ".join(services.SERVICES))],
-    camera: Camera = None,
-    motor: Motor = None,
-    learner: Learner = None,
-    head: Head = None,
+    camera: CameraUrl = None,
+    motor: MotorUrl = None,
+    learner: LearnerFlag = None,
+    head: HeadName = None,
     broker: Broker = None,
     key: Key = None,
 ) -> None:
@@ -88,8 +94,8 @@ def serve(
 
 @app.command()
 def sim(
-    world: World = "generated",
-    rig: Rig = "level",
+    world: WorldFlag = "generated",
+    rig: RigFlag = "level",
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     camera_port: Annotated[int, typer.Option(min=0, max=65535, help="For MJPEG; 0 takes a free one.")] = 0,
     motor_port: Annotated[int, typer.Option(min=0, max=65535, help="For VISCA; 0 takes a free one.")] = 0,
@@ -107,8 +113,8 @@ def sim(
 @app.command()
 def demo(
     out: Annotated[Path, typer.Option(help="Where to write the pictures and tables.")] = Path("oculo-demo"),
-    world: World = "generated",
-    rig: Rig = "level",
+    world: WorldFlag = "generated",
+    rig: RigFlag = "level",
 ) -> None:
     """Show the whole story on the simulator: learn, look, and analyse the robot's own gaze."""
     with needs_extra("analysis"):

@@ -3,12 +3,12 @@
 import time
 from importlib.util import find_spec
 
+from oculo import store
 from oculo.bus.connection import Bus
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices, ServiceInfo
 from oculo.messages.learner import GetLearnerState
 from oculo.settings import Settings
-from oculo.storage import store
 from oculo_cli.doctor.finding import Finding, check
 
 NEEDED = ("camera", "motor", "learner")

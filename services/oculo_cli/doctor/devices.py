@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from oculo import device_url
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import CameraState, Frame, GetCameraState, GetFrame, Preview, Settle
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
 from oculo.settings import Settings
@@ -63,7 +63,7 @@ def own_motor(settings: Settings, stack: ExitStack, move: bool) -> Call:
     try:
         motor = stack.enter_context(open_motor(settings))
     except OculoError as error:
-        if error.code != "busy" or move:
+        if error.code != Code.BUSY or move:
             raise
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         motor = stack.enter_context(open_motor(settings.model_copy(update={"home": scratch})))

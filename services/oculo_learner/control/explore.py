@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.learner import Learn, Learned
 from oculo_learner.control.fixate import fixate
 from oculo_learner.control.saccade import Saccade, SaccadeController
@@ -49,7 +49,7 @@ def make_ready(controller: SaccadeController) -> int:
     start = controller.view()
     learned = explore(controller, None, Learn().target, briefly=True)
     if controller.map.blank:
-        raise OculoError(f"The map is blank, and exploring failed. {learned.note}", "blank_map")
+        raise OculoError(f"The map is blank, and exploring failed. {learned.note}", Code.BLANK_MAP)
     assert controller.stance
     if controller.map.carry(np.zeros(2), start.stance, controller.stance) is None:
         # The map can't say where the user's point went, so go back to where it was seen.

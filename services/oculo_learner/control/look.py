@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.learner import Look, Looked
 from oculo_learner.control import explore
 from oculo_learner.control.fixate import fixate
@@ -18,7 +18,7 @@ def look(controller: SaccadeController, command: Look) -> Looked:
         raise OculoError(
             f"({command.x:g}, {command.y:g}) is outside the picture, where x runs from 0 to "
             f"{view.frame.width - 1} and y from 0 to {view.frame.height - 1}.",
-            "outside_frame",
+            Code.OUTSIDE_FRAME,
         )
     point = view.retina.point((command.x, command.y))
     if command.frame is not None:
@@ -39,5 +39,5 @@ def _carry(controller: SaccadeController, point: Array, seen_from: Stance, view:
     if np.all(seen_from.pose == view.stance.pose):
         return point
     if (carried := controller.map.carry(point, seen_from, view.stance)) is None:
-        raise OculoError("The head has moved since that frame. Use a newer one.", "stale_frame")
+        raise OculoError("The head has moved since that frame. Use a newer one.", Code.STALE_FRAME)
     return carried

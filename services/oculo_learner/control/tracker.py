@@ -15,7 +15,7 @@ SPEED_WINDOW_S = 0.15
 
 
 @dataclass
-class Track:
+class TargetTrack:
     point: Array
     view: View
     label: str
@@ -27,7 +27,7 @@ class Track:
 class Tracker:
     def __init__(self, saccade_map: SaccadeMap) -> None:
         self._map = saccade_map
-        self.track: Track | None = None
+        self.track: TargetTrack | None = None
 
     def find(self, view: View) -> Array | None:
         """Our target among this frame's, if it is there."""
@@ -40,10 +40,10 @@ class Tracker:
             return self._recognise(track, view, points, labels)
         # The one that was lost comes first, where the detector can tell.
         index = labels.index(track.label) if track and track.label in labels else 0
-        self.track = Track(points[index], view, labels[index], len(labels) == 1, np.zeros(2))
+        self.track = TargetTrack(points[index], view, labels[index], len(labels) == 1, np.zeros(2))
         return self.track.point
 
-    def _recognise(self, track: Track, view: View, points: Array, labels: list[str]) -> Array | None:
+    def _recognise(self, track: TargetTrack, view: View, points: Array, labels: list[str]) -> Array | None:
         """The point that continues the track: one near where that leads, or one that can be no other."""
         if track.label not in labels:
             return None
@@ -58,5 +58,5 @@ class Tracker:
             return None
         if elapsed_s >= SPEED_WINDOW_S or not near:
             velocity = (track.velocity + (point - unmoved) / elapsed_s) / 2 if near else np.zeros(2)
-            self.track = Track(point, view, track.label, alone, velocity)
+            self.track = TargetTrack(point, view, track.label, alone, velocity)
         return point

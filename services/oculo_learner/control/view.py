@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cv2.typing import MatLike
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.camera import Frame
 from oculo.messages.motor import MotorState
 from oculo_learner.maps.observations import Stance
@@ -75,5 +75,5 @@ class PoseLog:
                 return rest.stance
         raise OculoError(
             f"Frame {frame} was taken during a move, or too long ago, so nothing moved. Use a newer frame.",
-            "stale_frame",
+            Code.STALE_FRAME,
         )

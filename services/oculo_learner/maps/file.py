@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt, ValidationError
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Message
 from oculo.messages.camera import DetectorName
 from oculo.messages.learner import LearnerName
@@ -43,15 +43,15 @@ def parse(text: str | bytes, learner: LearnerName) -> StoredMap:
     try:
         if (version := _Cover.model_validate_json(text).oculo_map) > FORMAT:
             raise OculoError(
-                f"The map has format {version}, from a newer Oculo; this one reads {FORMAT}.", "bad_map"
+                f"The map has format {version}, from a newer Oculo; this one reads {FORMAT}.", Code.BAD_MAP
             )
         stored = StoredMap.model_validate_json(text)
     except ValidationError as error:
-        raise OculoError(f"The map is damaged, or is no map ({explain(error)}).", "bad_map") from None
+        raise OculoError(f"The map is damaged, or is no map ({explain(error)}).", Code.BAD_MAP) from None
     if stored.map.learner != learner:
         raise OculoError(
             f"The map is the {stored.map.learner} learner's, and the {learner} learner is running. "
             f"Start Oculo with --learner {stored.map.learner}.",
-            "bad_map",
+            Code.BAD_MAP,
         )
     return stored

@@ -13,8 +13,8 @@ from oculo_learner.vision.coordinates import STILL_PX, Array, length
 TURNS_KEPT = 6
 
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
-Vector = tuple[Coordinate, Coordinate]
-StoredStance = Annotated[list[Vector], Field(min_length=TURNS_KEPT, max_length=TURNS_KEPT)]
+MotorVector = tuple[Coordinate, Coordinate]
+StoredStance = Annotated[list[MotorVector], Field(min_length=TURNS_KEPT, max_length=TURNS_KEPT)]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pydantic import Field
 from oculo.messages.base import Message
 from oculo_learner.maps import grid
 from oculo_learner.maps.base import Explorer, Plan, SaccadeMap
-from oculo_learner.maps.observations import Coordinate, Stance, Vector
+from oculo_learner.maps.observations import Coordinate, MotorVector, Stance
 from oculo_learner.vision.coordinates import FOVEA_PX, HALF_DIAGONAL_PX, Array, in_fovea, length
 
 NEIGHBOUR_ANGLE_DEG = 15.0
@@ -19,7 +19,7 @@ MISSES_KEPT = 20
 
 class StoredPaperMap(Message):
     learner: Literal["paper"] = "paper"
-    reach: Vector | None = None
+    reach: MotorVector | None = None
     links: list[tuple[Annotated[int, Field(ge=0, lt=len(grid.SITES))], Coordinate, Coordinate]] = []
     misses_px: list[Coordinate] = []
 

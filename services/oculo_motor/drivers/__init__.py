@@ -4,7 +4,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_motor.driver import Driver
 
 GROUP = "oculo.drivers"
@@ -25,7 +25,7 @@ def for_url(text: str, password: str | None = None) -> Driver[Any]:
     known |= {name: EntryPoint(name, f"{__name__}.{place}", GROUP) for name, place in BUILT_IN.items()}
     if not (point := known.get(text.strip().partition("://")[0].lower())):
         schemes = ", ".join(f"{scheme}://" for scheme in known)
-        raise OculoError(f"A motor's URL starts with one of {schemes}.", "invalid")
+        raise OculoError(f"A motor's URL starts with one of {schemes}.", Code.INVALID)
     url = DeviceUrl.parse(text, password)
     try:
         kind: type[Driver[Any]] = point.load()

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError, needs_extra
+from oculo.errors import Code, OculoError, needs_extra
 from oculo.messages.motor import Axis, Pose
 from oculo_motor.driver import Driver, Options, TwoValues, Wait, distance
 
@@ -55,14 +55,14 @@ class Pca9685(Driver[Pca9685Options]):
         options = self.options
         shortest_us, longest_us = options.pulse
         if not (bus := re.fullmatch(r"(?:/?dev/i2c-)?([0-9]+)?/?", url.host + url.path)):
-            raise OculoError("Name the bus, as in pca9685:///dev/i2c-1.", "invalid")
+            raise OculoError("Name the bus, as in pca9685:///dev/i2c-1.", Code.INVALID)
         if options.channels[0] == options.channels[1] or shortest_us >= longest_us:
-            raise OculoError("Give two different channels=, and the shorter pulse= first.", "invalid")
+            raise OculoError("Give two different channels=, and the shorter pulse= first.", Code.INVALID)
         if not options.home:
             raise OculoError(
                 "Hobby servos can't tell where they are. Say where the head rests, in degrees, "
                 "as in pca9685:///dev/i2c-1?home=90,90.",
-                "invalid",
+                Code.INVALID,
             )
         self._bus_number = int(bus[1] or 1)
         self._chip: Any = None

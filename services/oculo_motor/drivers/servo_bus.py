@@ -10,7 +10,7 @@ import serial
 from pydantic import Field, PositiveInt
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor.driver import Driver, Options, TwoValues, Wait
 
@@ -53,7 +53,7 @@ class ServoBus(Driver[ServoOptions]):
         super().__init__(url)
         self._ids = self.options.ids
         if self._ids[0] == self._ids[1]:
-            raise OculoError("Pan and tilt need different servos, as in ids=1,2.", "invalid")
+            raise OculoError("Pan and tilt need different servos, as in ids=1,2.", Code.INVALID)
         self.identity += f" {self._ids}"
         self._port, self._packets = self._handlers(url.serial_port)
 

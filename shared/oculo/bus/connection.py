@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from oculo.bus import wire
 from oculo.bus.endpoint import locate
 from oculo.bus.link import Link
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Event, Failure, R
 from oculo.messages.broker import Hello
 from oculo.settings import Settings
@@ -68,7 +68,8 @@ class Bus:
             return wire.unpack(command.reply_type(), answer.result(0))
         except TimeoutError:
             raise OculoError(
-                f"The {header.service} did not answer within {timeout_s:g} s. See `oculo status`.", "timeout"
+                f"The {header.service} did not answer within {timeout_s:g} s. See `oculo status`.",
+                Code.TIMEOUT,
             ) from None
         finally:
             self._pending.pop(header.id, None)
@@ -111,4 +112,4 @@ class Bus:
     def _on_break(self) -> None:
         for command_id in list(self._pending):
             if answer := self._pending.pop(command_id, None):
-                answer.set_exception(OculoError("The link to the broker broke. Try again.", "unreachable"))
+                answer.set_exception(OculoError("The link to the broker broke. Try again.", Code.UNREACHABLE))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.settings import BROKER_PORT, Settings, host_and_port, is_loopback
 from oculo.storage import key_file
 from oculo.storage.key_file import KeyFile, Keys
@@ -25,14 +25,14 @@ def locate(settings: Settings) -> Endpoint:
         raise OculoError(
             f"Oculo is not running in {settings.home}. Start it with `oculo up --sim`, "
             "or give --key FILE for one on another machine.",
-            "unreachable",
+            Code.UNREACHABLE,
         )
     host, port = host_and_port(settings.broker or found.broker, BROKER_PORT)
     # Without keys, whatever answered at that address could drive this machine's motor.
     if not (found.keys or is_loopback(host)):
         raise OculoError(
             f"The broker at {host} needs a key. Make one there with `oculo keys enrol`, and give --key FILE.",
-            "unreachable",
+            Code.UNREACHABLE,
         )
     return Endpoint(f"tcp://{host}:{port}", found.keys)
 
@@ -43,5 +43,5 @@ def require_local(settings: Settings) -> None:
         raise OculoError(
             f"The key {settings.key} joins this machine to another's Oculo. To run one of its own, "
             "set OCULO_HOME to another folder, and leave OCULO_KEY unset.",
-            "invalid",
+            Code.INVALID,
         )

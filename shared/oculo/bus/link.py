@@ -10,7 +10,7 @@ import zmq
 
 from oculo.bus import wire
 from oculo.bus.endpoint import Endpoint
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.broker import HEARTBEAT_S, SILENCE_S, Goodbye, Hello, Welcome
 
 RETRY_S = 0.1
@@ -63,7 +63,7 @@ class Link:
             raise OculoError(
                 f"No answer from the broker at {self._locate().broker}. Check that Oculo is running there "
                 "and, if it is another machine, that this one's key is enrolled.",
-                "unreachable",
+                Code.UNREACHABLE,
             )
         return welcome.clock_s
 

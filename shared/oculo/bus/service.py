@@ -12,7 +12,7 @@ import prometheus_client
 
 from oculo.bus import wire
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Message
 from oculo.messages.broker import Hello
 from oculo.settings import Settings
@@ -89,12 +89,12 @@ class Service(Bus):
         if header.kind != "command":
             super()._on_message(header, body)
         elif header.topic not in self._handlers:
-            error = OculoError(f"The {self.name} has no command {header.topic}.", "invalid")
+            error = OculoError(f"The {self.name} has no command {header.topic}.", Code.INVALID)
             self._link.send(header.refuse(error))
         elif self._room.acquire(blocking=False):
             self._threads.submit(self._answer, header, body).add_done_callback(lambda _: self._room.release())
         else:
-            self._link.send(header.refuse(OculoError(f"The {self.name} is too busy. Try again.", "busy")))
+            self._link.send(header.refuse(OculoError(f"The {self.name} is too busy. Try again.", Code.BUSY)))
 
     def _answer(self, header: wire.Header, body: bytes) -> None:
         kind, handler = self._handlers[header.topic]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgpack
 from pydantic import Field, ValidationError
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Failure, Message, Name
 
 VERSION = 1
@@ -36,10 +36,12 @@ class Header(Message):
             raise OculoError(
                 f"The message has protocol version {self.version}, and this Oculo speaks {VERSION}. "
                 "Install the same release on both sides.",
-                "version",
+                Code.VERSION,
             )
         if self.echo_s is not None and now_s - self.echo_s > MAX_COMMAND_AGE_S and self.topic != "motor.stop":
-            raise OculoError(f"{self.topic} arrived too late, and was not carried out. Try again.", "expired")
+            raise OculoError(
+                f"{self.topic} arrived too late, and was not carried out. Try again.", Code.EXPIRED
+            )
 
     def answer(self, body: Message) -> list[bytes]:
         kind = "failure" if isinstance(body, Failure) else "reply"
@@ -54,10 +56,10 @@ def pack(message: Message) -> bytes:
     try:
         packed: bytes = msgpack.packb(message.model_dump())
     except (OverflowError, UnicodeEncodeError) as error:
-        raise OculoError(f"Invalid {type(message).__name__}: {error}", "invalid") from None
+        raise OculoError(f"Invalid {type(message).__name__}: {error}", Code.INVALID) from None
     if len(packed) > MAX_BODY_BYTES:
         raise OculoError(
-            f"A message of {len(packed)} bytes is over the limit of {MAX_BODY_BYTES}.", "invalid"
+            f"A message of {len(packed)} bytes is over the limit of {MAX_BODY_BYTES}.", Code.INVALID
         )
     return packed
 
@@ -67,12 +69,12 @@ def unpack(kind: type[M], packed: bytes) -> M:
         fields: Any = msgpack.unpackb(packed, max_array_len=100_000, max_map_len=10_000)
         return kind.model_validate(fields)
     except ValidationError as error:
-        raise OculoError(f"Invalid {kind.__name__}: {explain(error)}", "invalid") from None
+        raise OculoError(f"Invalid {kind.__name__}: {explain(error)}", Code.INVALID) from None
     except (ValueError, msgpack.UnpackException) as error:
-        raise OculoError(f"Invalid {kind.__name__}: it is not a msgpack map.", "invalid") from error
+        raise OculoError(f"Invalid {kind.__name__}: it is not a msgpack map.", Code.INVALID) from error
 
 
 def split(frames: list[bytes]) -> tuple[Header, bytes]:
     if len(frames) != 2 or len(frames[0]) > MAX_HEADER_BYTES:
-        raise OculoError("A message is two frames: a short header, and a body.", "invalid")
+        raise OculoError("A message is two frames: a short header, and a body.", Code.INVALID)
     return unpack(Header, frames[0]), frames[1]

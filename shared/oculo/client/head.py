@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from oculo.bus.connection import Bus
 from oculo.client.status import Status, summarise
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages import camera, learner, motor
 from oculo.messages.base import Command, Message, R
 from oculo.messages.broker import ListServices
@@ -185,4 +185,4 @@ def _checked(kind: type[M], **fields: Any) -> M:
     try:
         return kind(**fields)
     except ValidationError as error:
-        raise OculoError(f"Bad value for {explain(error)}.", "invalid") from None
+        raise OculoError(f"Bad value for {explain(error)}.", Code.INVALID) from None

@@ -13,20 +13,20 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Command, R
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job
-from oculo.options.analysis import AnalysisOptions, stimulus_files
-from oculo.options.reading import gaze_files
+from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
+from oculo.storage.inputs import gaze_files, stimulus_files
 from oculo.storage.results import RESULT_FILES, replace_together
 
 POLL_S, SLOW_POLL_S = 0.1, 1.0
 FIRST_PATIENCE_S = 5.0
 PATIENCE_S = 120.0
 """How long a queue that has answered before may be away, as in a restart, before a call gives up."""
-_PASSING = ("unreachable", "unavailable", "timeout", "expired", "busy", "no_store")
+_PASSING = (Code.UNREACHABLE, Code.UNAVAILABLE, Code.TIMEOUT, Code.EXPIRED, Code.BUSY, Code.NO_STORE)
 
 
 class Jobs:
@@ -149,7 +149,7 @@ def _layout(gaze: Sequence[Path], stimuli: str | Path | None, design: str | Path
 
 def _checked(job: str) -> str:
     if not re.fullmatch(messages.JOB_ID, cleaned := job.strip().lower()):
-        raise OculoError(f"There is no job {job!r}. `oculo jobs list` shows the ids.", "not_found")
+        raise OculoError(f"There is no job {job!r}. `oculo jobs list` shows the ids.", Code.NOT_FOUND)
     return cleaned
 
 
@@ -157,9 +157,9 @@ def _done(job: Job) -> Job:
     if job.state == "failed":
         raise OculoError(f"Job {job.id} failed. {job.error}")
     if job.state == "cancelled":
-        raise OculoError(f"Job {job.id} was cancelled.", "cancelled")
+        raise OculoError(f"Job {job.id} was cancelled.", Code.CANCELLED)
     if job.state != "done":
         raise OculoError(
-            f"Job {job.id} is still {job.state}. Follow it with `oculo jobs wait {job.id}`.", "unfinished"
+            f"Job {job.id} is still {job.state}. Follow it with `oculo jobs wait {job.id}`.", Code.UNFINISHED
         )
     return job

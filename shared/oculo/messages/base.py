@@ -2,7 +2,9 @@
 
 from typing import Annotated, ClassVar, Generic, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+
+from oculo.errors import Code
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 """Safe as it stands in a Redis key, a metric label or a file name."""
@@ -40,5 +42,5 @@ class Done(Message):
 
 
 class Failure(Message):
-    code: str
+    code: Annotated[Code, BeforeValidator(Code)]
     message: str

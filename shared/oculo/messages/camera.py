@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, PositiveInt
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Message
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Frame(Message):
 
         encoded = np.frombuffer(self.jpeg or b"\0", np.uint8)
         if (image := cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)) is None:
-            raise OculoError("The camera sent a damaged frame. Try again.", "no_frames")
+            raise OculoError("The camera sent a damaged frame. Try again.", Code.NO_FRAMES)
         return image
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, PlainSerializer, StringConstraints
 
 from oculo.messages.base import Command, Done, Message, Name
 from oculo.options.analysis import AnalysisOptions
@@ -14,6 +14,8 @@ MAX_JOB_BYTES = 2 * 2**30
 JOB_ID = r"^[0-9a-f]{12}$"
 JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
 """The client draws it at random, so that a repeated command makes no second job."""
+SentOptions = Annotated[AnalysisOptions, PlainSerializer(lambda given: given.model_dump(exclude_unset=True))]
+"""Only the options that were set travel, so an older queue refuses just the jobs that use a newer option."""
 State = Literal["uploading", "queued", "preparing", "training", "concluding", "done", "failed", "cancelled"]
 ENDED: tuple[State, ...] = ("done", "failed", "cancelled")
 
@@ -61,7 +63,7 @@ class CreateJob(Command[Job]):
     topic = "analysis.create"
     job: JobId
     name: Annotated[str, Field(max_length=200)]
-    options: AnalysisOptions = AnalysisOptions()
+    options: SentOptions = AnalysisOptions()
     upload_bytes: Annotated[int, Field(gt=0, le=MAX_JOB_BYTES)]
 
 
@@ -87,7 +89,7 @@ class AnalyzeHead(Command[Job]):
 
     topic = "analysis.head"
     job: JobId
-    options: AnalysisOptions = AnalysisOptions()
+    options: SentOptions = AnalysisOptions()
 
 
 class ListJobs(Command[JobList]):

@@ -1,25 +1,24 @@
 """The settings of the simple recurrent network. The defaults are Schlesinger, Johnson and Amso's (2014)."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-DeltaRule = Literal["cross-entropy", "squared-error"]
+from oculo.options.base import Flag, OptionGroup
 
 
-class NetworkOptions(BaseModel):
+class NetworkOptions(OptionGroup):
     """How one network is built and trained."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    hidden: int = Field(400, ge=1, le=4096)
+    hidden: Annotated[int, Field(ge=1, le=4096), Flag("N")] = 400
     """Hidden units, and so context units."""
-    learning_rate: float = Field(0.1, gt=0, le=100)
+    learning_rate: Annotated[float, Field(gt=0, le=100), Flag("X")] = 0.1
     """Divided, in each trial, by that trial's number of fixations."""
-    epochs: int = Field(200, ge=1, le=10_000)
-    weight_range: float = Field(1.0, gt=0, le=100)
+    epochs: Annotated[int, Field(ge=1, le=10_000), Flag("N")] = 200
+    """Passes over a participant's trials."""
+    weight_range: Annotated[float, Field(gt=0, le=100), Flag("X")] = 1.0
     """Weights and biases start uniform between minus and plus this."""
-    delta_rule: DeltaRule = "cross-entropy"
-    """The output delta: `output − target`, which "squared-error" multiplies by the logistic's slope."""
+    delta_rule: Annotated[Literal["cross-entropy", "squared-error"], Flag("RULE")] = "cross-entropy"
+    """The output delta: cross-entropy, or squared-error, which also has the logistic's slope."""
     recurrent: bool = True
     """False leaves out the context units, so that the network has no memory of earlier fixations."""

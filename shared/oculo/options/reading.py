@@ -1,19 +1,13 @@
-"""What a user can say about gaze files that the files leave unsaid, and which files a command means."""
+"""What a user can say about gaze files that the files leave unsaid."""
 
-import glob
 import io
 import re
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
+from pydantic import Field, field_validator
 
-from oculo.errors import OculoError
-from oculo.storage.results import is_result
+from oculo.options.base import Flag, OptionGroup
 
-MAX_FILES = 50_000
-TABLE_SUFFIXES = (".asc", ".csv", ".dat", ".ods", ".tab", ".tsv", ".txt", ".xls", ".xlsx")
 COLUMNS = (
     *("participant", "trial", "stimulus", "x", "y", "duration_ms", "onset_ms", "phase", "group", "eye"),
     *("time", "left_x", "left_y", "right_x", "right_y"),
@@ -22,27 +16,25 @@ COLUMNS = (
 Pixels = Annotated[int, Field(gt=0, le=100_000)]
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(OptionGroup):
     """Each field fills a gap in the files. docs/gaze-files.md says which files need which."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    eye: Literal["left", "right"] | None = None
+    eye: Annotated[Literal["left", "right"] | None, Flag("left|right")] = None
     """By default, each participant's eye with more valid time."""
-    screen: tuple[Pixels, Pixels] | None = None
-    """Width and height in pixels; also takes "1920x1080"."""
-    columns: dict[str, str] = {}
-    """Our name for a column, and the file's."""
-    rate: Annotated[float, Field(ge=20, le=10_000)] | None = None
+    screen: Annotated[tuple[Pixels, Pixels] | None, Flag("WxH")] = None
+    """The screen's width and height in pixels, as in 1920x1080."""
+    columns: Annotated[dict[str, str], Flag("OURS=THEIRS", "column", repeats=True)] = {}
+    """Oculo's name for a column, and the file's."""
+    rate: Annotated[float | None, Field(ge=20, le=10_000), Flag("HZ")] = None
     """Samples a second, for raw samples that carry no times."""
-    units: Literal["px", "fraction"] | None = None
+    units: Annotated[Literal["px", "fraction"] | None, Flag("px|fraction")] = None
     """Of a plain table's positions: pixels, or 0..1 across the screen."""
-    time_unit: Literal["s", "ms", "us"] | None = None
+    time_unit: Annotated[Literal["s", "ms", "us"] | None, Flag("s|ms|us")] = None
     """Of a plain table's times, where their headers name no unit."""
-    missing: tuple[FiniteFloat, ...] = ()
-    """Coordinates that stand for lost gaze."""
-    encoding: str = "utf-8-sig"
-    """Of text files."""
+    missing: Annotated[tuple[float, ...], Flag("NUMBER", repeats=True)] = ()
+    """A coordinate that stands for lost gaze."""
+    encoding: Annotated[str, Flag("NAME")] = "utf-8-sig"
+    """Of text files that are not UTF-8, such as utf-16 or cp1252."""
 
     @field_validator("screen", mode="before")
     @classmethod
@@ -59,6 +51,16 @@ class ReadOptions(BaseModel):
         synonyms = {"pixels": "px", "µs": "us", "μs": "us", "seconds": "s"}
         synonyms |= dict.fromkeys(["fractions", "norm", "normalised", "normalized"], "fraction")
         return synonyms.get(word.lower(), word.lower()) if isinstance(word, str) else word
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _split_pairs(cls, columns: object) -> object:
+        if not isinstance(columns, list):
+            return columns
+        pairs = [[name.strip() for name in str(pair).partition("=")[::2]] for pair in columns]
+        if not all(map(all, pairs)):
+            raise ValueError("give our name and the file's, as in --column x=GazeX")
+        return dict(pairs)
 
     @field_validator("columns")
     @classmethod
@@ -77,40 +79,3 @@ class ReadOptions(BaseModel):
         except LookupError:
             raise ValueError("give a text encoding such as utf-8, utf-16 or cp1252") from None
         return encoding
-
-
-def gaze_files(paths: Iterable[str | Path]) -> list[Path]:
-    """Expands files, folders and wildcards into files: each once, in an order that ignores the one given.
-
-    A folder stands for the files anywhere below it that are named like tables, apart from hidden ones, an
-    analysis's results, and those called design, notes, README or LICENSE. Raises OculoError for a path that
-    gives no file.
-    """
-    found: dict[Path, Path] = {}
-    for given in paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-        files = [file for match in matches for file in (_tables_in(match) if match.is_dir() else [match])]
-        if not files and path.is_dir():
-            raise OculoError(
-                f"{path} holds no gaze files ({', '.join(TABLE_SUFFIXES)}). Export them, or name them."
-            )
-        if not files:
-            raise OculoError(f"There is no file or folder {path}. Check the name.")
-        found |= {file.resolve(): file for file in files}
-    if len(found) > MAX_FILES:
-        raise OculoError(f"That is {len(found):,} files, and a study holds {MAX_FILES:,} at most.")
-    return [found[file] for file in sorted(found)]
-
-
-def _tables_in(folder: Path) -> list[Path]:
-    leftovers = (".", "~$", "__MACOSX")  # What macOS and an open Excel leave beside the real files.
-    return [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in TABLE_SUFFIXES
-        and file.is_file()
-        and not is_result(file)
-        and file.name.lower().split(".")[0] not in ("readme", "license", "licence", "notes", "design")
-        and not any(part.startswith(leftovers) for part in file.relative_to(folder).parts)
-    ]

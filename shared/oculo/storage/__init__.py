@@ -1,1 +1,1 @@
-"""What more than one service keeps in files or in Redis."""
+"""The files and stored records that more than one service reads or writes."""

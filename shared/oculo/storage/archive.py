@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from oculo.errors import OculoError
-from oculo.options.analysis import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from oculo.errors import Code, OculoError
+from oculo.storage.inputs import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 MAX_FILES = 200_000
 MAX_UNPACKED_BYTES = 32 * 2**30
@@ -40,14 +40,16 @@ def unpack(archive: IO[bytes], folder: Path) -> list[Path]:
                 with zipped.open(member) as packed, path.open("xb") as file:
                     shutil.copyfileobj(packed, file)
     except BadZipFile as error:
-        raise OculoError(f"The job's archive is damaged ({error}). Send it again.", "invalid") from None
+        raise OculoError(f"The job's archive is damaged ({error}). Send it again.", Code.INVALID) from None
     return paths
 
 
 def _below(folder: Path, name: str) -> Path:
     path = Path(os.path.normpath(folder / name))
     if Path(os.path.normpath(folder)) not in path.parents:
-        raise OculoError(f"The job's archive names {name[:200]!r}, which is outside its folder.", "invalid")
+        raise OculoError(
+            f"The job's archive names {name[:200]!r}, which is outside its folder.", Code.INVALID
+        )
     return path
 
 
@@ -56,5 +58,5 @@ def _check_limits(files: int, size_bytes: int) -> None:
         raise OculoError(
             f"That is {files:,} files of {size_bytes / 2**30:.1f} GiB, and a job takes {MAX_FILES:,} "
             f"files of {MAX_UNPACKED_BYTES // 2**30} GiB at most. Split the study, or use `oculo analyze`.",
-            "invalid",
+            Code.INVALID,
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from oculo.errors import OculoError, explain
+from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Message, Name
 
 CurveKey = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}$", repr=False)]
@@ -44,9 +44,9 @@ def parse(content: bytes, source: object) -> KeyFile:
         return KeyFile.model_validate_json(content.decode("utf-8-sig", errors="replace"))
     except ValidationError as error:
         if any(fault["loc"] == ("format",) for fault in error.errors()):
-            raise OculoError(f"{source} is from a newer Oculo. Upgrade this one.", "version") from None
+            raise OculoError(f"{source} is from a newer Oculo. Upgrade this one.", Code.VERSION) from None
         raise OculoError(
-            f"{source} is not an Oculo key file, in UTF-8 ({explain(error)}). Copy it again.", "invalid"
+            f"{source} is not an Oculo key file, in UTF-8 ({explain(error)}). Copy it again.", Code.INVALID
         ) from None
 
 
@@ -56,5 +56,5 @@ def read(path: Path) -> KeyFile:
     except OSError as error:
         raise OculoError(
             f"Can't read the key file {path}: {error.strerror}. `oculo keys use FILE` installs one.",
-            "unreachable",
+            Code.UNREACHABLE,
         ) from None

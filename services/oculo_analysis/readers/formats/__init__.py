@@ -1,6 +1,7 @@
 """One module for each kind of file, and the choice between them, which goes by content alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -8,20 +9,14 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats import (
-    data_viewer,
-    eyelink_asc,
-    gazepoint,
-    plain,
-    plain_samples,
-    smi,
-    tobii_prolab,
-    tobii_sdk,
-    tobii_studio,
-)
-from oculo_analysis.readers.model import Account, Trial
-from oculo_analysis.readers.source import HEAD_LINES, Source, open_sources
-from oculo_analysis.readers.table import Table, candidate_tables
+from oculo_analysis.readers.formats import gazepoint, plain, plain_samples, smi
+from oculo_analysis.readers.formats.eyelink import asc, data_viewer
+from oculo_analysis.readers.formats.tobii import prolab, sdk, studio
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.source import FrameSource, Source
+from oculo_analysis.readers.tabular.table import Table, candidate_tables
+from oculo_analysis.readers.tabular.text import HEAD_LINES, TextSource, open_file
+from oculo_analysis.readers.trials import RecordedTrial
 
 
 class TableFormat(Protocol):
@@ -31,41 +26,52 @@ class TableFormat(Protocol):
 
     def recognises(self, table: Table, options: ReadOptions) -> bool: ...
 
-    def read(self, table: Table, options: ReadOptions, account: Account) -> list[Trial]: ...
+    def read(self, table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]: ...
 
 
 FORMATS: tuple[TableFormat, ...] = (
-    *(tobii_prolab, tobii_studio, tobii_sdk, data_viewer, gazepoint, smi),
+    *(prolab, studio, sdk, data_viewer, gazepoint, smi),
     *(plain, plain_samples),
 )
 
 
 def read_file(
-    given: Path | pd.DataFrame, options: ReadOptions, account: Account
-) -> Iterator[tuple[Source, str, list[Trial]]]:
-    """The kind and the trials of a file, or of each sheet of a workbook that holds gaze."""
-    sources = open_sources(given, options.encoding)
-    read = [(source, found) for source in sources if (found := _read_source(source, options, account))]
+    given: Path | pd.DataFrame, options: ReadOptions, log: ReadingLog
+) -> Iterator[tuple[Path, str, list[RecordedTrial]]]:
+    """The path, the kind and the trials of a file, or of each sheet of a workbook that holds gaze."""
+    sources: Sequence[Source] = (
+        [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given, options.encoding)
+    )
+    read = [(source, found) for source in sources if (found := _read_source(source, options, log))]
     if not read:
         raise _unknown(sources[0], options)
-    for source in set(sources) - {source for source, _ in read}:
-        account.note("Sheets with no gaze columns are left out", source.path.name)
+    if len(read) < len(sources):
+        log.note("Sheets with no gaze columns are left out", sources[0].path.name)
     for source, (kind, trials) in read:
-        for trial in trials:
-            trial.file, trial.sheet = source.path, source.sheet if len(read) > 1 else ""
-            if options.screen and trial.screen and trial.screen != options.screen:
-                account.note("The file states the screen's size, so --screen is not used", source.path.name)
-            trial.screen = trial.screen or options.screen
-        yield source, kind, trials
+        if not trials:
+            log.note("A file has no rows of gaze", source.path.name)
+        if options.screen and {trial.shown.screen for trial in trials} - {None, options.screen}:
+            log.note("The file states the screen's size, so --screen is not used", source.path.name)
+        if all(trial.order is not None for trial in trials):
+            trials.sort(key=lambda trial: trial.order or 0)
+        sheet = source.sheet if len(read) > 1 else ""
+        yield source.path, kind, [_completed(trial, sheet, options) for trial in trials]
 
 
-def _read_source(source: Source, options: ReadOptions, account: Account) -> tuple[str, list[Trial]] | None:
-    if eyelink_asc.recognises(source):
-        return eyelink_asc.KIND, eyelink_asc.read(source, options, account)
+def _completed(trial: RecordedTrial, sheet: str, options: ReadOptions) -> RecordedTrial:
+    shown = replace(trial.shown, screen=trial.shown.screen or options.screen)
+    return replace(trial, recording=replace(trial.recording, sheet=sheet), shown=shown)
+
+
+def _read_source(
+    source: Source, options: ReadOptions, log: ReadingLog
+) -> tuple[str, list[RecordedTrial]] | None:
+    if isinstance(source, TextSource) and asc.recognises(source):
+        return asc.KIND, asc.read(source, options, log)
     for table in candidate_tables(source):
         for reader in FORMATS:
             if reader.recognises(table, options):
-                return reader.KIND, reader.read(table, options, account)
+                return reader.KIND, reader.read(table, options, log)
     return None
 
 

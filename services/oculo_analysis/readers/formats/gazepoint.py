@@ -3,12 +3,11 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.model import Account, Trial
-from oculo_analysis.readers.rows import LABELS, changes, number_trials, read_rows
-from oculo_analysis.readers.table import Layout, Table
+from oculo_analysis.readers.formats.rows import LABELS, changes, number_trials, read_rows
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import RecordedTrial
 
 KIND = "Gazepoint"
 LAYOUT: Layout = {
@@ -30,12 +29,13 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     return "x" not in options.columns and table.has("FPOGX", "FPOGY")
 
 
-def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
-    recorded = next((match[1] for header in table.headers if (match := _DATED_TIME.fullmatch(header))), "")
-    table = replace(table, headers=tuple(_DATED_TIME.sub("TIME", header) for header in table.headers))
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+    date = next((match[1] for header in table.headers if (match := _DATED_TIME.fullmatch(header))), "")
+    undated = tuple(_DATED_TIME.sub("TIME", header) for header in table.headers)
+    table = replace(table, header=table.header._replace(names=undated))
     columns = table.find(LAYOUT, options.columns)
     table.require(columns, LAYOUT, "x", "y", "onset_ms", "duration_ms", "index", "valid")
-    rows = read_rows(table, columns, ("time", "index", "valid"), options, account)
+    rows = read_rows(table, columns, ("time", "index", "valid"), options, log)
     rows.need_values("index", "valid")
     data = rows.data
     media = [name for name in ("media", "stimulus") if name in data]
@@ -47,11 +47,10 @@ def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
     keys = [name for name in ("participant", "trial", "index") if name in data]
     valid = data[data["valid"] == 1]
     last = valid.sort_values("duration_ms", kind="stable").drop_duplicates(keys, keep="last").sort_index()
-    rows.data = last.assign(
-        onset_ms=last["onset_ms"] * 1000,
-        duration_ms=last["duration_ms"] * 1000,
-        stimulus_onset_ms=0.0 if media else np.nan,
-        coordinates="screen_fraction",
-        recorded=recorded,
-    )
+    rows.data = last.assign(onset_ms=last["onset_ms"] * 1000, duration_ms=last["duration_ms"] * 1000)
+    rows.defaults = {
+        "coordinates": "screen_fraction",
+        "date": date,
+        "stimulus_onset_ms": 0.0 if media else None,
+    }
     return rows.fixation_trials()

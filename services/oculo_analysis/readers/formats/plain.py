@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers import units
-from oculo_analysis.readers.model import Account, Trial, natural
-from oculo_analysis.readers.rows import LABELS, PLACEMENT, Rows, changes, number_trials, read_rows
-from oculo_analysis.readers.table import Layout, Table
+from oculo_analysis.readers.formats import units
+from oculo_analysis.readers.formats.rows import LABELS, PLACEMENT, GazeRows, changes, number_trials, read_rows
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import (
+    RecordedTrial,
+    natural,
+)
 
 KIND = "plain table"
 
@@ -25,11 +29,8 @@ COMMON: Layout = {
     "x": ("x", "x_px", "gaze_x", "fixation_x"),
     "y": ("y", "y_px", "gaze_y", "fixation_y"),
 }
-_FRAME = (
-    *PLACEMENT,
-    "trial_start_ms",
-    "stimulus_onset_ms",
-)
+ON_STIMULUS = {"stimulus_left": 0.0, "stimulus_top": 0.0}
+_FRAME = (*PLACEMENT, "trial_start_ms", "stimulus_onset_ms")
 LAYOUT: Layout = {
     **COMMON,
     "duration_ms": timed("duration", "fixation_duration"),
@@ -48,34 +49,33 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     return has_duration and not samples_meant and any(table.has(chosen.get(n, n), *LAYOUT[n]) for n in "xy")
 
 
-def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
     ours = table.has("coordinates") and table.has("time_from")
     columns = table.find({**LAYOUT, **(_OUR_OUTPUT if ours else {})}, options.columns)
     table.require(columns, LAYOUT, "x", "y", "duration_ms")
-    rows = read_rows(table, columns, ("order", *_FRAME), options, account)
+    rows = read_rows(table, columns, ("order", *_FRAME), options, log)
     label_trials(rows)
     rows.need_values("duration_ms", "onset_ms")
     for name in "xy":
         if (empty := rows.data[name].isna()).any():
             where = f"{table.source.path.name}, line {empty.idxmax()}, column {rows.header(name)}"
-            account.note("A position has no value, and is read as lost gaze; the first is named", where)
+            log.note("A position has no value, and is read as lost gaze; the first is named", where)
             break
     units.blank_lost(rows, "x", "y", () if ours else (-1.0,))
     if ours:
         _back_to_file_frame(rows)
     else:
         _to_milliseconds(rows)
-        fractions = units.are_fractions(rows, rows.data["x"].to_numpy(), rows.data["y"].to_numpy())
-        if fractions:
-            rows.data["coordinates"] = "screen_fraction"
+        if units.are_fractions(rows, rows.data["x"].to_numpy(), rows.data["y"].to_numpy()):
+            rows.defaults["coordinates"] = "screen_fraction"
         else:
-            rows.data[["stimulus_left", "stimulus_top"]] = 0.0
-        rows.data["stimulus_onset_ms"] = 0.0
+            rows.defaults |= ON_STIMULUS
+        rows.defaults["stimulus_onset_ms"] = 0.0
     _check_sequences(rows)
     return _in_order(rows, rows.fixation_trials())
 
 
-def label_trials(rows: Rows) -> None:
+def label_trials(rows: GazeRows) -> None:
     """Refuses a row without its labels. With no trial column, each new stimulus is one."""
     rows.need_values("participant", "trial")
     data = rows.data
@@ -86,7 +86,7 @@ def label_trials(rows: Rows) -> None:
         number_trials(data, changes(data, ["stimulus"]))
 
 
-def _to_milliseconds(rows: Rows) -> None:
+def _to_milliseconds(rows: GazeRows) -> None:
     data = rows.data
     unit = units.time_unit(rows, "duration_ms", data["duration_ms"].median(), units.FIXATION_MS, "fixation")
     data["duration_ms"] *= units.MS_PER[unit]
@@ -96,7 +96,7 @@ def _to_milliseconds(rows: Rows) -> None:
         data["onset_ms"] *= units.MS_PER[unit if same or own is None else own]
 
 
-def _back_to_file_frame(rows: Rows) -> None:
+def _back_to_file_frame(rows: GazeRows) -> None:
     """Undoes the shifts that `oculo fixations` made, so that a design table means the same here as there."""
     rows.translate("coordinates", {name: name for name in _COORDINATES})
     data = rows.data
@@ -110,7 +110,7 @@ def _back_to_file_frame(rows: Rows) -> None:
         data["onset_ms"] += data["stimulus_onset_ms"].fillna(data["trial_start_ms"]).fillna(0)
 
 
-def _check_sequences(rows: Rows) -> None:
+def _check_sequences(rows: GazeRows) -> None:
     """Supplies onsets where there are none, and refuses rows that pool several sequences in one trial."""
     data = rows.data
     keys = [name for name in ("participant", "trial", "eye") if name in data]
@@ -136,7 +136,7 @@ def _check_sequences(rows: Rows) -> None:
     )
 
 
-def _in_order(rows: Rows, trials: list[Trial]) -> list[Trial]:
+def _in_order(rows: GazeRows, trials: list[RecordedTrial]) -> list[RecordedTrial]:
     """Keeps trials as they first appear, unless the rows were plainly sorted by something other than time."""
     keys = [name for name in ("participant", "trial") if name in rows.data]
     if "trial" not in keys or "order" in rows.data or not all(trial.name.isdecimal() for trial in trials):

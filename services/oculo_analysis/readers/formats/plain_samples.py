@@ -1,12 +1,15 @@
 """A plain table with one raw sample in each row, of one gaze point or of each eye."""
 
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers import samples, units
-from oculo_analysis.readers.formats import plain
-from oculo_analysis.readers.model import EYES, Account, Trial
-from oculo_analysis.readers.rows import read_rows
-from oculo_analysis.readers.table import Layout, Table
-from oculo_analysis.wording import listed
+from oculo_analysis.formatting import listed
+from oculo_analysis.readers.formats import plain, samples, units
+from oculo_analysis.readers.formats.rows import read_rows
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import (
+    EYES,
+    RecordedTrial,
+)
 
 KIND = "table of raw samples"
 LAYOUT: Layout = {
@@ -27,7 +30,7 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     )
 
 
-def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
     onsets_as_times = {"time": options.columns["onset_ms"]} if "onset_ms" in options.columns else {}
     columns = table.find(LAYOUT, onsets_as_times | options.columns)
     if "time" not in columns and not options.rate:
@@ -37,7 +40,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
             "sample, name its times with --column time=NAME, or give the sampling rate with --rate HZ",
         )
     rows_are_the_clock = not {"time", "participant", "trial", "stimulus"} & set(columns)
-    rows = read_rows(table, columns, samples.NUMBERS, options, account, keep_empty=rows_are_the_clock)
+    rows = read_rows(table, columns, samples.NUMBERS, options, log, keep_empty=rows_are_the_clock)
     plain.label_trials(rows)
     if "trial" not in rows.data:
         unused = [header for i, header in enumerate(table.headers) if header and i not in columns.values()]
@@ -47,8 +50,6 @@ def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
     for x, y in samples.gaze_columns(rows).values():
         units.blank_lost(rows, x, y, samples.LOST_CODES)
         fractions = units.are_fractions(rows, rows.data[x].to_numpy(), rows.data[y].to_numpy())
-    trials = samples.sample_trials(rows, fractions=fractions)
-    on_screen = fractions or table.has("LEFT_GAZE_X", "RIGHT_GAZE_X")  # Data Viewer's sample reports.
-    for trial in trials:
-        trial.corner = None if on_screen else (0.0, 0.0)
-    return trials
+    if not (fractions or table.has("LEFT_GAZE_X", "RIGHT_GAZE_X")):  # Data Viewer's are on the screen.
+        rows.defaults |= plain.ON_STIMULUS
+    return samples.sample_trials(rows, fractions=fractions)

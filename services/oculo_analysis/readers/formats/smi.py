@@ -1,11 +1,13 @@
 """SMI BeGaze's event export, and its table of event statistics."""
 
 import re
+from dataclasses import replace
 
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.model import Account, Trial
-from oculo_analysis.readers.rows import LABELS, read_rows
-from oculo_analysis.readers.table import Layout, Table
+from oculo_analysis.readers.formats.rows import LABELS, read_rows
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import Presentation, RecordedTrial, Recording, Span
 
 KIND = "SMI BeGaze"
 EVENTS: Layout = {
@@ -32,11 +34,11 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     return (table.has("Event Type") and table.has("Location X")) or table.has(*STATISTICS["x"])
 
 
-def read(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
-    return (_read_events if table.has("Location X") else _read_statistics)(table, options, account)
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+    return (_read_events if table.has("Location X") else _read_statistics)(table, options, log)
 
 
-def _read_events(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+def _read_events(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
     """Each kind of event has its own columns, of which the first four are common. Times are microseconds."""
     columns = table.find(EVENTS)
     table.require(columns, EVENTS, *EVENTS)
@@ -44,32 +46,32 @@ def _read_events(table: Table, options: ReadOptions, account: Account) -> list[T
     events = table.read(common, ["onset_ms"], only="Fixation|Saccade|Blink|UserEvent").astype({"text": str})
     events["onset_ms"] /= 1000
     events["shown"] = events["text"].str.extract(_STIMULUS_MESSAGE, expand=False)
-    rows = read_rows(table, columns, (), options, account, only="Fixation")
+    rows = read_rows(table, columns, (), options, log, only="Fixation")
     data = rows.data
     data[["onset_ms", "duration_ms"]] /= 1000
     data["eye"] = data["eye"].str[len("Fixation") :].str.strip().astype("category")
-    with_fixations = {trial.name: trial for trial in rows.fixation_trials()}
+    tracked = {trial.name: trial for trial in rows.fixation_trials()}
+    source, by_trial = table.source, events.groupby("trial", observed=True, sort=False)
+    recording = Recording(source.path, source.sheet, table.preamble("Subject"), date=table.preamble("Date"))
+    only_stimulus = table.preamble("Stimulus") if len(by_trial) == 1 and events["shown"].isna().all() else ""
     trials = []
-    for name, mine in events.groupby("trial", observed=True, sort=False):
-        trial = with_fixations.get(str(name)) or Trial(name=str(name))
-        trial.participant, trial.recorded = table.preamble("Subject"), table.preamble("Date")
-        trial.running_clock, trial.start_ms = True, mine["onset_ms"].min()
-        trial.end_ms = max(trial.end_ms, mine["onset_ms"].max())
-        shown = mine.dropna(subset="shown")
-        if len(shown) == 1:
-            trial.stimulus, trial.onset_ms = shown["shown"].iloc[0], shown["onset_ms"].iloc[0]
-        elif len(shown) > 1:
+    for name, mine in by_trial:
+        trial = tracked.get(str(name)) or RecordedTrial(recording, str(name))
+        span = Span(
+            mine["onset_ms"].min(), max(trial.span.end_ms, mine["onset_ms"].max()), running_clock=True
+        )
+        named = mine.dropna(subset="shown")[["shown", "onset_ms"]]
+        if len(named) > 1:
             rows.note("A trial shows several stimuli; cut it with start_ms and end_ms in a design table")
-        trials.append(trial)
-    if len(trials) == 1 and events["shown"].isna().all():
-        trials[0].stimulus = table.preamble("Stimulus")
+        shown = Presentation(*named.iloc[0]) if len(named) == 1 else Presentation(only_stimulus)
+        trials.append(replace(trial, recording=recording, span=span, shown=shown))
     return trials
 
 
-def _read_statistics(table: Table, options: ReadOptions, account: Account) -> list[Trial]:
+def _read_statistics(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
     columns = table.find(STATISTICS, options.columns)
     table.require(columns, STATISTICS, "y", "onset_ms", "duration_ms", "trial")
-    rows = read_rows(table, columns, (), options, account)
+    rows = read_rows(table, columns, (), options, log)
     data = rows.data
     fixation = data["category"].str.casefold() == "fixation" if "category" in data else data["x"].notna()
     rows.data = data[fixation].assign(stimulus_onset_ms=0.0)

@@ -1,0 +1,1 @@
+"""What is measured of each fixation and trial: patches, salience and the gaze measures."""

@@ -1,0 +1,177 @@
+"""The `analysis` service: takes jobs and hands out results over the bus. It remembers nothing itself."""
+
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import msgpack
+from prometheus_client import Gauge
+from redis import Redis
+
+from oculo import store
+from oculo.bus.service import Service
+from oculo.errors import Code, OculoError
+from oculo.messages import jobs as messages
+from oculo.messages.base import Done, Message
+from oculo.messages.jobs import CHUNK_BYTES, ENDED, Chunk, Job, JobList, State
+from oculo.settings import Settings
+from oculo_analysis.jobs.store import JobRecord, JobStore, check_room
+from oculo_analysis.jobs.task_queue import TaskQueue
+
+JOBS = Gauge("oculo_jobs", "Jobs on record.", ["state"])
+PENDING = Gauge("oculo_jobs_pending_networks", "Networks that are still to be trained.")
+STALLED = Gauge(
+    "oculo_jobs_stalled_seconds", "Time for which a job has waited while no worker made progress."
+)
+STORED = Gauge("oculo_jobs_stored_bytes", "Room in Redis that jobs hold or have reserved.")
+RESIDUAL = Gauge(
+    "oculo_jobs_residual_error", "Mean residual error of the newest finished job.", ["head", "source"]
+)
+MEAN_PATCH = Gauge(
+    "oculo_jobs_mean_patch_error", "Mean-patch error of the newest finished job.", ["head", "source"]
+)
+
+STATES: tuple[State, ...] = get_args(State)
+
+
+class JobService:
+    """Has a method for each command, which takes the command and the head in its header."""
+
+    def __init__(self, client: Redis) -> None:
+        self._client, self._jobs, self._tasks = client, JobStore(client), TaskQueue(client)
+        self._admitting = threading.Lock()
+
+    def create(self, command: messages.CreateJob, head: str) -> Job:
+        self._admit(command, command.name, head, "files", command.upload_bytes)
+        return self._status(command.job)
+
+    def upload(self, command: messages.Upload, head: str) -> Done:
+        record = self._record(command.job)
+        if len(command.data) != min(CHUNK_BYTES, record.upload_bytes - command.index * CHUNK_BYTES):
+            raise OculoError(
+                f"Chunk {command.index}, of {len(command.data):,} bytes, does not fit an upload of "
+                f"{record.upload_bytes:,} bytes in chunks of {CHUNK_BYTES:,}.",
+                Code.INVALID,
+            )
+        if not self._jobs.add_chunk(record.id, command.index, command.data):
+            raise OculoError(f"Job {record.id} is {record.state}, and takes no more data.", Code.INVALID)
+        return Done()
+
+    def start(self, command: messages.StartJob | messages.AnalyzeHead, head: str) -> Job:
+        record = self._record(command.job)
+        if record.state == "uploading":
+            if not self._jobs.has_upload(record.id, math.ceil(record.upload_bytes / CHUNK_BYTES)):
+                raise OculoError(
+                    f"TrainingTask of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID
+                )
+            # In this order, a crash between the two leaves no queued job without a task.
+            self._tasks.add(record.id, [None])
+            self._jobs.change(record.id, ["uploading"], state="queued")
+        return self._status(record.id)
+
+    def analyze_head(self, command: messages.AnalyzeHead, head: str) -> Job:
+        gaze = store.read_gaze(self._client, head)
+        if not gaze.fixations:
+            raise OculoError(
+                f"Head {head!r} has no gaze on record. Check the name with `oculo status`, and let it look "
+                "around first, with `oculo look` or `oculo follow`."
+            )
+        self._admit(command, f"Gaze of {head}", head, "robot", 0, gaze=msgpack.packb(gaze.model_dump()))
+        return self.start(command, head)
+
+    def list(self, command: messages.ListJobs, head: str) -> JobList:
+        return JobList(jobs=[self._jobs.status(record) for record in self._jobs.records()])
+
+    def get(self, command: messages.GetJob, head: str) -> Job:
+        return self._status(command.job)
+
+    def download(self, command: messages.Download, head: str) -> Chunk:
+        record = self._record(command.job)
+        if not (data := self._jobs.chunk(record.id, "result", command.index)):
+            raise OculoError(
+                f"Job {record.id} is {record.state}, with no chunk {command.index}.", Code.INVALID
+            )
+        return Chunk(data=data)
+
+    def cancel(self, command: messages.CancelJob, head: str) -> Job:
+        self._jobs.change(command.job, set(STATES) - set(ENDED), state="cancelled", stored_bytes=0)
+        return self._status(command.job)
+
+    def delete(self, command: messages.DeleteJob, head: str) -> Done:
+        if not self._jobs.delete(command.job):
+            raise _unknown(command.job)
+        return Done()
+
+    def tend(self) -> None:
+        """Drops what has expired, and brings the metrics up to date."""
+        now_s, records = self._jobs.now_s(), self._jobs.records()
+        for record in records:
+            if record.expired(now_s):
+                self._jobs.delete(record.id)
+        self._tasks.sweep(lambda job: bool((found := self._jobs.find(job)) and not found.ended))
+        counts = Counter(record.state for record in records)
+        for state in STATES:
+            JOBS.labels(state).set(counts[state])
+        STORED.set(sum(record.stored_bytes for record in records))
+        PENDING.set(sum(r.networks - self._jobs.trained(r.id) for r in records if r.state == "training"))
+        waiting_s = [r.changed_s for r in records if not r.ended and r.state != "uploading"]
+        STALLED.set(max(now_s - max(min(waiting_s, default=now_s), self._jobs.progressed_s()), 0))
+        for (head, source), record in {
+            (r.head, r.source): r for r in reversed(records) if r.state == "done"
+        }.items():
+            RESIDUAL.labels(head, source).set(record.residual_error or 0)
+            MEAN_PATCH.labels(head, source).set(record.mean_patch_error or 0)
+
+    def _admit(
+        self,
+        command: messages.CreateJob | messages.AnalyzeHead,
+        name: str,
+        head: str,
+        source: Literal["files", "robot"],
+        upload_bytes: int,
+        **blobs: bytes,
+    ) -> None:
+        blobs["options"] = command.options.model_dump_json(exclude_unset=True).encode()
+        size = upload_bytes + sum(map(len, blobs.values()))
+        with self._admitting:
+            records, now_s = self._jobs.records(), self._jobs.now_s()
+            if any(record.id == command.job for record in records):
+                return
+            check_room(records, size)
+            about = {"id": command.job, "name": name, "head": head, "source": source, "state": "uploading"}
+            sizes = {"upload_bytes": upload_bytes, "stored_bytes": size}
+            self._jobs.add(
+                JobRecord.model_validate(about | sizes | {"submitted_s": now_s, "changed_s": now_s}), blobs
+            )
+
+    def _record(self, job: str) -> JobRecord:
+        if not (record := self._jobs.find(job)):
+            raise _unknown(job)
+        return record
+
+    def _status(self, job: str) -> Job:
+        return self._jobs.status(self._record(job))
+
+
+def _unknown(job: str) -> OculoError:
+    return OculoError(f"There is no job {job}. `oculo jobs list` shows the ids.", Code.NOT_FOUND)
+
+
+def serve(settings: Settings) -> None:
+    queue, service = JobService(store.connect(settings)), Service("analysis", settings, every_head=True)
+    handlers: dict[Any, Callable[[Any, str], Message]] = {
+        messages.CreateJob: queue.create,
+        messages.Upload: queue.upload,
+        messages.StartJob: queue.start,
+        messages.AnalyzeHead: queue.analyze_head,
+        messages.ListJobs: queue.list,
+        messages.GetJob: queue.get,
+        messages.Download: queue.download,
+        messages.CancelJob: queue.cancel,
+        messages.DeleteJob: queue.delete,
+    }
+    for kind, handler in handlers.items():
+        service.handle(kind, store.reachable()(handler))
+    service.run(store.reachable()(queue.tend))

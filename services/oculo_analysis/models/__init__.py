@@ -1,0 +1,1 @@
+"""The models that predict a fixation from those before it."""

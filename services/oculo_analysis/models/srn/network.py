@@ -1,0 +1,130 @@
+"""What a network is given: its trials, its starting weights and its schedule. The same on every device."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oculo.options.network import NetworkOptions
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+Errors = NDArray[np.float64]
+
+FIRST_CONTEXT = 0.5
+"""Each context unit's activation at the start of a trial."""
+
+_WEIGHTS_STREAM, _ORDER_STREAM = 0, 1
+
+
+class PatchSequence(NamedTuple):
+    """One sequence of fixations."""
+
+    patches: Floats
+    """[fixations, pixels], grey levels in 0..1."""
+    positions: Floats
+    """[fixations, 2], x and y in 0..1."""
+
+
+class Weights(NamedTuple):
+    """Each matrix has a row for each unit that it feeds."""
+
+    input: Floats
+    """[hidden, pixels + 3]: from the patch, the next x and y, and a constant 1 (the bias)."""
+    context: Floats
+    """[hidden, hidden]"""
+    output: Floats
+    """[pixels, hidden]"""
+    output_bias: Floats
+    """[pixels]"""
+
+
+class Outline(NamedTuple):
+    """Enough of a network to plan its training."""
+
+    options: NetworkOptions
+    pixels: int
+    updates: int
+
+
+class Trained(NamedTuple):
+    """What training one network gives."""
+
+    errors: Errors
+    """[epochs, trials]: each prediction's RMSE before its update, averaged over the trial. NaN for a trial
+    with under two fixations."""
+    predictions: Floats
+    """[patterns, pixels]: the last epoch's predictions in the network's `show_trial`, if it has one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """One network to train. `seed` and `run` alone decide its starting weights and its orders of trials."""
+
+    trials: Sequence[PatchSequence]
+    options: NetworkOptions = field(default_factory=NetworkOptions)
+    seed: int = 0
+    run: int = 0
+    show_trial: int | None = None
+    """The index of a trial whose predictions are wanted."""
+
+    @property
+    def pixels(self) -> int:
+        return int(self.trials[0].patches.shape[1])
+
+    @property
+    def updates(self) -> int:
+        """How many weight updates its training takes."""
+        return self.options.epochs * sum(max(len(trial.patches) - 1, 0) for trial in self.trials)
+
+    def starting_weights(self) -> Weights:
+        random = np.random.default_rng([self.seed, self.run, _WEIGHTS_STREAM])
+        hidden, pixels = self.options.hidden, self.pixels
+        shapes = (hidden, pixels + 3), (hidden, hidden), (pixels, hidden), (pixels,)
+        return Weights(*((random.random(s, np.float32) * 2 - 1) * self.options.weight_range for s in shapes))
+
+    def trial_orders(self) -> Iterator[Indices]:
+        """For each epoch, the trials' indices in the order in which they are shown."""
+        random = np.random.default_rng([self.seed, self.run, _ORDER_STREAM])
+        return (random.permutation(len(self.trials)) for _ in range(self.options.epochs))
+
+
+class Patterns:
+    """A network's trials as one table with a row per fixation.
+
+    Row `i` is the input of a pattern whose target is the patch in row `i + 1`. The last row of a trial is
+    only a target, and no epoch names it.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        lengths = np.array([len(trial.patches) for trial in network.trials])
+        starts = np.cumsum(lengths) - lengths
+        pixels = network.pixels
+
+        self.inputs: Floats = np.ones((lengths.sum(), pixels + 3), np.float32)
+        for start, (patches, positions) in zip(starts, network.trials, strict=True):
+            rows = self.inputs[start : start + len(patches)]
+            rows[:, :pixels] = patches
+            rows[:-1, pixels:-1] = positions[1:]
+
+        self._trial = np.repeat(np.arange(len(lengths)), lengths)
+        self._rows = [np.arange(start, start + n - 1) for start, n in zip(starts, lengths, strict=True)]
+        self._counts = np.where(lengths > 1, lengths - 1, np.nan)
+        self.rates: Floats = (network.options.learning_rate / lengths[self._trial]).astype(np.float32)
+        self.starts_trial: NDArray[np.bool_] = np.arange(len(self.inputs)) == starts[self._trial]
+
+    def epochs(self) -> Iterator[Indices]:
+        """For each epoch, the rows to learn from, in order."""
+        for order in self.network.trial_orders():
+            yield np.concatenate([self._rows[trial] for trial in order])
+
+    def shown(self, rows: Indices) -> NDArray[np.bool_]:
+        """Which of these rows are in the trial whose predictions are wanted."""
+        return np.asarray(self._trial[rows] == self.network.show_trial)
+
+    def by_trial(self, rows: Indices, errors: Floats) -> Errors:
+        """Averages the errors of one epoch's `rows` by trial: NaN for a trial with no pattern."""
+        return np.bincount(self._trial[rows], errors, len(self._counts)) / self._counts

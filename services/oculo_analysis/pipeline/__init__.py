@@ -1,0 +1,1 @@
+"""The steps of an analysis: prepare, train and conclude."""

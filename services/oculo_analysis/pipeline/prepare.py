@@ -1,0 +1,174 @@
+"""The first step of an analysis: every check, the patches and the gaze measures. Nothing is trained yet."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from oculo.errors import OculoError
+from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.features.extract import Views, view
+from oculo_analysis.features.measures import TRIAL, measure_trials
+from oculo_analysis.features.patches import Sequences
+from oculo_analysis.formatting import count
+from oculo_analysis.progress import Progress, quietly
+from oculo_analysis.readers import GazeData, read_study
+from oculo_analysis.stimuli import Library, Stimuli, Stimulus
+from oculo_analysis.study import Study
+
+MAX_SHOWN_PX = 16_384
+_DAY_MS = 86_400_000
+
+
+def prepare(
+    files: Sequence[Path] | pd.DataFrame,
+    stimuli: Stimuli,
+    design: Path | pd.DataFrame | None,
+    options: AnalysisOptions,
+    progress: Progress = quietly,
+) -> Study:
+    """Raises OculoError for anything wrong with the input, so that training cannot fail on it later."""
+    library = Library(stimuli, options.background)
+    gaze = read_study(
+        files,
+        options.reading,
+        design,
+        progress,
+        lambda names: {name: stimulus.size for name, stimulus in library.open(names).items()},
+    )
+    spellings = library.spellings(gaze.trials.stimulus)
+    trials, fixations = (t.assign(stimulus=t.stimulus.map(spellings)) for t in (gaze.trials, gaze.fixations))
+    trials = trials[["participant", "trial", "phase", "stimulus", "order", "group"]]
+    shown = library.open(fixations.stimulus)
+
+    fixations = _with_sizes(fixations, shown)
+    past_end = fixations.onset_ms >= fixations.stimulus.map({n: s.duration_ms for n, s in shown.items()})
+    _check_clock(fixations.assign(past_end=past_end))
+    reasons = _reasons_to_drop(fixations, past_end & (options.video_end == "drop"))
+    lost = fixations.assign(reason=reasons)[reasons != ""]
+    notes = [*gaze.notes, *_assumptions(shown, int((past_end & (reasons == "")).sum()), options)]
+    fixations = fixations[reasons == ""].reset_index(drop=True)
+    _check_something_is_left(fixations, lost)
+
+    views = view(fixations, shown, options, progress)
+    fixations["salience"] = views.salience
+    trials = measure_trials(trials, fixations, options.patch_px)
+    trials = trials.join(lost.groupby(TRIAL).size().rename("fixations_dropped"), on=TRIAL)
+    dropped = lost.groupby(["participant", "reason"]).size().rename("fixations").reset_index()
+    return Study(
+        options=options,
+        subject="participants",
+        trials=trials.fillna({"fixations_dropped": 0}).astype({"fixations_dropped": int}),
+        fixations=fixations,
+        sequences={each.key: each for each in _sequences(trials, fixations, views)},
+        thumbnails=views.thumbnails,
+        notes=notes,
+        dropped=pd.concat([gaze.dropped, dropped], ignore_index=True).astype({"fixations": int}),
+        inputs=_inputs(gaze, design, shown),
+    )
+
+
+def _with_sizes(fixations: pd.DataFrame, stimuli: dict[str, Stimulus]) -> pd.DataFrame:
+    """Replaces shown_width and shown_height, which may be empty, with the displayed width and height."""
+    own = np.array([stimuli[name].size for name in fixations.stimulus])
+    given = fixations[["shown_width", "shown_height"]].to_numpy(float)
+    sizes = np.where(np.isnan(given), own, given).round()
+    for row in np.flatnonzero(((sizes < 1) | (sizes > MAX_SHOWN_PX)).any(axis=1)):
+        raise OculoError(
+            f"Stimulus {fixations.stimulus.iloc[row]!r} is displayed at {sizes[row].tolist()} pixels, and a "
+            f"side must be 1 to {MAX_SHOWN_PX:,}. Give its displayed size in a design table."
+        )
+    width, height = sizes.astype(int).T
+    return fixations.drop(columns=["shown_width", "shown_height"]).assign(width=width, height=height)
+
+
+def _check_clock(fixations: pd.DataFrame) -> None:
+    """Onsets on the recording's clock would pick the wrong frames, and a looping video would hide that."""
+    trials = fixations.groupby(TRIAL, sort=False).agg(
+        start_ms=("onset_ms", "min"), end_ms=("onset_ms", "max"), missed=("past_end", "all")
+    )
+    since_last_ms = (trials.start_ms - trials.end_ms.groupby("participant").shift()).dropna()
+    runs_on = len(since_last_ms) >= 3 and (since_last_ms > 0).all()
+    missed = trials[trials.missed]
+    if len(missed) and (runs_on or missed.start_ms.max() > _DAY_MS):
+        participant, trial = missed.index[-1]
+        raise OculoError(
+            f"Onsets seem to be on the recording's clock: the first fixation of participant {participant}'s "
+            f"trial {trial} starts at {missed.start_ms.iloc[-1]:,.0f} ms, after its video's end. Count them "
+            "from the stimulus's onset, or give each trial's onset_ms in a design table (--design)."
+        )
+
+
+def _reasons_to_drop(fixations: pd.DataFrame, too_late: "pd.Series[bool]") -> "pd.Series[str]":
+    """Why each fixation is left out of every measure; empty if it is kept."""
+    x, y = fixations.x + 0.5, fixations.y + 0.5
+    reasons = {
+        "after the video ended": too_late,
+        "off the stimulus": ~((x >= 0) & (x < fixations.width) & (y >= 0) & (y < fixations.height)),
+    }
+    return pd.Series(np.select(list(reasons.values()), list(reasons), ""), fixations.index, dtype=str)
+
+
+def _assumptions(stimuli: dict[str, Stimulus], past_end: int, options: AnalysisOptions) -> list[str]:
+    """What no file says about how the stimuli were shown, where it made a difference."""
+    notes = []
+    if past_end:
+        taken = "loop" if options.video_end == "loop" else "hold its last frame"
+        notes.append(f"For {count(past_end, 'fixation')}, a video was taken to {taken} (--video-end).")
+    if transparent := sum(stimulus.transparent for stimulus in stimuli.values()):
+        notes.append(
+            f"Grey level {options.background} of 255 (--background) was taken to show through the "
+            f"transparent parts of {count(transparent, 'image')}."
+        )
+    return notes
+
+
+def _check_something_is_left(kept: pd.DataFrame, lost: pd.DataFrame) -> None:
+    if kept.empty:
+        first = lost.iloc[0]
+        raise OculoError(
+            f"Every fixation was dropped. The first is {first.reason}: at {first.x:g}, {first.y:g} and "
+            f"{first.onset_ms:g} ms, on {first.stimulus!r} of {first.width} × {first.height} pixels. "
+            "Give the stimulus's position, displayed size and onset in a design table (--design)."
+        )
+    if not kept[kept.phase == "habituation"].duplicated(TRIAL).any():
+        raise OculoError(
+            "No habituation trial has two fixations on its stimulus, so there is no sequence to learn. "
+            "Check the trials and phases with `oculo fixations` and `oculo design`."
+        )
+
+
+def _sequences(trials: pd.DataFrame, fixations: pd.DataFrame, views: Views) -> list[Sequences]:
+    sizes = fixations[["width", "height"]].to_numpy(float)
+    positions = {who: (points / sizes).clip(0, 1).astype(np.float32) for who, points in views.points.items()}
+    rows_of = fixations[fixations.phase == "habituation"].groupby("participant").groups
+    sequences = []
+    for participant, own in trials[trials.phase == "habituation"].groupby("participant", sort=False):
+        if (lengths := own.fixations.to_numpy(np.int64)).max() > 1:
+            rows = np.asarray(rows_of[participant])
+            sequences += [
+                Sequences(str(participant), observer, patches[rows], positions[observer][rows], lengths)
+                for observer, patches in views.patches.items()
+            ]
+    return sequences
+
+
+def _inputs(gaze: GazeData, design: Path | pd.DataFrame | None, stimuli: dict[str, Stimulus]) -> pd.DataFrame:
+    """The files read, named without the folders above them: a report gets published."""
+    paths = [Path(path).absolute() for path in gaze.files.path]
+    one_drive = len({path.anchor for path in paths}) == 1
+    above = os.path.commonpath([path.parent for path in paths]) if one_drive else None
+    names = [path.relative_to(above or path.parent).as_posix() for path in paths]
+    files = list(zip(names, gaze.files.kind, paths, strict=True))
+    files += [(design.name, "design table", design)] if isinstance(design, Path) else []
+    files += [(name, "stimulus", stimulus.path) for name, stimulus in stimuli.items() if stimulus.path]
+    rows = [(name, kind, _sha256(path)) for name, kind, path in files]
+    return pd.DataFrame(rows, columns=["name", "kind", "sha256"])
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""The design table, which says what the tracker's files do not. docs/design-table.md describes it."""

@@ -1,0 +1,1 @@
+"""Files of SR Research's EyeLink: ASC, and Data Viewer's reports."""

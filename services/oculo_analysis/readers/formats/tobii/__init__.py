@@ -1,0 +1,1 @@
+"""Exports of Tobii Pro Lab, Tobii Studio and Tobii's SDKs."""

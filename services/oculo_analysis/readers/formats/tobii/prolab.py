@@ -1,0 +1,104 @@
+"""Tobii Pro Lab's data export."""
+
+import pandas as pd
+
+from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.formats import samples, units
+from oculo_analysis.readers.formats.rows import LABELS, GazeRows, read_rows
+from oculo_analysis.readers.formats.tobii import export
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import (
+    EYES,
+    RecordedTrial,
+)
+
+KIND = "Tobii Pro Lab"
+
+
+def _named(*headers: str) -> tuple[str, ...]:
+    """Units in the headers are an option of the export."""
+    return tuple(
+        header + unit for header in headers for unit in ("", " [DACS px]", " [px]", " [ms]", " [us]")
+    )
+
+
+LAYOUT: Layout = {
+    **{name: LABELS[name] for name in ("phase", "group")},
+    "trial": (),
+    "participant": ("Participant name",),
+    "session": ("Recording name",),
+    "day": ("Recording date",),
+    "time_of_day": ("Recording start time",),
+    "time": _named("Recording timestamp"),
+    "sensor": ("Sensor",),
+    "event": ("Event",),
+    "element": ("Presented Stimulus name",),
+    "stimulus": ("Presented Media name",),
+    "stimulus_left": _named("Presented Media position X"),
+    "stimulus_top": _named("Presented Media position Y"),
+    "shown_width": _named("Presented Media width"),
+    "shown_height": _named("Presented Media height"),
+    "screen_width": _named("Recording resolution width"),
+    "screen_height": _named("Recording resolution height"),
+    "movement": ("Eye movement type",),
+    "index": ("Eye movement type index",),
+    "duration_ms": _named("Eye movement event duration", "Gaze event duration"),
+    **{axis: _named(f"Fixation point {axis.upper()}") for axis in "xy"},
+    **{f"gaze_{axis}": _named(f"Gaze point {axis}") for axis in "xy"},
+    **{f"{eye}_{axis}": _named(f"Gaze point {eye} {axis}") for eye in EYES for axis in "xy"},
+    **{f"{eye}_validity": (f"Validity {eye}",) for eye in EYES},
+}
+
+
+def recognises(table: Table, options: ReadOptions) -> bool:
+    spaced = any(header.lower().startswith("recording timestamp") for header in table.headers)
+    return table.has("Eye movement type") or spaced  # Studio 3 writes the same words without the space.
+
+
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+    columns = table.find(LAYOUT, options.columns)
+    table.require(columns, LAYOUT, "time")
+    if "x" in columns or not export.has_raw_gaze(columns):
+        table.require(columns, LAYOUT, "x", "y", "duration_ms", "movement", "index")
+        rows, is_sample = _read(table, export.choose_columns(columns, True), options, log)
+        data = rows.data
+        data["index"] = data["index"].where(data["movement"].str.casefold() == "fixation")
+        data["duration_ms"] *= units.MS_PER[units.unit_in(rows.header("duration_ms")) or "ms"]
+        fixated = data[is_sample & data["index"].notna()]
+        # Pro Lab's Raw filter calls each sample a fixation.
+        if not (len(fixated) > 20 and (fixated["index"].diff() != 0).all()):
+            return export.read_trials(rows, is_sample)
+        if not export.has_raw_gaze(columns):
+            raise table.lacks("fixations, only the Raw filter's samples", "Export it with a fixation filter")
+    return export.read_trials(*_read(table, export.choose_columns(columns, False), options, log))
+
+
+def _read(
+    table: Table, columns: dict[str, int], options: ReadOptions, log: ReadingLog
+) -> tuple[GazeRows, "pd.Series[bool]"]:
+    rows = read_rows(table, columns, export.NUMBERS, options, log)
+    data = rows.data
+    is_sample = pd.Series(True, data.index)
+    if "sensor" in data:
+        is_sample = data["sensor"].str.casefold() == "eye tracker"
+    elif "event" in data:
+        is_sample = data["event"] == ""
+    else:  # Only its empty stimulus marks an event's row, and it comes alone or in a few.
+        for name in {"element", "stimulus"} & set(data):
+            shown = data[name].astype(str).replace("", None)
+            before, after = shown.ffill(limit=3), shown.bfill(limit=3)
+            data[name] = shown.fillna(before.where(before == after)).fillna("").astype("category")
+    unit = units.unit_in(rows.header("time")) or options.time_unit
+    if not unit:
+        step = samples.typical_step(data["time"][is_sample].to_numpy()[:1000])
+        unit = units.time_unit(rows, "time", step, units.SAMPLE_STEP_MS, "step between samples")
+    data["time"] *= units.MS_PER[unit]
+    if "element" in data:
+        if "stimulus" in data:
+            data["no_media"] = data["stimulus"] == ""
+        media = data["stimulus"].astype(str) if "stimulus" in data else pd.Series("", data.index)
+        data["stimulus"] = media.where(media != "", data["element"].astype(str)).astype("category")
+    if "day" in data and "time_of_day" in data:
+        data["date"] = (data["day"].astype(str) + " " + data["time_of_day"].astype(str)).astype("category")
+    return rows, is_sample

@@ -1,0 +1,45 @@
+"""Raw samples as scripts dump them from Tobii's Analytics SDK and Pro SDK (and so from Titta)."""
+
+from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.formats import plain, samples, units
+from oculo_analysis.readers.formats.rows import LABELS, read_rows
+from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.trials import RecordedTrial
+
+KIND = "Tobii SDK"
+LAYOUT: Layout = {
+    **LABELS,
+    "time": ("RelTimestamp", "system_time_stamp", "device_time_stamp", "Time", "Timestamp"),
+    "left_x": ("LGazePos2dx", "left_gaze_point_on_display_area_x"),
+    "left_y": ("LGazePos2dy", "left_gaze_point_on_display_area_y"),
+    "right_x": ("RGazePos2dx", "right_gaze_point_on_display_area_x"),
+    "right_y": ("RGazePos2dy", "right_gaze_point_on_display_area_y"),
+    "left_doubt": ("LValidity",),
+    "right_doubt": ("RValidity",),
+    "left_valid": ("left_gaze_point_validity", "left_gaze_point_valid"),
+    "right_valid": ("right_gaze_point_validity", "right_gaze_point_valid"),
+}
+
+
+def recognises(table: Table, options: ReadOptions) -> bool:
+    return "x" not in options.columns and table.has(*LAYOUT["left_x"], *LAYOUT["right_x"])
+
+
+def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+    columns = table.find(LAYOUT, options.columns)
+    table.require(
+        columns, LAYOUT, "left_y" if "left_x" in columns else "right_y", *["time"] * (not options.rate)
+    )
+    rows = read_rows(table, columns, (*samples.NUMBERS, "left_doubt", "right_doubt"), options, log)
+    plain.label_trials(rows)
+    data = rows.data
+    for eye, (x, y) in samples.gaze_columns(rows).items():
+        if f"{eye}_doubt" in data:  # The older SDK grades from 0, certainly this eye, to 4, not found.
+            data[x] = data[x].mask(data[f"{eye}_doubt"] > 1)
+        if f"{eye}_valid" in data:
+            data[x] = data[x].mask(data[f"{eye}_valid"].isin(["0", "False", "FALSE", "false"]))
+        units.blank_lost(rows, x, y, (-1.0,))
+    known_unit = {"RelTimestamp": "ms", "system_time_stamp": "us", "device_time_stamp": "us"}
+    unit = known_unit.get(rows.header("time")) if "time" in columns and not options.time_unit else None
+    return samples.sample_trials(rows, fractions=options.units != "px", time_unit=unit)

@@ -1,0 +1,22 @@
+"""What the user should be told of the reading: the choices made for them, and what is left out."""
+
+from collections import Counter
+
+from oculo_analysis.formatting import listed
+
+
+class ReadingLog:
+    def __init__(self) -> None:
+        self._notes: dict[str, dict[str, None]] = {}
+        self.dropped: Counter[tuple[str, str]] = Counter()
+        """Fixations, by participant and reason."""
+
+    def note(self, sentence: str, subject: object = "") -> None:
+        """Says something of a file or participant. Subjects that get the same sentence share one note."""
+        self._notes.setdefault(sentence, {})[str(subject)] = None
+
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            f"{sentence} ({listed(subjects)})." if any(subjects) else f"{sentence}."
+            for sentence, subjects in self._notes.items()
+        )

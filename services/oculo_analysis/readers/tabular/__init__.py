@@ -1,0 +1,1 @@
+"""From a text file, a workbook or a DataFrame to columns of numbers and names. It knows nothing of gaze."""

@@ -1,0 +1,68 @@
+"""A result as the files that users get."""
+
+import json
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from oculo_analysis.findings import Findings
+from oculo_analysis.readers import to_csv
+from oculo_analysis.report.html import render_report
+
+SUMMARY_FORMAT = 1
+_LIBRARIES = ("oculo", "numpy", "scipy", "pandas", "numba", "I2MC", "av")
+_SIGNIFICANT = "%.10g"  # More than any tracker or network resolves, and short of rounding's last digits.
+
+
+def render(result: Findings) -> dict[str, bytes]:
+    """By file name. Nothing in them tells when or where they were made, so a rerun gives the same bytes."""
+    texts = {
+        "trials.csv": to_csv(result.trials, _SIGNIFICANT),
+        "participants.csv": to_csv(result.participants, _SIGNIFICANT),
+        "report.html": render_report(result, versions()),
+        "summary.json": json.dumps(summary(result), indent=2, allow_nan=False) + "\n",
+    }
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def versions() -> dict[str, str]:
+    import cv2
+
+    return {name: version(name) for name in _LIBRARIES} | {
+        "opencv": cv2.__version__,
+        "python": platform.python_version(),
+    }
+
+
+def summary(result: Findings) -> dict[str, Any]:
+    study = result.study
+    curves = result.curves.groupby(["condition", "epoch"], sort=False).error.mean()
+    return {
+        "format": SUMMARY_FORMAT,
+        "subject": study.subject,
+        "results": {
+            "participants": len(result.participants),
+            "trials": len(result.trials),
+            "fixations": len(study.fixations),
+            "residual_error": result.participants.residual_error.mean(),
+            "mean_patch_error": result.participants.mean_patch_error.mean(),
+            "verdict": result.verdict,
+            "cautions": result.cautions,
+            **{name: _records(getattr(result, name)) for name in ("table1", "table2", "groups", "controls")},
+            "learning_curves": {
+                name: curve.tolist() for name, curve in curves.groupby("condition", sort=False)
+            },
+        },
+        "notes": study.notes,
+        "dropped": _records(study.dropped),
+        "settings": study.options.model_dump(mode="json"),
+        "versions": versions(),
+        "inputs": _records(study.inputs),
+    }
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """JSON has no NaN: a value that does not exist is null, and its row's note says why."""
+    return [{str(k): None if pd.isna(v) else v for k, v in row.items()} for row in table.to_dict("records")]

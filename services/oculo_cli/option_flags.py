@@ -1,0 +1,75 @@
+"""Derives a command's flags from the fields of an options model."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperCommand
+
+if TYPE_CHECKING:
+    from oculo.options.base import OptionGroup
+
+Handler = Callable[..., None]
+Scope = Literal["reading", "training", "analysis"]
+
+
+def command_with_options(app: typer.Typer, scope: Scope) -> Callable[[Handler], Handler]:
+    """Like `app.command()`, but the parameter `options: AnalysisOptions` is made from that scope's flags."""
+
+    def register(handler: Handler) -> Handler:
+        class Deferred(TyperCommand):
+            """Gets its flags when it is called, so that other commands don't wait for them."""
+
+            def make_context(self, *arguments: Any, **settings: Any) -> Any:
+                return _command(handler, scope).make_context(*arguments, **settings)
+
+        app.command(handler.__name__, cls=Deferred, help=inspect.getdoc(handler))(lambda: None)
+        return handler
+
+    return register
+
+
+def _command(handler: Handler, scope: Scope) -> Any:
+    from oculo.options.analysis import AnalysisOptions, TrainingOptions
+    from oculo.options.reading import ReadOptions
+
+    models: dict[Scope, type[OptionGroup]] = {
+        "reading": ReadOptions,
+        "training": TrainingOptions,
+        "analysis": AnalysisOptions,
+    }
+    flags = list(_flags(models[scope]))
+
+    def run(**given: Any) -> None:
+        options = AnalysisOptions.of(**{flag.name: given.pop(flag.name) or None for flag in flags})
+        handler(**given, options=options)
+
+    own = [each for each in inspect.signature(handler).parameters.values() if each.name != "options"]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own] + flags
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+    alone.command(help=inspect.getdoc(handler))(run)
+    return typer.main.get_command(alone)
+
+
+def _flags(model: type["OptionGroup"]) -> Iterator[inspect.Parameter]:
+    """Values stay text, for the model to parse and check."""
+    from oculo.options.base import Flag, OptionGroup
+
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, OptionGroup):
+            yield from _flags(type(field.default))
+        for flag in (each for each in field.metadata if isinstance(each, Flag)):
+            kind: Any = bool if field.annotation is bool else list[str] if flag.repeats else str
+            default = "" if kind is not str or field.default is None else f"  [default: {field.default}]"
+            option = typer.Option(
+                f"--{flag.name or name.replace('_', '-')}",
+                metavar=flag.metavar,
+                help=f"{field.description}{' Repeat it for more.' * flag.repeats}{default}",
+                show_default=False,
+            )
+            yield inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+            )

@@ -1,0 +1,129 @@
+"""The queue's handlers and its store, against a real Redis, with no worker."""
+
+import secrets
+
+import msgpack
+import pytest
+from prometheus_client import REGISTRY
+
+from oculo import store
+from oculo.bus import wire
+from oculo.errors import OculoError
+from oculo.messages import jobs as messages
+from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, CreateJob, Download, StartJob, Upload
+from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.jobs import store as job_store
+from oculo_analysis.jobs.service import JobService
+from oculo_analysis.jobs.store import JobStore
+from oculo_analysis.jobs.task_queue import TaskQueue
+from tests.harness.jobs import running_queue
+from tests.harness.waiting import until
+
+
+@pytest.fixture(scope="module")
+def queue(tmp_path_factory):
+    with running_queue(tmp_path_factory.mktemp("home"), ["broker", "analysis"]) as queue:
+        yield queue
+
+
+@pytest.fixture
+def redis(queue):
+    client = store.connect(queue.settings())
+    client.flushall()
+    return client
+
+
+def create(queue, upload_bytes=3):
+    return queue.bus.call(CreateJob(job=secrets.token_hex(6), name="test", upload_bytes=upload_bytes)).id
+
+
+def test_repeated_commands_make_one_job_with_one_task(queue, redis):
+    job = "0123456789ab"
+    for command in (
+        CreateJob(job=job, name="a", upload_bytes=3),
+        Upload(job=job, index=0, data=b"abc"),
+        StartJob(job=job),
+    ):
+        queue.bus.call(command)
+        queue.bus.call(command)
+    assert [(found.id, found.state) for found in queue.jobs.list()] == [(job, "queued")]
+    assert TaskQueue(redis).take(job, 2) == [None]
+
+
+def test_an_upload_must_be_whole_and_no_larger_than_it_said(queue, redis):
+    job = create(queue, CHUNK_BYTES + 3)
+    for index, data in (0, b"short"), (1, b"long"), (2, b"abc"):
+        with pytest.raises(OculoError, match="does not fit"):
+            queue.bus.call(Upload(job=job, index=index, data=data))
+    queue.bus.call(Upload(job=job, index=1, data=b"abc"))
+    with pytest.raises(OculoError, match="missing"):
+        queue.bus.call(StartJob(job=job))
+    with pytest.raises(OculoError, match="no chunk"):
+        queue.bus.call(Download(job=job, index=0))
+
+
+def test_a_full_queue_refuses_a_job_until_another_is_deleted(queue, redis):
+    first = create(queue, MAX_JOB_BYTES)
+    with pytest.raises(OculoError, match="queue is full"):
+        create(queue, MAX_JOB_BYTES)
+    queue.jobs.delete(first)
+    assert not redis.keys("oculo:job*")
+    create(queue, MAX_JOB_BYTES)
+
+
+def test_a_late_write_changes_nothing(queue, redis, study):
+    job, jobs = queue.jobs.submit([study[0]], study[1]).id, JobStore(redis)
+    assert queue.jobs.cancel(job).state == "cancelled"
+    assert not jobs.change(job, ["preparing"], {"study": b"late"}, state="training")
+    jobs.add_outcome(job, 0, b"late")
+    jobs.note_progress(job, [0], 0.5)
+    jobs.fail(job, ["training"], "late")
+    assert queue.jobs.get(job).state == "cancelled"
+    until(
+        lambda: redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()], what="the tasks to be swept"
+    )
+
+
+def test_abandoned_uploads_and_old_results_expire_but_waiting_jobs_do_not(queue, redis, study, monkeypatch):
+    abandoned, ended = create(queue), queue.jobs.cancel(create(queue)).id
+    waiting = queue.jobs.submit([study[0]], study[1]).id
+    now_s = JobStore(redis).now_s()
+    for later_s, kept in [
+        (60, {abandoned, ended, waiting}),
+        (job_store.KEEP_UPLOADING_S + 60, {ended, waiting}),
+        (job_store.KEEP_ENDED_S + 60, {waiting}),
+    ]:
+        monkeypatch.setattr(JobStore, "now_s", lambda self, later_s=later_s: now_s + later_s)
+        JobService(redis).tend()
+        assert {job.id for job in queue.jobs.list()} == kept
+        assert REGISTRY.get_sample_value("oculo_jobs_stalled_seconds") == pytest.approx(later_s, abs=5)
+
+
+def test_a_job_in_a_newer_format_is_refused_and_can_be_deleted(queue, redis):
+    job = create(queue)
+    redis.set(f"oculo:job:{job}:record", msgpack.packb({"format": job_store.FORMAT + 1}))
+    with pytest.raises(OculoError, match=f"{job}.*Upgrade Oculo"):
+        queue.jobs.list()
+    queue.jobs.delete(job)
+    assert not queue.jobs.list()
+
+
+@pytest.mark.parametrize("job", ["0123456789ab", "../*"])
+def test_an_unknown_job_is_named(queue, redis, job):
+    for method in queue.jobs.wait, queue.jobs.cancel, queue.jobs.delete, queue.jobs.report:
+        with pytest.raises(OculoError, match="There is no job"):
+            method(job)
+
+
+def test_a_head_with_no_gaze_is_refused_at_once(queue, redis):
+    with pytest.raises(OculoError, match="'nobody' has no gaze"):
+        queue.jobs.submit_head("nobody")
+
+
+def test_only_the_options_that_were_set_are_sent():
+    def sent(**settings):
+        command = messages.AnalyzeHead(job="0" * 12, options=AnalysisOptions.of(**settings))
+        return msgpack.unpackb(wire.pack(command))["options"]
+
+    assert sent() == {}
+    assert sent(runs=10, epochs=5, eye=None) == {"runs": 10, "network": {"epochs": 5}}
