@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,11 @@ import pandas as pd
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis import readers
-from oculo_analysis.pipeline import run
 from oculo_analysis.pipeline.conclude import Result
 from oculo_analysis.pipeline.prepare import prepare
+from oculo_analysis.pipeline.run import run
 from oculo_analysis.progress import progress_bars, quietly
-from oculo_analysis.stimuli import Bgr, Stimuli
+from oculo_analysis.stimuli import Bgr
 
 PathLike = str | os.PathLike[str]
 Gaze = pd.DataFrame | PathLike | Sequence[PathLike]
@@ -41,23 +42,20 @@ def analyze(
 
     Raises OculoError, before any training, for whatever is wrong with the input.
     """
-    inputs = _sources(gaze), _stimuli(stimuli), _design(design), AnalysisOptions.of(**settings)
-    folder = None if out is None else _path(out)
-    if not progress:
-        return run.run(*inputs, folder, device, workers, quietly)
-    with progress_bars() as bars:
-        return run.run(*inputs, folder, device, workers, bars)
+    inputs = _sources(gaze), _path(stimuli), _path(design), AnalysisOptions.of(**settings)
+    with progress_bars() if progress else nullcontext(quietly) as shown:
+        return run(*inputs, _path(out), device, workers, shown)
 
 
 def measure(gaze: Gaze, stimuli: Pictures = None, design: Design = None, **settings: Any) -> pd.DataFrame:
     """Each trial's seven gaze measures, in seconds: `analyze` with all of its checks and no training."""
-    return prepare(_sources(gaze), _stimuli(stimuli), _design(design), AnalysisOptions.of(**settings)).trials
+    return prepare(_sources(gaze), _path(stimuli), _path(design), AnalysisOptions.of(**settings)).trials
 
 
 def read_fixations(gaze: Gaze, design: Design = None, **settings: Any) -> pd.DataFrame:
     """The table that `oculo fixations` prints. `.attrs["notes"]` says how the files were read."""
     options = AnalysisOptions.of(**settings).reading
-    return _annotated(*readers.list_fixations(_sources(gaze), options, _design(design)))
+    return _annotated(*readers.list_fixations(_sources(gaze), options, _path(design)))
 
 
 def draft_design(gaze: Gaze, **settings: Any) -> pd.DataFrame:
@@ -70,19 +68,12 @@ def _annotated(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _path(path: PathLike) -> Path:
-    return Path(path).expanduser()
+def _path(given: Any) -> Any:
+    """Whatever is no path is left as it is."""
+    return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
 
 
 def _sources(gaze: Gaze) -> pd.DataFrame | list[Path]:
     if isinstance(gaze, pd.DataFrame):
         return gaze
     return [_path(gaze)] if isinstance(gaze, str | os.PathLike) else [_path(file) for file in gaze]
-
-
-def _stimuli(stimuli: Pictures) -> Stimuli:
-    return _path(stimuli) if isinstance(stimuli, str | os.PathLike) else stimuli
-
-
-def _design(design: Design) -> pd.DataFrame | Path | None:
-    return _path(design) if isinstance(design, str | os.PathLike) else design

@@ -1,10 +1,12 @@
-"""A study that is checked and measured, and lacks only its networks' errors."""
+"""A study before its networks are trained, and what was found once they are."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.features.patches import Sequences
@@ -37,9 +39,7 @@ class Study:
     @cached_property
     def tasks(self) -> list[TrainingTask]:
         """The networks to train."""
-        return [
-            task for sequences in self.sequences.values() for task in training_tasks(sequences, self.options)
-        ]
+        return [task for each in self.sequences.values() for task in training_tasks(each, self.options)]
 
     def to_bytes(self) -> bytes:
         return pack(
@@ -54,3 +54,24 @@ class Study:
         fields["options"] = AnalysisOptions.model_validate_json(fields["options"])
         fields["sequences"] = {key: Sequences.from_bytes(each) for key, each in fields["sequences"].items()}
         return cls(**fields)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    trials: pd.DataFrame
+    participants: pd.DataFrame
+    table1: pd.DataFrame
+    """Early against late habituation."""
+    table2: pd.DataFrame
+    """Error against looking time."""
+    groups: pd.DataFrame
+    controls: pd.DataFrame
+    curves: pd.DataFrame
+    """participant, condition, epoch, error: the mean over trials and runs."""
+    verdict: list[str]
+    """Whether the gaze holds structure beyond how alike its patches are, in words."""
+    cautions: list[str]
+    """What limits the tables: too few trials, overlapping ones, and the like."""
+    predictions: dict[str, NDArray[np.float32]]
+    """By participant: the first run's last predictions in the longest trial, [fixations - 1, pixels]."""
+    study: Study

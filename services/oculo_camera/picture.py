@@ -47,6 +47,5 @@ class Picture:
     def jpeg(self, max_width: int) -> bytes:
         if self._jpeg and self.width <= max_width:
             return self._jpeg
-        return cv2.imencode(".jpg", self.scaled(max_width), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
-            1
-        ].tobytes()
+        _, encoded = cv2.imencode(".jpg", self.scaled(max_width), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+        return encoded.tobytes()

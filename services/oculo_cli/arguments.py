@@ -1,28 +1,27 @@
 """The arguments that several commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import functools
+import inspect
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from oculo.client.head import Client
+import oculo
+
+Handler = Callable[..., None]
 
 HeadName = Annotated[str | None, typer.Option(help="The head's name.  [default: default]", metavar="NAME")]
 Broker = Annotated[str | None, typer.Option(help="A remote broker, as tcp://HOST:PORT.", metavar="URL")]
-Key = Annotated[
-    Path | None, typer.Option(help="This machine's key file, for a remote broker.", metavar="FILE")
-]
+Key = Annotated[Path | None, typer.Option(help="The key file, for a remote broker.", metavar="FILE")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CameraUrl = Annotated[
     str | None, typer.Option(help="A device number or path, or an rtsp:// or http:// URL.", metavar="URL")
 ]
 MotorUrl = Annotated[str | None, typer.Option(help="Such as visca+tcp://HOST:PORT.", metavar="URL")]
 
-GAZE_FILES = typer.Argument(metavar="FILE...", help="Gaze files, folders of them, or wildcards.")
-GazeFiles = Annotated[list[Path], GAZE_FILES]
+GazeFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Gaze files, folders or wildcards.")]
 DesignFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A design table, which gives what the files lack.")
 ]
@@ -30,15 +29,27 @@ StimulusFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The images and videos. The rod displays are built in.")
 ]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where the report and the tables go.")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, max=1024, metavar="N", help="Threads. By default, one per core.")
-]
+Workers = Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="By default, one per core.")]
 TrainingDevice = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where the networks train.")]
 
 
-@contextmanager
-def connected(head: str | None, broker: str | None, key: Path | None) -> Iterator["Client"]:
-    import oculo
+def with_parameters(
+    handler: Handler, name: str, parameters: Iterable[inspect.Parameter], run: Handler
+) -> Handler:
+    """`run`, dressed for typer as `handler` with these parameters in place of the one called `name`."""
+    own = [each for each in inspect.signature(handler).parameters.values() if each.name != name]
+    every = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *parameters)]
+    functools.update_wrapper(run, handler)
+    run.__dict__["__signature__"] = inspect.Signature(every)
+    run.__annotations__ = {each.name: each.annotation for each in every}
+    return run
 
-    with oculo.connect(head=head, broker=broker, key=key) as client:
-        yield client
+
+def connected(handler: Handler) -> Handler:
+    """Gives a command its parameter `client`, from the flags --head, --broker and --key."""
+
+    def run(head: HeadName = None, broker: Broker = None, key: Key = None, **given: Any) -> None:
+        with oculo.connect(head=head, broker=broker, key=key) as client:
+            handler(client=client, **given)
+
+    return with_parameters(handler, "client", [*inspect.signature(run).parameters.values()][:3], run)

@@ -63,7 +63,5 @@ def _store_command(folder: Path, socket: Path) -> list[str]:
         "logfile": "server.log",
         "loglevel": "warning",
     }
-    return [
-        str(get_binary_path()),
-        *(part for name, value in options.items() for part in (f"--{name}", str(value))),
-    ]
+    flags = (part for name, value in options.items() for part in (f"--{name}", str(value)))
+    return [str(get_binary_path()), *flags]

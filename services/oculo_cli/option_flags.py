@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand
 
+from oculo_cli.arguments import Handler, with_parameters
+
 if TYPE_CHECKING:
     from oculo.options.base import OptionGroup
 
-Handler = Callable[..., None]
 Scope = Literal["reading", "training", "analysis"]
 
 
@@ -34,23 +35,15 @@ def _command(handler: Handler, scope: Scope) -> Any:
     from oculo.options.analysis import AnalysisOptions, TrainingOptions
     from oculo.options.reading import ReadOptions
 
-    models: dict[Scope, type[OptionGroup]] = {
-        "reading": ReadOptions,
-        "training": TrainingOptions,
-        "analysis": AnalysisOptions,
-    }
-    flags = list(_flags(models[scope]))
+    model = ReadOptions if scope == "reading" else TrainingOptions if scope == "training" else AnalysisOptions
+    flags = list(_flags(model))
 
     def run(**given: Any) -> None:
         options = AnalysisOptions.of(**{flag.name: given.pop(flag.name) or None for flag in flags})
         handler(**given, options=options)
 
-    own = [each for each in inspect.signature(handler).parameters.values() if each.name != "options"]
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own] + flags
-    run.__dict__["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
     alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-    alone.command(help=inspect.getdoc(handler))(run)
+    alone.command()(with_parameters(handler, "options", flags, run))
     return typer.main.get_command(alone)
 
 

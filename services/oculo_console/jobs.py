@@ -28,12 +28,8 @@ class Queue:
 
     async def _list(self, _: Request) -> Response:
         jobs = await self._lane.run(Jobs(self._bus).list)
-        return JSONResponse(
-            [
-                job.model_dump() | {"ended": job.ended, "report_key": report_key(self._token, job.id)}
-                for job in jobs
-            ]
-        )
+        keys = {job.id: report_key(self._token, job.id) for job in jobs}
+        return JSONResponse([j.model_dump() | {"ended": j.ended, "report_key": keys[j.id]} for j in jobs])
 
     async def _cancel(self, request: Request) -> Response:
         job = await self._lane.run(lambda: Jobs(self._bus).cancel(request.path_params["job"]))

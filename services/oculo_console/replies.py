@@ -18,10 +18,7 @@ STATUS_OF_CODE = {
     Code.FORBIDDEN: 403,
     Code.NOT_FOUND: 404,
     Code.TOO_LARGE: 413,
-    Code.NO_FRAMES: 503,
-    Code.NO_MOTOR: 503,
-    Code.UNAVAILABLE: 503,
-    Code.UNREACHABLE: 503,
+    **dict.fromkeys([Code.NO_FRAMES, Code.NO_MOTOR, Code.UNAVAILABLE, Code.UNREACHABLE], 503),
     Code.TIMEOUT: 504,
 }
 """Any other refusal is a 409."""

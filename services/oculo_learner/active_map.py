@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from oculo.errors import Code, OculoError
-from oculo.messages.learner import FieldMap, LearnerName, Predict, Prediction
+from oculo.messages.learner import FieldMap, LearnerName, MapFile, Predict, Prediction
 from oculo_learner.control.saccade import Head, Saccade, SaccadeController
 from oculo_learner.maps import file as map_file
 from oculo_learner.maps.file import StoredMap
@@ -27,14 +27,9 @@ class ActiveMap:
     stored: StoredMap
 
     def __init__(
-        self,
-        head: Head,
-        head_store: HeadStore,
-        telemetry: Telemetry,
-        learner: LearnerName,
-        text: bytes | None,
+        self, head: Head, store: HeadStore, telemetry: Telemetry, learner: LearnerName, text: bytes | None
     ) -> None:
-        self._head, self._store, self._telemetry, self._learner = head, head_store, telemetry, learner
+        self._head, self._store, self._telemetry, self._learner = head, store, telemetry, learner
         self._unreadable: tuple[bytes, str] | None = None
         try:
             self._load(map_file.parse(text, learner) if text else map_file.blank(learner))
@@ -81,14 +76,9 @@ class ActiveMap:
         self._store.replace_map(new)
         self._load(new or map_file.blank(self._learner))
 
-    def export(self, earlier: int) -> str:
-        if earlier:
-            return self._store.earlier(earlier).decode(errors="replace")
-        return (
-            self._unreadable[0].decode(errors="replace")
-            if self._unreadable
-            else self.stored.model_dump_json()
-        )
+    def export(self, earlier: int) -> MapFile:
+        raw = self._store.earlier(earlier) if earlier else self._unreadable and self._unreadable[0]
+        return MapFile(text=raw.decode(errors="replace") if raw else self.stored.model_dump_json())
 
     def note_target(self) -> None:
         if self._controller.still_target != self.stored.still_target:

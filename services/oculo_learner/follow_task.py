@@ -18,15 +18,13 @@ log = logging.getLogger(__name__)
 class FollowTask:
     """Has the head until `end`. It outlasts a missing camera, motor or broker, but not a stop."""
 
-    def __init__(
-        self, head: RemoteHead, active_map: ActiveMap, head_store: HeadStore, order: FollowOrder
-    ) -> None:
-        self._head, self._active_map, self._store = head, active_map, head_store
+    def __init__(self, head: RemoteHead, active_map: ActiveMap, store: HeadStore, order: FollowOrder) -> None:
+        self._head, self._active_map, self._store = head, active_map, store
         self.order: FollowOrder | None = order
         """None once it is over."""
         self._follower: Follower | None = None
         self._ending = head.cancelled = threading.Event()
-        head_store.keep_order(order)
+        store.keep_order(order)
         self._thread = threading.Thread(target=self._run, args=[order], name="follow", daemon=True)
         self._thread.start()
 

@@ -2,8 +2,6 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
-from typing import TypeVar
 
 import cv2
 
@@ -11,15 +9,12 @@ from oculo import store
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
 from oculo.messages import learner as messages
-from oculo.messages.base import Done
 from oculo.messages.broker import ListServices
 from oculo.settings import Settings
 from oculo_learner.session import HeadSession
 from oculo_learner.store import has_map
 
 MAX_HEADS = 256
-
-C = TypeVar("C")
 
 
 class _Sessions:
@@ -31,10 +26,8 @@ class _Sessions:
 
     def __getitem__(self, head: str) -> HeadSession:
         """A mistyped name must not become a head, with metrics of its own."""
-        if (
-            head not in self._sessions
-            and head not in self._motors()
-            and not has_map(self._redis, head, self._learner)
+        if not (
+            head in self._sessions or head in self._motors() or has_map(self._redis, head, self._learner)
         ):
             raise OculoError(
                 f"There is no head '{head}': it has no motor service, and no map.", Code.UNAVAILABLE
@@ -53,7 +46,7 @@ class _Sessions:
     def tend(self) -> None:
         """Saves; and loads the map of each head that appears, so that it can go on without Redis."""
         for session in list(self._sessions.values()):
-            session.head_store.save()
+            session.store.save()
         for head in self._motors():
             with contextlib.suppress(OculoError):
                 self.open(head)
@@ -67,33 +60,20 @@ class _Sessions:
             session.close()
 
 
-def _done(action: Callable[[C, str], None]) -> Callable[[C, str], Done]:
-    def handler(command: C, head: str) -> Done:
-        action(command, head)
-        return Done()
-
-    return handler
-
-
 def serve(settings: Settings) -> None:
     cv2.setNumThreads(1)
     service = Service("learner", settings, every_head=True)
     heads = _Sessions(service, settings)
     service.handle(messages.Look, lambda command, head: heads[head].look(command))
     service.handle(messages.Learn, lambda command, head: heads[head].learn(command))
-    service.handle(messages.Follow, _done(lambda command, head: heads[head].follow(command)))
-    service.handle(messages.Cancel, _done(lambda _, head: heads[head].cancel()))
+    service.handle(messages.Follow, lambda command, head: heads[head].follow(command))
+    service.handle(messages.Cancel, lambda _, head: heads[head].cancel())
     service.handle(messages.GetLearnerState, lambda _, head: heads[head].state())
     service.handle(messages.GetFields, lambda _, head: heads[head].active_map.fields())
     service.handle(messages.Predict, lambda command, head: heads[head].active_map.predict(command))
-    service.handle(
-        messages.ExportMap,
-        lambda command, head: messages.MapFile(text=heads[head].active_map.export(command.earlier)),
-    )
-    service.handle(
-        messages.ImportMap, _done(lambda command, head: heads.open(head).replace_map(command.text))
-    )
-    service.handle(messages.ResetMap, _done(lambda _, head: heads[head].replace_map(None)))
+    service.handle(messages.ExportMap, lambda command, head: heads[head].active_map.export(command.earlier))
+    service.handle(messages.ImportMap, lambda command, head: heads.open(head).replace_map(command.text))
+    service.handle(messages.ResetMap, lambda _, head: heads[head].replace_map(None))
     try:
         service.run(heads.tend, period_s=0.5)
     finally:

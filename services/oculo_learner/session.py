@@ -25,10 +25,10 @@ class HeadSession:
         """Raises while Redis is away: a map that can't be loaded must not be taken for a blank one."""
         self._learner = learner
         self._head = RemoteHead(bus, name)
-        self.head_store = HeadStore(client, name, learner)
-        text, order = self.head_store.load()
-        self._telemetry = Telemetry(bus, name, self.head_store)
-        self.active_map = ActiveMap(self._head, self.head_store, self._telemetry, learner, text)
+        self.store = HeadStore(client, name, learner)
+        text, order = self.store.load()
+        self._telemetry = Telemetry(bus, name, self.store)
+        self.active_map = ActiveMap(self._head, self.store, self._telemetry, learner, text)
         self._lock = threading.Lock()
         self._activity: Activity = "idle"
         self._cancelled = threading.Event()
@@ -47,7 +47,7 @@ class HeadSession:
             fields=self.active_map.field_count,
             moves=self.active_map.stored.moves,
             expected_miss_px=self.active_map.expected_miss_px,
-            saved=self.head_store.saved,
+            saved=self.store.saved,
             recent_saccades=list(self._telemetry.recent_saccades),
         )
 
@@ -84,7 +84,7 @@ class HeadSession:
     def close(self) -> None:
         """Leaves the order to follow standing, for the next start."""
         self._head.cancelled.set()
-        self.head_store.save()
+        self.store.save()
 
     @property
     def _order(self) -> FollowOrder | None:
@@ -92,14 +92,14 @@ class HeadSession:
         return task.order if task else None
 
     def _start_following(self, order: FollowOrder) -> None:
-        self._follow_task = FollowTask(self._head, self.active_map, self.head_store, order)
+        self._follow_task = FollowTask(self._head, self.active_map, self.store, order)
 
     def _follow_nothing(self) -> None:
         if self._order:
             with self._doing("idle"):
                 pass
-        self.head_store.save()
-        if self.head_store.holds_withdrawn_order:
+        self.store.save()
+        if self.store.holds_withdrawn_order:
             raise OculoError(
                 "The head no longer follows, but Redis does not answer, so a restart before it is back "
                 "would start it again. `oculo stop` holds regardless.",
@@ -131,4 +131,4 @@ class HeadSession:
             self.active_map.note_target()
             self._activity = "idle"
             self._lock.release()
-            self.head_store.save(wait_s=0.2)
+            self.store.save(wait_s=0.2)

@@ -41,8 +41,8 @@ LANDING_ERROR = Histogram(
 
 
 class Telemetry:
-    def __init__(self, bus: Bus, head: str, head_store: HeadStore) -> None:
-        self._bus, self._head, self._store = bus, head, head_store
+    def __init__(self, bus: Bus, head: str, store: HeadStore) -> None:
+        self._bus, self._head, self._store = bus, head, store
         self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
         self._fixation: tuple[Fixation, float] | None = None
         self.recent_saccades: deque[int] = deque(maxlen=100)
@@ -91,7 +91,5 @@ class Telemetry:
         if step.landing is not None and in_fovea(step.landing):
             height, width = step.end.grey.shape
             patch = cv2.getRectSubPix(step.end.grey, (PATCH_PX, PATCH_PX), (width // 2, height // 2))
-            self._fixation = (
-                self._store.keep_fixation(step.end.motor.pose, patch.tobytes()),
-                step.end.frame.time_s,
-            )
+            fixation = self._store.keep_fixation(step.end.motor.pose, patch.tobytes())
+            self._fixation = fixation, step.end.frame.time_s

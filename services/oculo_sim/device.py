@@ -33,8 +33,5 @@ def serving(
         for server in (camera, motor):
             threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
             stack.callback(server.shutdown)
-        yield Device(
-            head,
-            f"http://{host}:{camera.server_address[1]}/stream",
-            f"visca+tcp://{host}:{motor.server_address[1]}",
-        )
+        camera_url = f"http://{host}:{camera.server_address[1]}/stream"
+        yield Device(head, camera_url, f"visca+tcp://{host}:{motor.server_address[1]}")

@@ -63,9 +63,8 @@ class SimulatedHead:
                 image = self._renderer.draw(
                     self.rig, self.world, self._gimbal.camera_deg(then_s), then_s, self.light
                 )
-                self._jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
-                    1
-                ].tobytes()
+                _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+                self._jpeg = encoded.tobytes()
             return self._jpeg
 
     def direction_of(self, pixels: ArrayLike) -> Array:

@@ -55,11 +55,9 @@ class OculoError(Exception):
 
 def explain(error: "ValidationError") -> str:
     """Names each invalid field and what is wrong with it, without quoting values: one may be a password."""
+    faults = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()[:5]]
     return "; ".join(
-        ": ".join(
-            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
-        )
-        for fault in error.errors()[:5]
+        f"{field}{': ' * bool(field)}{why.removeprefix('Value error, ')}" for field, why in faults
     )
 
 

@@ -8,16 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PositiveInt,
-    SecretStr,
-    ValidationError,
-    field_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Name
@@ -89,7 +80,7 @@ class Settings(BaseModel):
     """The password for a camera or motor URL that names a user and has none."""
 
     learner: LearnerName = "scene"
-    workers: PositiveInt | None = Field(default=None, le=1024)
+    workers: int | None = Field(default=None, ge=1, le=1024)
     """How many networks an analysis worker trains at once; by default, one for each core."""
     device: str = "cpu"
     """What an analysis worker trains on: cpu, cuda, cuda:N or mps."""

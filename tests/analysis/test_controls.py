@@ -26,7 +26,7 @@ def test_each_control_is_yoked_to_the_observed_trials():
 def test_shuffling_keeps_the_targets_and_their_places_and_differs_by_run():
     by_condition = networks(wandering(1, trials=1, fixations=12), scene(), runs=2)
     keys = [("observed", 0), ("shuffled", 0), ("shuffled", 1)]
-    observed, first, second = (np.hstack(by_condition[key].trials[0]).tolist() for key in keys)
+    observed, first, second = (np.hstack(next(iter(by_condition[key].trials))).tolist() for key in keys)
     assert observed != first != second
     assert observed[0] == first[0]
     assert sorted(observed) == sorted(first) == sorted(second)
@@ -35,7 +35,7 @@ def test_shuffling_keeps_the_targets_and_their_places_and_differs_by_run():
 def test_the_saliency_observer_goes_to_the_spot_and_the_random_one_everywhere():
     spot = cv2.circle(np.zeros((HEIGHT, WIDTH), np.uint8), (90, 20), 3, 255, cv2.FILLED)
     by_condition = networks(wandering(1, trials=1, fixations=400), spot, runs=1)
-    salient, random = (by_condition[name, 0].trials[0].positions for name in ("saliency", "random"))
+    salient, random = (next(iter(by_condition[name, 0].trials)).positions for name in ("saliency", "random"))
     assert np.median(np.linalg.norm(salient * (WIDTH, HEIGHT) - (90, 20), axis=1)) < 8
     assert random.mean(axis=0) == pytest.approx([0.5, 0.5], abs=0.05)
     assert random.std(axis=0) == pytest.approx([12**-0.5] * 2, abs=0.03)

@@ -15,12 +15,13 @@ from oculo.storage.results import RESULT_FILES, replace_together
 from oculo_analysis import OculoError
 from oculo_analysis.features.patches import Sequences
 from oculo_analysis.models.srn import Trained, train
-from oculo_analysis.models.tasks import TrainingTask, trained_from_bytes, trained_to_bytes
+from oculo_analysis.models.tasks import TrainingTask
 from oculo_analysis.pipeline import run
 from oculo_analysis.pipeline.conclude import conclude
 from oculo_analysis.pipeline.prepare import prepare
 from oculo_analysis.pipeline.robot import prepare_robot
 from oculo_analysis.progress import progress_bars
+from oculo_analysis.serialization import pack, unpack
 from oculo_analysis.study import Study
 from tests.analysis.studies import SMALL, SMALL_FLAGS, analyze, command, oculo, robot_record, scene, wandering
 
@@ -72,7 +73,7 @@ def test_the_steps_give_the_same_result_through_bytes(subject):
         ((_, outcome),) = train(
             [part.network(Sequences.from_bytes(study.sequences[part.sequences].to_bytes()))]
         )
-        outcomes[part.key] = trained_from_bytes(trained_to_bytes(outcome))
+        outcomes[part.key] = Trained(**unpack(pack(outcome._asdict())))
     assert conclude(Study.from_bytes(study.to_bytes()), outcomes).files() == run.finish(study, None).files()
 
 

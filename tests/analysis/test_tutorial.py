@@ -12,6 +12,6 @@ def test_the_tutorials_code_runs(tmp_path, monkeypatch, capsys):
     assert names["result"].groups.p.notna().all()
     assert names["design"].phase.eq("test").sum() == 4
     printed = capsys.readouterr().out
-    assert "The gaze sequence shows no evidence of structure" in printed
+    assert "The gaze sequence holds structure" in printed
     assert "The networks predict worse than always guessing the mean patch" in printed
     assert (tmp_path / "results" / "report.html").exists()

@@ -62,7 +62,7 @@ def test_four_moves_fit_any_rig_despite_a_tenth_of_false_matches(seed):
         pairs.append(seen(rig, random, stance, stance := stance.moved_to(stance.pose + way * stride)))
         pairs[-1].after[:6] += random.uniform(-60, 60, (6, 2))
     unseen = seen(rig, random, stance, stance.moved_to((-1.5, 0.75) * stride))
-    assert belief.from_nothing(pairs).error_px(unseen) < 2
+    assert belief.fit_afresh(pairs).error_px(unseen) < 2
 
 
 def test_a_tilt_that_drifts_from_its_reckoning_is_followed_and_not_taken_for_backlash():
@@ -72,7 +72,7 @@ def test_a_tilt_that_drifts_from_its_reckoning_is_followed_and_not_taken_for_bac
         move = way * random.uniform(100, 250, 2) * (random.choice([1, -1]), 1)
         poses = true_pose, (true_pose := true_pose + move * random.normal(1, 0.1, 2) + (0, 8))
         pairs.append(seen(rig, random, stance, stance := stance.moved_to(stance.pose + move), poses))
-    geometry = belief.from_nothing(pairs).geometry
+    geometry = belief.fit_afresh(pairs).geometry
     assert np.degrees(geometry.numbers[BACKLASH]).max() < 1.5
     assert np.degrees(geometry.angles(stance.turns)[1]) == pytest.approx(true_pose[1] / 14.4, abs=3)
 

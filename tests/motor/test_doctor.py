@@ -6,8 +6,8 @@ import pytest
 
 from oculo import settings
 from oculo_cli.doctor import devices
+from oculo_cli.doctor.devices import inventory
 from oculo_cli.doctor.examination import examine
-from oculo_cli.doctor.inventory import inventory
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig

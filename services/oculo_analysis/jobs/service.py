@@ -14,7 +14,7 @@ from oculo import store
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
-from oculo.messages.base import Done, Message
+from oculo.messages.base import Message
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Chunk, Job, JobList, State
 from oculo.settings import Settings
 from oculo_analysis.jobs.store import JobRecord, JobStore, check_room
@@ -47,7 +47,7 @@ class JobService:
         self._admit(command, command.name, head, "files", command.upload_bytes)
         return self._status(command.job)
 
-    def upload(self, command: messages.Upload, head: str) -> Done:
+    def upload(self, command: messages.Upload, head: str) -> None:
         record = self._record(command.job)
         if len(command.data) != min(CHUNK_BYTES, record.upload_bytes - command.index * CHUNK_BYTES):
             raise OculoError(
@@ -57,7 +57,6 @@ class JobService:
             )
         if not self._jobs.add_chunk(record.id, command.index, command.data):
             raise OculoError(f"Job {record.id} is {record.state}, and takes no more data.", Code.INVALID)
-        return Done()
 
     def start(self, command: messages.StartJob | messages.AnalyzeHead, head: str) -> Job:
         record = self._record(command.job)
@@ -99,10 +98,9 @@ class JobService:
         self._jobs.change(command.job, set(STATES) - set(ENDED), state="cancelled", stored_bytes=0)
         return self._status(command.job)
 
-    def delete(self, command: messages.DeleteJob, head: str) -> Done:
+    def delete(self, command: messages.DeleteJob, head: str) -> None:
         if not self._jobs.delete(command.job):
             raise _unknown(command.job)
-        return Done()
 
     def tend(self) -> None:
         """Drops what has expired, and brings the metrics up to date."""
@@ -161,7 +159,7 @@ def _unknown(job: str) -> OculoError:
 
 def serve(settings: Settings) -> None:
     queue, service = JobService(store.connect(settings)), Service("analysis", settings, every_head=True)
-    handlers: dict[Any, Callable[[Any, str], Message]] = {
+    handlers: dict[Any, Callable[[Any, str], Message | None]] = {
         messages.CreateJob: queue.create,
         messages.Upload: queue.upload,
         messages.StartJob: queue.start,

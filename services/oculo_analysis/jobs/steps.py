@@ -23,8 +23,9 @@ from oculo.storage.gaze_record import GazeRecord
 from oculo_analysis.features.patches import Sequences
 from oculo_analysis.jobs.step_process import StepReport, StepRequest
 from oculo_analysis.jobs.store import MAX_NETWORKS, JobRecord, JobStore, check_room, patient_store
-from oculo_analysis.models.srn import train
-from oculo_analysis.models.tasks import TrainingTask, trained_from_bytes, trained_to_bytes
+from oculo_analysis.models.srn import Trained, train
+from oculo_analysis.models.tasks import TrainingTask
+from oculo_analysis.serialization import pack, unpack
 from oculo_analysis.study import Study
 
 log = logging.getLogger("oculo_analysis.jobs")
@@ -101,7 +102,7 @@ def train_tasks(
     for index, trained in train(
         networks, device, 1, lambda done, total: report(StepReport(updates=done, share=done / total))
     ):
-        jobs.add_outcome(job, numbers[index], trained_to_bytes(trained))
+        jobs.add_outcome(job, numbers[index], pack(trained._asdict()))
 
 
 def conclude_job(jobs: JobStore, job: str) -> None:
@@ -109,24 +110,14 @@ def conclude_job(jobs: JobStore, job: str) -> None:
 
     study = Study.from_bytes(jobs.blob(job, "study"))
     tasks = _tasks(study)
-    result = conclude(
-        study, {tasks[number].key: trained_from_bytes(each) for number, each in jobs.outcomes(job)}
-    )
+    result = conclude(study, {tasks[n].key: Trained(**unpack(each)) for n, each in jobs.outcomes(job)})
     zipped = io.BytesIO()
     with ZipFile(zipped, "w", ZIP_DEFLATED, compresslevel=1) as files:
         for name, content in result.files().items():
             files.writestr(name, content)
     means = {name: float(result.participants[name].mean()) for name in ("residual_error", "mean_patch_error")}
-    size = zipped.tell()
-    jobs.change(
-        job,
-        ["concluding"],
-        {"result": zipped.getvalue()},
-        state="done",
-        stored_bytes=size,
-        result_bytes=size,
-        **means,
-    )
+    sizes = dict.fromkeys(["stored_bytes", "result_bytes"], zipped.tell())
+    jobs.change(job, ["concluding"], {"result": zipped.getvalue()}, state="done", **sizes, **means)
 
 
 def run_step(request: StepRequest, jobs: JobStore, device: str, report: Callable[[StepReport], None]) -> None:
@@ -143,11 +134,8 @@ def run_step(request: StepRequest, jobs: JobStore, device: str, report: Callable
     except Exception as error:
         log.exception("Job %s failed", request.job)
         cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-        jobs.fail(
-            request.job,
-            [request.step],
-            f"A worker failed while {request.step} it ({cause}). See the worker's log.",
-        )
+        reason = f"A worker failed while {request.step} it ({cause}). See the worker's log."
+        jobs.fail(request.job, [request.step], reason)
 
 
 def main() -> None:

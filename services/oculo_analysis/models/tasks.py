@@ -1,10 +1,10 @@
 """The unit of training: one network, for one participant, in one condition and one run."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Literal, overload
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from oculo.options.analysis import AnalysisOptions
 from oculo.options.network import NetworkOptions
 from oculo_analysis.features.patches import Observer, Sequences
-from oculo_analysis.models.srn import Network, PatchSequence, Trained
-from oculo_analysis.serialization import pack, unpack
+from oculo_analysis.models.srn import Network, PatchSequence
 
 Condition = Literal["observed", "shuffled", "random", "saliency", "no_context"]
 
@@ -88,31 +87,15 @@ def training_tasks(sequences: Sequences, options: AnalysisOptions) -> list[Train
     ]
 
 
-def trained_to_bytes(trained: Trained) -> bytes:
-    return pack(trained._asdict())
-
-
-def trained_from_bytes(packed: bytes) -> Trained:
-    return Trained(**unpack(packed))
-
-
 @dataclass(frozen=True)
-class _Trials(Sequence[PatchSequence]):
+class _Trials:
     """Makes a trial's floats when asked, so that only the networks in training take up memory."""
 
     sequences: Sequences
     rows: list[NDArray[np.int64]]
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @overload
-    def __getitem__(self, index: int) -> PatchSequence: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[PatchSequence]: ...
-    def __getitem__(self, index: int | slice) -> PatchSequence | Sequence[PatchSequence]:
-        if isinstance(index, slice):
-            return _Trials(self.sequences, self.rows[index])
-        rows = self.rows[index]
-        patches = np.divide(self.sequences.patches[rows], 255, dtype=np.float32)
-        return PatchSequence(patches, self.sequences.positions[rows])
+    def __iter__(self) -> Iterator[PatchSequence]:
+        patches, positions = self.sequences.patches, self.sequences.positions
+        return (
+            PatchSequence(np.divide(patches[at], 255, dtype=np.float32), positions[at]) for at in self.rows
+        )

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from oculo.storage.results import replace_together
 from oculo_analysis.features.measures import MEASURES, WINDOW_TRIALS
-from oculo_analysis.findings import Findings
 from oculo_analysis.formatting import count, listed
 from oculo_analysis.models.srn import Trained
 from oculo_analysis.models.tasks import CONDITIONS, Condition
 from oculo_analysis.stats import controls, tables
-from oculo_analysis.study import Study
+from oculo_analysis.study import Findings, Study
 
 
 class Result(Findings):
@@ -84,12 +83,8 @@ def _with_errors(study: Study, errors: dict[tuple[str, Condition], NDArray[np.fl
 
 def _curves(errors: dict[tuple[str, Condition], NDArray[np.float64]]) -> pd.DataFrame:
     curves = pd.DataFrame({key: np.nanmean(by_epoch, axis=1) for key, by_epoch in errors.items()})
-    curves = curves.set_axis(curves.index + 1).rename_axis(
-        index="epoch", columns=["participant", "condition"]
-    )
-    return curves.melt(value_name="error", ignore_index=False).reset_index()[
-        ["participant", "condition", "epoch", "error"]
-    ]
+    curves = curves.set_axis(curves.index + 1).melt(value_name="error", ignore_index=False).reset_index()
+    return curves.set_axis(["epoch", "participant", "condition", "error"], axis=1).iloc[:, [1, 2, 0, 3]]
 
 
 def _cautions(participants: pd.DataFrame, trials: pd.DataFrame) -> list[str]:

@@ -32,13 +32,7 @@ def prepare(
 ) -> Study:
     """Raises OculoError for anything wrong with the input, so that training cannot fail on it later."""
     library = Library(stimuli, options.background)
-    gaze = read_study(
-        files,
-        options.reading,
-        design,
-        progress,
-        lambda names: {name: stimulus.size for name, stimulus in library.open(names).items()},
-    )
+    gaze = read_study(files, options.reading, design, progress, library.sizes)
     spellings = library.spellings(gaze.trials.stimulus)
     trials, fixations = (t.assign(stimulus=t.stimulus.map(spellings)) for t in (gaze.trials, gaze.fixations))
     trials = trials[["participant", "trial", "phase", "stimulus", "order", "group"]]

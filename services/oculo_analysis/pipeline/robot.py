@@ -50,9 +50,7 @@ def prepare_robot(record: GazeRecord, options: AnalysisOptions) -> Study:
         width=_MOSAIC_PX[0],
         height=_MOSAIC_PX[1],
     )
-    trials = fixations.drop_duplicates("trial", ignore_index=True)[
-        ["participant", "trial", "phase", "stimulus"]
-    ]
+    trials = fixations[["participant", "trial", "phase", "stimulus"]].drop_duplicates(ignore_index=True)
     trials = trials.assign(order=np.arange(len(numbers)) + 1, group="")
     digest = hashlib.sha256(poses.tobytes() + patches.tobytes()).hexdigest()
     return Study(

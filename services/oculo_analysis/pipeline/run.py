@@ -10,10 +10,10 @@ from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.results import KEPT_NETWORKS, RESULT_FILES, check_writable
 from oculo_analysis.models.srn import Trained, train
-from oculo_analysis.models.tasks import trained_from_bytes, trained_to_bytes
 from oculo_analysis.pipeline.conclude import Result, conclude
 from oculo_analysis.pipeline.prepare import prepare
 from oculo_analysis.progress import Progress, quietly
+from oculo_analysis.serialization import pack, unpack
 from oculo_analysis.stimuli import Stimuli
 from oculo_analysis.study import Study
 
@@ -54,7 +54,7 @@ def finish(
         (out / KEPT_NETWORKS).mkdir(exist_ok=True)
         for task in study.tasks:
             with suppress(FileNotFoundError, ValueError):  # Cut short by a crash: it will be trained again.
-                trained[task.key] = trained_from_bytes((out / KEPT_NETWORKS / task.key).read_bytes())
+                trained[task.key] = Trained(**unpack((out / KEPT_NETWORKS / task.key).read_bytes()))
 
     tasks = [task for task in study.tasks if task.key not in trained]
     label = f"Training {len(tasks):,} networks" + (f" ({len(trained):,} done earlier)" if trained else "")
@@ -65,7 +65,7 @@ def finish(
         for index, outcome in outcomes:
             trained[tasks[index].key] = outcome
             if out:
-                (out / KEPT_NETWORKS / tasks[index].key).write_bytes(trained_to_bytes(outcome))
+                (out / KEPT_NETWORKS / tasks[index].key).write_bytes(pack(outcome._asdict()))
 
     result = conclude(study, trained)
     if out:

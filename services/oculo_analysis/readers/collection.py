@@ -2,7 +2,7 @@
 
 import filecmp
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,34 +20,16 @@ from oculo_analysis.readers.eyes import keep_one_eye
 from oculo_analysis.readers.formats import read_file
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.ordering import in_order
-from oculo_analysis.readers.trials import (
-    Array,
-    RecordedTrial,
-    Samples,
-    Trial,
-    natural,
-)
+from oculo_analysis.readers.trials import Array, RecordedTrial, Samples, Trial, natural
 
 Sources = Sequence[str | Path] | str | Path | pd.DataFrame
 DesignTable = str | Path | pd.DataFrame | None
 
 
-@dataclass
-class Collection:
-    trials: list[Trial]
-    kinds: dict[Path, str]
-    log: ReadingLog
-
-
 def collect(
-    sources: Sources,
-    options: ReadOptions | None,
-    design: DesignTable,
-    progress: Progress,
-    *,
-    strict: bool = False,
-) -> Collection:
-    """Reads the files and applies the design table. With `strict`, refuses a row that looks mistyped."""
+    sources: Sources, options: ReadOptions | None, design: DesignTable, progress: Progress, strict: bool
+) -> tuple[list[Trial], dict[Path, str], ReadingLog]:
+    """The trials, each file's kind, and the log. With `strict`, refuses a design row that looks mistyped."""
     options, log = options or ReadOptions(), ReadingLog()
     design = Path(design).expanduser() if isinstance(design, str) else design
     rows = None if design is None else read_design(design, log)
@@ -74,7 +56,7 @@ def collect(
         replace(t, phase=t.phase or "habituation", group=groups[t.group.casefold()], shown=t.shown.placed())
         for t in trials
     ]
-    return Collection(in_order(trials, log), kinds, log)
+    return in_order(trials, log), kinds, log
 
 
 def fixations_of(trials: list[Trial], log: ReadingLog, progress: Progress) -> list[Array]:

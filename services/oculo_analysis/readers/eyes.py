@@ -6,13 +6,7 @@ import numpy as np
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.trials import (
-    EYES,
-    RecordedTrial,
-    Samples,
-    Track,
-    grouped,
-)
+from oculo_analysis.readers.trials import EYES, RecordedTrial, Samples, Track, grouped
 
 
 def valid_ms(track: Track) -> float:
@@ -24,9 +18,7 @@ def valid_ms(track: Track) -> float:
 
 def keep_one_eye(trials: list[RecordedTrial], asked: str | None, log: ReadingLog) -> list[RecordedTrial]:
     """Leaves each trial with one eye's track: the eye asked for, else the participant's better one."""
-    eyes = {
-        name: _choose(mine, asked, log) for name, mine in grouped(trials, lambda t: t.participant).items()
-    }
+    eyes = {who: _choose(own, asked, log) for who, own in grouped(trials, lambda t: t.participant).items()}
     kept = []
     for trial in trials:
         tracks, participant = trial.tracks, trial.participant
@@ -47,10 +39,7 @@ def _choose(trials: list[RecordedTrial], asked: str | None, log: ReadingLog) -> 
     recorded = [eye for eye in EYES if any(eye in trial.tracks for trial in trials)]
     if not recorded:
         if asked:
-            log.note(
-                f"The file has one gaze point, not one for each eye, so --eye {asked} is not used",
-                participant,
-            )
+            log.note(f"The file has one gaze point for both eyes, so --eye {asked} is not used", participant)
         return ""
     if asked and asked not in recorded:
         raise OculoError(

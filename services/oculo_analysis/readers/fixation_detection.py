@@ -11,11 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oculo_analysis.readers.trials import (
-    XY,
-    Array,
-    Samples,
-)
+from oculo_analysis.readers.trials import XY, Array, Samples
 
 SEED = 0
 WINDOW_S = 0.2

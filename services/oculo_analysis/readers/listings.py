@@ -14,10 +14,7 @@ from oculo_analysis.readers.collection import DesignTable, Sources, collect, fix
 from oculo_analysis.readers.design.table import FOR_REFERENCE, LAYOUT
 from oculo_analysis.readers.formats.rows import FIXATION
 from oculo_analysis.readers.naming import path_parts, with_unique_names
-from oculo_analysis.readers.trials import (
-    Array,
-    Trial,
-)
+from oculo_analysis.readers.trials import Array, Trial
 
 _TEXT = ["participant", "trial", "stimulus", "phase", "group", "eye", "coordinates", "time_from"]
 _NUMBERS = ["order", "stimulus_left", "stimulus_top", "shown_width", "shown_height"]
@@ -39,8 +36,8 @@ def list_fixations(
 
     The columns `coordinates` and `time_from` say what each row's positions and onset are measured from.
     """
-    collection = collect(sources, options, design, progress)
-    trials, log = with_unique_names(collection.trials), collection.log
+    trials, _, log = collect(sources, options, design, progress, strict=False)
+    trials = with_unique_names(trials)
     table = fixation_table(trials, fixations_of(trials, log, progress))
     for frame in (*table["coordinates"].unique(), *table["time_from"].unique()):
         if frame in _SHORT_OF_STIMULUS:
@@ -55,14 +52,11 @@ def list_fixations(
 
 
 def draft_design(
-    sources: Sources,
-    options: ReadOptions | None = None,
-    progress: Progress = quietly,
+    sources: Sources, options: ReadOptions | None = None, progress: Progress = quietly
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A design table with a row for each trial, holding what the files say, and notes on what they don't."""
-    collection = collect(sources, options, None, progress)
-    trials, log = collection.trials, collection.log
-    paths = {file: path_parts(file) for file in collection.kinds}
+    trials, kinds, log = collect(sources, options, None, progress, strict=False)
+    paths = {file: path_parts(file) for file in kinds}
     depth = 1 + any(trial.participant == paths[trial.recording.file][-2] for trial in trials)
     while len({tuple(parts[-depth:]) for parts in paths.values()}) < len(paths):
         depth += 1

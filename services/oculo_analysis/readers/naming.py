@@ -11,13 +11,7 @@ import numpy as np
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.trials import (
-    RecordedTrial,
-    Recording,
-    Samples,
-    Trial,
-    grouped,
-)
+from oculo_analysis.readers.trials import RecordedTrial, Recording, Samples, Trial, grouped
 
 AnyTrial = TypeVar("AnyTrial", RecordedTrial, Trial)
 
@@ -41,10 +35,8 @@ def name_from_paths(trials: list[RecordedTrial], log: ReadingLog) -> list[Record
             if not trial.participant:
                 trial = trial.of((sheet := trial.recording.sheet) or (folder if by_folder else stem))
                 origin = "sheet" if sheet else "folder" if by_folder else "file"
-                log.note(
-                    f"With no name in the data, participants are named after their {origin}",
-                    trial.participant,
-                )
+                sentence = f"With no name in the data, participants are named after their {origin}"
+                log.note(sentence, trial.participant)
             mine[place] = replace(trial, name=trial.name or (stem if by_folder else "1"))
         named += with_unique_names(mine)
     spellings: dict[str, str] = {}
@@ -68,13 +60,8 @@ def with_unique_names(trials: list[AnyTrial]) -> list[AnyTrial]:
             labels = [each.session or each.sheet or each.file.stem for each in recordings]
             if len(set(labels)) < len(labels):
                 labels = [f"session {number + 1}" for number in range(len(labels))]
-            prefixes |= zip(recordings, labels, strict=True)
-    return [
-        replace(trial, name=f"{prefixes[trial.recording]}: {trial.name}")
-        if trial.recording in prefixes
-        else trial
-        for trial in trials
-    ]
+            prefixes |= {recording: f"{label}: " for recording, label in zip(recordings, labels, strict=True)}
+    return [replace(trial, name=prefixes.get(trial.recording, "") + trial.name) for trial in trials]
 
 
 def refuse_copies(trials: list[RecordedTrial]) -> None:

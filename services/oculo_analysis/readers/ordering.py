@@ -7,11 +7,7 @@ import pandas as pd
 from oculo.errors import OculoError
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.naming import path_parts
-from oculo_analysis.readers.trials import (
-    Trial,
-    grouped,
-    natural,
-)
+from oculo_analysis.readers.trials import Trial, grouped, natural
 
 
 def in_order(trials: list[Trial], log: ReadingLog) -> list[Trial]:

@@ -14,15 +14,10 @@ from oculo_analysis.readers.eyes import valid_ms
 from oculo_analysis.readers.listings import fixation_table, trial_table
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.naming import with_unique_names
-from oculo_analysis.readers.trials import (
-    XY,
-    Samples,
-    Trial,
-    grouped,
-    natural,
-)
+from oculo_analysis.readers.trials import XY, Samples, Trial, grouped, natural
 
 TRIAL_COLUMNS = ["participant", "trial", "order", "phase", "group", "stimulus"]
+_SKIPPED = "in calibration, gaps or trials to skip"
 FIXATION_COLUMNS = [*TRIAL_COLUMNS, "onset_ms", "duration_ms", "x", "y", "shown_width", "shown_height"]
 
 
@@ -55,11 +50,8 @@ def read_study(
     `sizes_of` is called once, for the stimuli's own sizes, which place those centred or screen-sized.
     Raises OculoError where the files can't give stimulus pixels, before the slow search for fixations.
     """
-    collection = collect(sources, options, design, progress, strict=True)
-    log = collection.log
-    trials = _to_analyse(
-        sorted(with_unique_names(collection.trials), key=lambda trial: natural(trial.participant)), log
-    )
+    trials, kinds, log = collect(sources, options, design, progress, strict=True)
+    trials = _to_analyse(sorted(with_unique_names(trials), key=lambda trial: natural(trial.participant)), log)
     sizes = sizes_of(sorted({trial.shown.stimulus for trial in trials} - {""})) if sizes_of else {}
     trials = [_on_stimulus(trial, sizes.get(trial.shown.stimulus), log) for trial in trials]
     found = fixations_of(trials, log, progress)
@@ -72,18 +64,12 @@ def read_study(
             "`oculo fixations FILE...` shows what they hold."
         )
     dropped = sorted((+log.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
-    files = (
-        []
-        if isinstance(sources, pd.DataFrame)
-        else [(str(path), kind) for path, kind in collection.kinds.items()]
-    )
+    files = [(str(path), kind) for path, kind in kinds.items() if not isinstance(sources, pd.DataFrame)]
     return GazeData(
         fixations[FIXATION_COLUMNS],
         trial_table(trials)[TRIAL_COLUMNS],
         log.notes(),
-        pd.DataFrame(
-            [(*why, count) for why, count in dropped], columns=["participant", "reason", "fixations"]
-        ),
+        pd.DataFrame([(*why, n) for why, n in dropped], columns=["participant", "reason", "fixations"]),
         pd.DataFrame(files, columns=["path", "kind"]),
     )
 
@@ -110,9 +96,7 @@ def _to_analyse(trials: list[Trial], log: ReadingLog) -> list[Trial]:
 
 
 def _count_skipped(trial: Trial, log: ReadingLog) -> None:
-    reason = (
-        "outside the design table's trials" if trial.leftover else "in calibration, gaps or trials to skip"
-    )
+    reason = "outside the design table's trials" if trial.leftover else _SKIPPED
     if any(isinstance(track, Samples) for track in trial.tracks):
         log.note(f"Raw samples {reason} are left out", trial.participant)
     else:

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
-INK, GREY = "#1c2430", "#9aa3af"
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7")
+BLUE, SKY, INK, GREY = SERIES[0], "#56b4e9", "#1c2430", "#9aa3af"
 
 _WIDTH_IN = 9.2
 _STYLE: Any = {

@@ -10,28 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from oculo_analysis.features.measures import MEASURES
-from oculo_analysis.findings import Findings
 from oculo_analysis.formatting import correlation_in_words, stars
 from oculo_analysis.models.tasks import CONDITIONS
-from oculo_analysis.report.drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    as_svg,
-    house_style,
-    panels,
-)
+from oculo_analysis.report.drawing import BLUE, GREY, INK, SERIES, SKY, as_svg, house_style, panels
 from oculo_analysis.report.tables import looking_label
 from oculo_analysis.stats.tables import WINDOWS
+from oculo_analysis.study import Findings
 
 MOST_SCATTER_COLUMNS = 4
 _MOST_VECTOR_POINTS = 3000
-_COLOURS = dict(zip(CONDITIONS, [BLUE, RED, GREEN, ORANGE, PINK], strict=True))
+_COLOURS = dict(zip(CONDITIONS, SERIES, strict=True))
 
 
 def draw_all(result: Findings) -> dict[str, str]:

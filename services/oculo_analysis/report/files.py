@@ -6,10 +6,12 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oculo_analysis.findings import Findings
+from oculo_analysis import formatting
 from oculo_analysis.readers import to_csv
-from oculo_analysis.report.html import render_report
+from oculo_analysis.report import figures, gallery, tables
+from oculo_analysis.study import Findings
 
 SUMMARY_FORMAT = 1
 _LIBRARIES = ("oculo", "numpy", "scipy", "pandas", "numba", "I2MC", "av")
@@ -66,3 +68,24 @@ def summary(result: Findings) -> dict[str, Any]:
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """JSON has no NaN: a value that does not exist is null, and its row's note says why."""
     return [{str(k): None if pd.isna(v) else v for k, v in row.items()} for row in table.to_dict("records")]
+
+
+def render_report(result: Findings, versions: dict[str, str]) -> str:
+    environment = Environment(
+        loader=PackageLoader("oculo_analysis.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"count_of": formatting.count, "number": formatting.number}
+    return environment.get_template("report.html").render(
+        result=result,
+        study=result.study,
+        options=result.study.options,
+        versions=versions,
+        highlights=tables.highlights(result),
+        sheets=tables.all_sheets(result),
+        figures=figures.draw_all(result),
+        gallery=gallery.gather(result),
+    )

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from oculo_analysis.features.measures import TRIAL, WINDOW_TRIALS
 from oculo_analysis.features.patches import Sequences
-from oculo_analysis.findings import Findings
 from oculo_analysis.report.drawing import data_url
+from oculo_analysis.study import Findings
 
 MOST_PARTICIPANTS = 200
 MOST_FIXATIONS = 200

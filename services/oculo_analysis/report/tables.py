@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from oculo_analysis.features.measures import MEASURES
-from oculo_analysis.findings import Findings
 from oculo_analysis.formatting import NO_VALUE, Row, correlation_in_words, fraction, number, p_value, stars
 from oculo_analysis.models.tasks import CONDITIONS
 from oculo_analysis.stats.controls import MEAN_PATCH
 from oculo_analysis.stats.tables import ERRORS, TEST_LOOKING, WINDOWS
 from oculo_analysis.stats.tests import ALPHA
+from oculo_analysis.study import Findings
 
 
 @dataclass(frozen=True)

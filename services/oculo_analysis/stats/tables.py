@@ -100,11 +100,8 @@ def compare_groups(participants: pd.DataFrame) -> pd.DataFrame:
 
 def paired_columns(tests: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
     """Names the two sides of paired tests, which share one n."""
-    names = {
-        f"{s}_{old}": f"{s}_{new}"
-        for s in ("mean", "sd")
-        for old, new in [("first", first), ("second", second)]
-    }
+    sides = {"first": first, "second": second}
+    names = {f"{s}_{old}": f"{s}_{new}" for s in ("mean", "sd") for old, new in sides.items()}
     return tests.drop(columns="n_second").rename(columns=names | {"n_first": "n"})
 
 

@@ -45,6 +45,9 @@ class Library:
         self._opened |= {name: self._open(name, paths[name]) for name in paths if name not in self._opened}
         return {name: self._opened[name] for name in paths}
 
+    def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        return {name: stimulus.size for name, stimulus in self.open(names).items()}
+
     def spellings(self, names: Iterable[str]) -> dict[str, str]:
         """For each name, the commonest of those that stand for its stimulus, so that tables pool them."""
         counts = Counter(names)

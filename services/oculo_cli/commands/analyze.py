@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import needs_extra
-from oculo_cli.arguments import (
-    DesignFile,
-    GazeFiles,
-    OutFolder,
-    StimulusFolder,
-    TrainingDevice,
-    Workers,
-)
+from oculo_cli.arguments import DesignFile, GazeFiles, OutFolder, StimulusFolder, TrainingDevice, Workers
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
@@ -38,11 +31,11 @@ def analyze(
     If it is interrupted, the same command carries on from the networks that had finished.
     """
     with needs_extra("analysis"):
-        from oculo_analysis.pipeline import run
+        from oculo_analysis.pipeline.run import run
         from oculo_analysis.progress import progress_bars
 
     with progress_bars() as progress:
-        result = run.run(files, stimuli, design, options, out, device, workers, progress)
+        result = run(files, stimuli, design, options, out, device, workers, progress)
     announce(result, out)
 
 

@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 from oculo.errors import OculoError
-from oculo_cli.arguments import (
-    Broker,
-    CameraUrl,
-    HeadName,
-    Json,
-    Key,
-    MotorUrl,
-)
+from oculo_cli.arguments import Broker, CameraUrl, HeadName, Json, Key, MotorUrl
 
 app = typer.Typer()
 

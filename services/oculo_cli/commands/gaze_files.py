@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import OculoError, needs_extra
-from oculo_cli.arguments import (
-    DesignFile,
-    GazeFiles,
-)
+from oculo_cli.arguments import DesignFile, GazeFiles
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:

@@ -1,26 +1,19 @@
 """Commands for a running head."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from oculo.errors import OculoError
 from oculo.signals import on_ending
-from oculo_cli.arguments import (
-    Broker,
-    HeadName,
-    Json,
-    Key,
-    connected,
-)
+from oculo_cli.arguments import Json, connected
+
+if TYPE_CHECKING:
+    from oculo.client.head import Client
 
 app = typer.Typer()
 
-
-class Lost(StrEnum):
-    hold = "hold"
-    home = "home"
+LOST = typer.Option(help="What to do without a target.", case_sensitive=False)
 
 
 def _count(number: int, noun: str) -> str:
@@ -28,10 +21,10 @@ def _count(number: int, noun: str) -> str:
 
 
 @app.command()
-def status(as_json: Json = False, head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
+@connected
+def status(client: "Client", as_json: Json = False) -> None:
     """Say how the head and the services are doing."""
-    with connected(head, broker, key) as client:
-        now = client.status()
+    now = client.status()
     if as_json:
         typer.echo(now.model_dump_json())
         return
@@ -53,18 +46,16 @@ def status(as_json: Json = False, head: HeadName = None, broker: Broker = None, 
 
 
 @app.command()
+@connected
 def learn(
+    client: "Client",
     moves: Annotated[int | None, typer.Option(help="The most motor commands to spend.", metavar="N")] = None,
     target: Annotated[str, typer.Option(help="What to learn from if the scene has no texture.")] = "green",
     as_json: Json = False,
-    head: HeadName = None,
-    broker: Broker = None,
-    key: Key = None,
 ) -> None:
     """Look around until the map is good, and say how good it is."""
     on_ending()
-    with connected(head, broker, key) as client:
-        learned = client.learn(moves, target)
+    learned = client.learn(moves, target)
     if as_json:
         typer.echo(learned.model_dump_json())
     elif not learned.note:
@@ -78,13 +69,11 @@ def learn(
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # So that -5 is a number, and is explained.
-def look(
-    x: float, y: float, as_json: Json = False, head: HeadName = None, broker: Broker = None, key: Key = None
-) -> None:
+@connected
+def look(client: "Client", x: float, y: float, as_json: Json = False) -> None:
     """Centre the pixel X Y, counted from 0 at the top left."""
     on_ending()
-    with connected(head, broker, key) as client:
-        looked = client.look(x, y)
+    looked = client.look(x, y)
     if looked.explored:
         typer.echo(
             f"The map was blank or far off, so the head explored first: {_count(looked.explored, 'move')}.",
@@ -103,34 +92,29 @@ def look(
 
 
 @app.command()
+@connected
 def follow(
+    client: "Client",
     detector: Annotated[str, typer.Argument(help="A colour, colour:RRGGBB, motion, tag, tag:ID, or off.")],
-    lost: Annotated[
-        Lost, typer.Option(help="What to do without a target.", case_sensitive=False)
-    ] = Lost.hold,
-    head: HeadName = None,
-    broker: Broker = None,
-    key: Key = None,
+    lost: Annotated[Literal["hold", "home"], LOST] = "hold",
 ) -> None:
     """Keep fixating what a detector finds. Returns at once."""
-    with connected(head, broker, key) as client:
-        client.follow(detector, lost.value)
-    typer.echo(
-        "Not following." if detector.lower() == "off" else f"Following {detector}, until `oculo follow off`."
-    )
+    client.follow(detector, lost)
+    off = detector.lower() == "off"
+    typer.echo("Not following." if off else f"Following {detector}, until `oculo follow off`.")
 
 
 @app.command()
-def stop(head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
+@connected
+def stop(client: "Client") -> None:
     """Stop the head at once, and hold it until `resume`, across restarts too."""
-    with connected(head, broker, key) as client:
-        client.stop()
+    client.stop()
     typer.echo("Stopped, until `oculo resume`.")
 
 
 @app.command()
-def resume(head: HeadName = None, broker: Broker = None, key: Key = None) -> None:
+@connected
+def resume(client: "Client") -> None:
     """Release the stop. Nothing moves until told."""
-    with connected(head, broker, key) as client:
-        client.resume()
+    client.resume()
     typer.echo("Resumed.")

@@ -10,20 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import oculo
 from oculo.errors import OculoError
-from oculo_cli.arguments import (
-    GAZE_FILES,
-    Broker,
-    DesignFile,
-    Json,
-    Key,
-    OutFolder,
-    StimulusFolder,
-    connected,
-)
+from oculo_cli.arguments import Broker, DesignFile, Json, Key, OutFolder, StimulusFolder, connected
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
+    from oculo.client.head import Client
     from oculo.messages.jobs import Job
     from oculo.options.analysis import AnalysisOptions
 
@@ -40,7 +33,7 @@ LOG_EVERY_S = 10
 @command_with_options(jobs, "analysis")
 def submit(
     options: "AnalysisOptions",
-    files: Annotated[list[Path] | None, GAZE_FILES] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Gaze files.")] = None,
     stimuli: StimulusFolder = None,
     design: DesignFile = None,
     head: Annotated[
@@ -60,15 +53,11 @@ def submit(
         typer.echo(
             "Each worker chooses its own cores and device, so --workers and --device are unused.", err=True
         )
-    with connected(head, broker, key) as client:
+    with oculo.connect(head=head, broker=broker, key=key) as client:
         if files:
             with _status_line() as show:
                 job = client.jobs.submit(
-                    files,
-                    stimuli,
-                    design,
-                    options,
-                    lambda sent, size: show("uploading", f"{sent / size:.0%}"),
+                    files, stimuli, design, options, lambda n, of: show("uploading", f"{n / of:.0%}")
                 )
         else:
             job = client.jobs.submit_head(head, options)
@@ -76,10 +65,10 @@ def submit(
 
 
 @jobs.command("list")
-def list_(as_json: Json = False, broker: Broker = None, key: Key = None) -> None:
+@connected
+def list_(client: "Client", as_json: Json = False) -> None:
     """Show every job, newest first."""
-    with connected(None, broker, key) as client:
-        found = client.jobs.list()
+    found = client.jobs.list()
     if as_json:
         typer.echo(json.dumps([job.model_dump() for job in found], indent=2))
         return
@@ -92,18 +81,18 @@ def list_(as_json: Json = False, broker: Broker = None, key: Key = None) -> None
 
 
 @jobs.command()
+@connected
 def wait(
+    client: "Client",
     job: Id,
     timeout: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="Give up after this long.")
     ] = None,
-    broker: Broker = None,
-    key: Key = None,
 ) -> None:
     """Show a job's progress until it ends. Fails, with the reason, unless it ends well."""
     from oculo.messages.broker import ListServices
 
-    with connected(None, broker, key) as client, _status_line() as show:
+    with _status_line() as show:
         if not client.jobs.get(job).ended:
             with suppress(OculoError):
                 services = client.bus.call(ListServices()).services
@@ -116,30 +105,27 @@ def wait(
 
 
 @jobs.command()
-def fetch(job: Id, out: OutFolder, broker: Broker = None, key: Key = None) -> None:
+@connected
+def fetch(client: "Client", job: Id, out: OutFolder) -> None:
     """Write a finished job's report and tables."""
-    with connected(None, broker, key) as client:
-        for path in client.jobs.fetch(job, out):
-            typer.echo(path)
+    for path in client.jobs.fetch(job, out):
+        typer.echo(path)
 
 
 @jobs.command()
-def cancel(job: Id, broker: Broker = None, key: Key = None) -> None:
+@connected
+def cancel(client: "Client", job: Id) -> None:
     """Stop a job."""
-    with connected(None, broker, key) as client:
-        found = client.jobs.cancel(job)
-    typer.echo(
-        f"Job {found.id} is cancelled."
-        if found.state == "cancelled"
-        else f"Job {found.id} had already ended: {found.state}."
-    )
+    found = client.jobs.cancel(job)
+    outcome = "is cancelled" if found.state == "cancelled" else f"had already ended: {found.state}"
+    typer.echo(f"Job {found.id} {outcome}.")
 
 
 @jobs.command()
-def delete(job: Id, broker: Broker = None, key: Key = None) -> None:
+@connected
+def delete(client: "Client", job: Id) -> None:
     """Remove a job and its results, and stop it if it is running."""
-    with connected(None, broker, key) as client:
-        client.jobs.delete(job)
+    client.jobs.delete(job)
     typer.echo(f"Deleted job {job}.")
 
 

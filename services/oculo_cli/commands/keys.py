@@ -1,9 +1,8 @@
 """`oculo keys`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,19 +16,12 @@ STANDARD_STREAM = Path("-")
 MAX_KEY_FILE_BYTES = 2**16
 
 
-class KeyRole(StrEnum):
-    robot = "robot"
-    operator = "operator"
-    jobs = "jobs"
-    worker = "worker"
-
-
 @keys.command("enroll", hidden=True)
 @keys.command()
 def enrol(
     name: Annotated[str, typer.Argument(help="What to call the key, such as the machine's name.")],
     role: Annotated[
-        KeyRole,
+        Literal["robot", "operator", "jobs", "worker"],
         typer.Option(
             help="A robot serves one head, an operator drives heads, jobs only queues analyses, "
             "and a worker runs them.",
@@ -37,8 +29,7 @@ def enrol(
         ),
     ],
     head: Annotated[
-        str | None,
-        typer.Option(help="The one head that a robot's key is good for.  [default: default]"),
+        str | None, typer.Option(help="The one head that a robot's key is good for.  [default: default]")
     ] = None,
     address: Annotated[
         str | None, typer.Option(help="This machine, as the other reaches it.", metavar="HOST[:PORT]")
@@ -59,9 +50,7 @@ def enrol(
     if head is not None and role != "robot":
         raise OculoError("Only a robot's key is bound to a head. Drop --head.", Code.INVALID)
     try:
-        grant = Grant(
-            name=name, role=role.value, head="default" if head is None and role == "robot" else head
-        )
+        grant = Grant(name=name, role=role, head="default" if head is None and role == "robot" else head)
     except ValidationError:
         rule = "up to 64 letters, digits and - _ . and starts with a letter or digit"
         raise OculoError(f"A key's name, like a head's, is {rule}.", Code.INVALID) from None

@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import needs_extra
-from oculo_cli.arguments import (
-    OutFolder,
-    TrainingDevice,
-    Workers,
-)
+from oculo_cli.arguments import OutFolder, TrainingDevice, Workers
 from oculo_cli.commands.analyze import announce
 from oculo_cli.option_flags import command_with_options
 
@@ -30,14 +26,14 @@ def saccades(
     """Chao, Lee and Lee (2010): the `paper` learner grows its map on a simulated head."""
     with needs_extra("analysis"):
         from oculo_cli import plots
-        from oculo_cli.experiments import figures, table
-        from oculo_cli.experiments.saccades import run
+        from oculo_cli.experiments import figures
+        from oculo_cli.experiments.saccades import compare, run
 
     out.mkdir(parents=True, exist_ok=True)
     runs = [run(seed) for seed in range(seeds)]
     for name, figure in figures.draw(runs):
         plots.save(figure, out / f"{name}.png")
-    comparison = table.compare(runs)
+    comparison = compare(runs)
     comparison.to_csv(out / "comparison.csv", index=False)
     typer.echo(comparison.to_string(index=False))
     typer.echo(f"\nSimulated, over {seeds} seeds. The figures and comparison.csv are in {out}.")

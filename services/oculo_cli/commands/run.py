@@ -9,13 +9,7 @@ import typer
 
 from oculo.errors import Code, OculoError, needs_extra
 from oculo_cli import services
-from oculo_cli.arguments import (
-    Broker,
-    CameraUrl,
-    HeadName,
-    Key,
-    MotorUrl,
-)
+from oculo_cli.arguments import Broker, CameraUrl, HeadName, Key, MotorUrl
 
 app = typer.Typer()
 
@@ -24,12 +18,8 @@ WorldFlag = Annotated[
     str,
     typer.Option(help="What the simulator shows: generated, blank, or a panorama's file.", metavar="NAME"),
 ]
-RigFlag = Annotated[
-    str,
-    typer.Option(
-        help="The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd.", metavar="NAME"
-    ),
-]
+RIGS = "The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd."
+RigFlag = Annotated[str, typer.Option(help=RIGS, metavar="NAME")]
 
 
 @app.command()

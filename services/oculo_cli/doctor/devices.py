@@ -1,5 +1,7 @@
-"""Checks of the camera and the motor. They are the same whether we open those or ask their services."""
+"""Lists this machine's devices, and checks the camera and the motor, directly or through their services."""
 
+import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -7,18 +9,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from serial.tools.list_ports import comports
 
 from oculo import device_url
 from oculo.errors import Code, OculoError
-from oculo.messages.camera import CameraState, Frame, GetCameraState, GetFrame, Preview, Settle
+from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
 from oculo.settings import Settings
 from oculo_camera.camera import Camera, Exposure
 from oculo_camera.picture import Picture
 from oculo_camera.settling import moving_cells, thumbnail
 from oculo_camera.sources import open_source
+from oculo_cli.doctor.finding import Finding
 from oculo_motor.guard import AXIS_NAMES
 from oculo_motor.service import open_motor
 
@@ -78,7 +81,7 @@ def describe_camera(camera: Call) -> str:
         repeats &= last.jpeg == first.jpeg
     fps = (last.number - first.number) / (last.time_s - first.time_s)
     text = f"{last.width} x {last.height} at {fps:.0f} frames a second."
-    if np.std(cv2.cvtColor(_pixels(last), cv2.COLOR_BGR2GRAY)) < BLANK_GREY_LEVELS:
+    if np.std(last.image(grey=True)) < BLANK_GREY_LEVELS:
         text += " The picture is blank: if the lens is not covered, light the scene."
     elif repeats:
         text += " Every frame is the same: if the scene is live, the stream has frozen."
@@ -126,7 +129,7 @@ def _shows(camera: Call, motor: Call, index: int) -> bool:
             after = camera(Settle())
         finally:
             _go(motor, start.pose)
-        if moving_cells(thumbnail(_pixels(before)), thumbnail(_pixels(after))):
+        if moving_cells(thumbnail(before.image()), thumbnail(after.image())):
             camera(Settle())
             return True
     return False
@@ -141,9 +144,27 @@ def _go(motor: Call, goal: Pose) -> Any:
     return motor(Move(goal=(pan, tilt), boot=state.boot, moves=state.moves, clock_s=state.clock_s))
 
 
-def _pixels(frame: Frame) -> Any:
-    return Picture.from_jpeg(frame.jpeg, frame.width, frame.height).bgr
-
-
 def _delay(delay_s: float) -> str:
     return f"The picture is still {delay_s:.2f} s after a move."
+
+
+def inventory(root: Path = Path("/")) -> Iterator[Finding]:
+    if sys.platform != "linux":
+        yield Finding("cameras", None, "This system doesn't list them. Try --camera 0, then 1.")
+    else:
+        # A USB camera has a second node, with index 1, that carries no pictures.
+        cameras = [
+            _entry(root / "dev" / node.name, (node / "name").read_text(errors="replace").strip())
+            for node in sorted(root.glob("sys/class/video4linux/video*"))
+            if (node / "index").read_text().strip() == "0"
+        ]
+        yield Finding("cameras", None, "; ".join(cameras) or "None is plugged in.")
+    ports = [_entry(Path(port.device), port.description) for port in sorted(comports())]
+    ports += [_entry(bus, "I2C") for bus in sorted(root.glob("dev/i2c-*"))]
+    yield Finding("ports", None, "; ".join(ports) or "No serial port or I2C bus.")
+
+
+def _entry(device: Path, name: str) -> str:
+    if device.exists() and not os.access(device, os.R_OK | os.W_OK):
+        name += f", but only the group '{device.group()}' may open it"
+    return f"{device} ({name})"

@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from oculo.bus.connection import Bus
 from oculo.settings import Settings
 from oculo_cli.doctor import compute, devices
-from oculo_cli.doctor.devices import Call
+from oculo_cli.doctor.devices import Call, inventory
 from oculo_cli.doctor.finding import Finding, check
-from oculo_cli.doctor.inventory import inventory
 
 
 def examine(settings: Settings, *, camera_given: bool, motor_given: bool, move: bool) -> Iterator[Finding]:

@@ -40,10 +40,7 @@ def draw(runs: Sequence[Run]) -> Iterator[tuple[str, Figure]]:
     figure.axes[0].legend()
     yield "figure-12-fields", figure
     title = "Figure 13. Saccades per fixation (simulated)"
-    yield (
-        "figure-13-saccades",
-        plots.plot_saccades_per_fixation([len(trial) for trial in first.trials[:40]], title),
-    )
+    yield "figure-13-saccades", plots.plot_saccades_per_fixation([*map(len, first.trials[:40])], title)
 
 
 def _grid() -> Figure:

@@ -40,13 +40,8 @@ def fixate(
                 outcome = _dead_end(steps)
     outcome = outcome or "fixated"
     error_px = None if lost else round(float(length(point)) * view.retina.scale, 1)
-    looked = Looked(
-        outcome=outcome,
-        fixated=outcome == "fixated",
-        saccades=len(steps),
-        error_px=error_px,
-        note=NOTES[outcome],
-    )
+    fixated, note = outcome == "fixated", NOTES[outcome]
+    looked = Looked(outcome=outcome, fixated=fixated, saccades=len(steps), error_px=error_px, note=note)
     controller.on_look(looked, steps)
     return looked, view
 

@@ -33,11 +33,8 @@ class View:
     def lone_target(self) -> Array | None:
         """The detector's find, if it made just one, and that lies wholly in view."""
         targets = self.frame.targets
-        return (
-            self.retina.point((targets[0].x, targets[0].y))
-            if len(targets) == 1 and targets[0].whole
-            else None
-        )
+        lone = len(targets) == 1 and targets[0].whole
+        return self.retina.point((targets[0].x, targets[0].y)) if lone else None
 
     @cached_property
     def grey(self) -> MatLike:

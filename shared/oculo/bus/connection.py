@@ -48,15 +48,8 @@ class Bus:
 
     def call(self, command: Command[R], *, head: str | None = None, timeout_s: float | None = None) -> R:
         """Blocks until the reply. Raises OculoError on a refusal, a time-out or a break in the link."""
-        timeout_s = timeout_s or command.timeout_s
-        header = wire.Header(
-            version=wire.VERSION,
-            kind="command",
-            topic=command.topic,
-            id=next(self._ids),
-            head=head or self.head,
-            echo_s=self._link.broker_clock_s(),
-        )
+        timeout_s, echo_s = timeout_s or command.timeout_s, self._link.broker_clock_s()
+        header = wire.Header.of(command, id=next(self._ids), head=head or self.head, echo_s=echo_s)
         frames = [wire.pack(header), wire.pack(command)]
         answer = self._pending[header.id] = Future()
         try:
@@ -76,10 +69,7 @@ class Bus:
 
     def publish(self, event: Event, *, head: str | None = None) -> None:
         if self.connected:
-            header = wire.Header(
-                version=wire.VERSION, kind="event", topic=event.topic, head=head or self.head
-            )
-            self._link.send([wire.pack(header), wire.pack(event)])
+            self._link.send([wire.pack(wire.Header.of(event, head=head or self.head)), wire.pack(event)])
 
     def subscribe(self, kind: type[E], listener: Callable[[E, str], None]) -> None:
         """Calls `listener(event, head)`, in order, on a thread kept for events."""

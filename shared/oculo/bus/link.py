@@ -74,13 +74,11 @@ class Link:
                 self._post.send_multipart(frames, zmq.NOBLOCK)
 
     def greet(self) -> None:
-        header = wire.Header(version=wire.VERSION, kind="command", topic=Hello.topic, head=self._head)
-        self.send([wire.pack(header), wire.pack(self._hello())])
+        self.send([wire.pack(wire.Header.of(hello := self._hello(), head=self._head)), wire.pack(hello)])
 
     def close(self) -> None:
         self._closing.set()
-        header = wire.Header(version=wire.VERSION, kind="event", topic=Goodbye.topic)
-        self.send([wire.pack(header), wire.pack(Goodbye())])
+        self.send([wire.pack(wire.Header.of(Goodbye())), wire.pack(Goodbye())])
         if self._thread.is_alive():
             self._thread.join()
         with self._post_lock:

@@ -13,7 +13,7 @@ import prometheus_client
 from oculo.bus import wire
 from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
-from oculo.messages.base import Command, Message
+from oculo.messages.base import Command, Done, Message
 from oculo.messages.broker import Hello
 from oculo.settings import Settings
 from oculo.signals import on_ending
@@ -53,11 +53,11 @@ class Service(Bus):
         super().__init__(settings, every_head=every_head)
         self.name = name
         self._instance, self._health_file = instance, settings.health_file
-        self._handlers: dict[str, tuple[type[Command[Any]], Callable[[Any, str], Message]]] = {}
+        self._handlers: dict[str, tuple[type[Command[Any]], Callable[[Any, str], Message | None]]] = {}
         self._threads = ThreadPoolExecutor(MAX_COMMANDS_AT_ONCE, name)
         self._room = threading.Semaphore(MAX_COMMANDS_AT_ONCE)
 
-    def handle(self, kind: type[C], handler: Callable[[C, str], Message]) -> None:
+    def handle(self, kind: type[C], handler: Callable[[C, str], Message | None]) -> None:
         """Answers with `handler(command, head)`, on a thread of its own. An OculoError is a refusal."""
         self._handlers[kind.topic] = kind, handler
 
@@ -101,7 +101,7 @@ class Service(Bus):
         try:
             header.check(time.monotonic())
             with COMMAND_SECONDS.labels(header.topic).time():
-                frames = header.answer(handler(wire.unpack(kind, body), header.head))
+                frames = header.answer(handler(wire.unpack(kind, body), header.head) or Done())
         except Exception as error:
             if not isinstance(error, OculoError):
                 log.exception("%s failed", header.topic)

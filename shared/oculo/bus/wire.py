@@ -6,7 +6,7 @@ import msgpack
 from pydantic import Field, ValidationError
 
 from oculo.errors import Code, OculoError, explain
-from oculo.messages.base import Failure, Message, Name
+from oculo.messages.base import Command, Event, Failure, Message, Name
 
 VERSION = 1
 MAX_BODY_BYTES = 4 * 2**20
@@ -25,6 +25,11 @@ class Header(Message):
     head: Name = "default"
     echo_s: float | None = None
     """The receiver's own clock as the sender last heard it, which dates a command by one clock alone."""
+
+    @classmethod
+    def of(cls, message: Command[Any] | Event, **fields: Any) -> "Header":
+        kind: Any = "command" if isinstance(message, Command) else "event"
+        return cls(version=VERSION, kind=kind, topic=message.topic, **fields)
 
     @property
     def service(self) -> str:

@@ -51,10 +51,7 @@ class AnalysisOptions(TrainingOptions):
         settings = {name: value for name, value in settings.items() if value is not None}
         for part, fields in [("reading", ReadOptions.model_fields), ("network", NetworkOptions.model_fields)]:
             if own := {name: settings.pop(name) for name in fields if name in settings}:
-                given = settings.get(part, {})
-                settings[part] = (
-                    given if isinstance(given, dict) else given.model_dump(exclude_unset=True)
-                ) | own
+                settings[part] = dict(settings.get(part, {})) | own
         try:
             return cls(**settings)
         except ValidationError as error:

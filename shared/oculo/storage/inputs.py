@@ -1,7 +1,7 @@
 """Which files a user's paths stand for: gaze files, and stimuli."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from oculo.errors import OculoError
@@ -37,27 +37,22 @@ def gaze_files(paths: Iterable[str | Path]) -> list[Path]:
     return [found[file] for file in sorted(found)]
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    leftovers = (".", "~$", "__MACOSX")  # What macOS and an open Excel leave beside the real files.
-    return [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in TABLE_SUFFIXES
-        and file.is_file()
-        and not is_result(file)
-        and file.name.lower().split(".")[0] not in ("readme", "license", "licence", "notes", "design")
-        and not any(part.startswith(leftovers) for part in file.relative_to(folder).parts)
-    ]
-
-
 def stimulus_files(folder: Path) -> list[Path]:
     """The images and videos below `folder`, hidden ones apart. Raises OculoError if it is no folder."""
     if not folder.is_dir():
         raise OculoError(f"There is no folder {folder}. --stimuli takes the folder that holds the stimuli.")
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
+    return sorted(_below(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    others = ("readme", "license", "licence", "notes", "design")
+    files = _below(folder, TABLE_SUFFIXES)
+    return [file for file in files if not is_result(file) and file.name.lower().split(".")[0] not in others]
+
+
+def _below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    leftovers = (".", "~$", "__MACOSX")  # What macOS and an open Excel leave beside the real files.
+    for file in folder.rglob("*"):
+        hidden = any(part.startswith(leftovers) for part in file.relative_to(folder).parts)
+        if file.suffix.lower() in suffixes and file.is_file() and not hidden:
+            yield file

@@ -7,15 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from oculo_analysis.models.srn.network import (
-    FIRST_CONTEXT,
-    Errors,
-    Floats,
-    Network,
-    Outline,
-    Patterns,
-    Trained,
-)
+from oculo_analysis.models.srn.network import FIRST_CONTEXT, Floats, Network, Outline, Patterns, Trained
 
 BLOCK = 32
 BATCH_BYTES = 2 << 30
@@ -121,7 +113,7 @@ def train_together(networks: Sequence[Network], advance: Callable[[int], None], 
     rates = side_by_side([table.rates[:, None] for table in tables])
     starts_trial = side_by_side([table.starts_trial[:, None] for table in tables])
     each = torch.arange(len(networks), device=device)[:, None]
-    curves: list[list[Errors]] = [[] for _ in networks]
+    curves: list[list[np.ndarray]] = [[] for _ in networks]
     predictions: list[list[Floats]] = [[np.empty((0, pixels), np.float32)] for _ in networks]
 
     for epoch, orders in enumerate(zip(*(table.epochs() for table in tables), strict=True), start=1):

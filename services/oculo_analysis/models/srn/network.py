@@ -1,6 +1,6 @@
 """What a network is given: its trials, its starting weights and its schedule. The same on every device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -63,7 +63,8 @@ class Trained(NamedTuple):
 class Network:
     """One network to train. `seed` and `run` alone decide its starting weights and its orders of trials."""
 
-    trials: Sequence[PatchSequence]
+    trials: Iterable[PatchSequence]
+    """It is read several times."""
     options: NetworkOptions = field(default_factory=NetworkOptions)
     seed: int = 0
     run: int = 0
@@ -72,7 +73,7 @@ class Network:
 
     @property
     def pixels(self) -> int:
-        return int(self.trials[0].patches.shape[1])
+        return int(next(iter(self.trials)).patches.shape[1])
 
     @property
     def updates(self) -> int:
@@ -88,7 +89,8 @@ class Network:
     def trial_orders(self) -> Iterator[Indices]:
         """For each epoch, the trials' indices in the order in which they are shown."""
         random = np.random.default_rng([self.seed, self.run, _ORDER_STREAM])
-        return (random.permutation(len(self.trials)) for _ in range(self.options.epochs))
+        trials = sum(1 for _ in self.trials)
+        return (random.permutation(trials) for _ in range(self.options.epochs))
 
 
 class Patterns:

@@ -9,12 +9,7 @@ from typing import Any
 from oculo.errors import OculoError
 from oculo_analysis.readers.design.matching import BoundDesign
 from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.trials import (
-    Interval,
-    Span,
-    Trial,
-    grouped,
-)
+from oculo_analysis.readers.trials import Interval, Presentation, Span, Trial, grouped
 
 
 def apply_design(trials: list[Trial], design: BoundDesign, log: ReadingLog) -> list[Trial]:
@@ -63,10 +58,7 @@ def _within(
     recording: list[Trial], cuts: dict[str, Interval], design: BoundDesign, log: ReadingLog
 ) -> dict[str, Interval]:
     """Leaves out cuts that the recording never reached, as when an infant stopped early."""
-    first, last = (
-        min(trial.span.start_ms for trial in recording),
-        max(trial.span.end_ms for trial in recording),
-    )
+    first, last = min(t.span.start_ms for t in recording), max(t.span.end_ms for t in recording)
     kept = {name: (start, end) for name, (start, end) in cuts.items() if start <= last and end > first}
     if cuts and not kept:
         raise OculoError(
@@ -95,9 +87,7 @@ def _cut(recording: list[Trial], cuts: dict[str, Interval]) -> list[Trial]:
         if divided:
             trial = replace(trial, shown=replace(home.shown, onset_ms=None))
             if home.phase == "skip":
-                trial = replace(
-                    trial, phase="", shown=replace(trial.shown, stimulus="", corner=None, size=None)
-                )
+                trial = replace(trial, phase="", shown=Presentation(screen=home.shown.screen))
         trials.append(trial)
     edges = [-math.inf, *(edge for cut in cuts.values() for edge in cut), math.inf]
     between = tuple(pairwise(edges))[::2]

@@ -13,12 +13,7 @@ from oculo_analysis.formatting import listed
 from oculo_analysis.readers.design.table import KEYS, DesignRow
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.naming import path_parts
-from oculo_analysis.readers.trials import (
-    RecordedTrial,
-    Recording,
-    Trial,
-    grouped,
-)
+from oculo_analysis.readers.trials import RecordedTrial, Recording, Trial, grouped
 
 _RowKey = tuple[Path | None, str, str]
 _PLACES = ("left", "top", "position")

@@ -15,9 +15,7 @@ from oculo_analysis.readers.tabular.rows import Rows
 from oculo_analysis.readers.tabular.source import FrameSource, HeaderLine, Source
 from oculo_analysis.readers.tabular.table import Layout, Table, candidate_tables, key
 from oculo_analysis.readers.tabular.text import open_file
-from oculo_analysis.readers.trials import (
-    PHASES,
-)
+from oculo_analysis.readers.trials import PHASES
 
 MAX_ROWS = 200_000
 KEYS = ("file", "participant", "trial")

@@ -11,10 +11,11 @@ from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats import gazepoint, plain, plain_samples, smi
 from oculo_analysis.readers.formats.eyelink import asc, data_viewer
+from oculo_analysis.readers.formats.rows import GazeTable
 from oculo_analysis.readers.formats.tobii import prolab, sdk, studio
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.source import FrameSource, Source
-from oculo_analysis.readers.tabular.table import Table, candidate_tables
+from oculo_analysis.readers.tabular.table import candidate_tables
 from oculo_analysis.readers.tabular.text import HEAD_LINES, TextSource, open_file
 from oculo_analysis.readers.trials import RecordedTrial
 
@@ -24,15 +25,12 @@ class TableFormat(Protocol):
 
     KIND: str
 
-    def recognises(self, table: Table, options: ReadOptions) -> bool: ...
+    def recognises(self, table: GazeTable) -> bool: ...
 
-    def read(self, table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]: ...
+    def read(self, table: GazeTable) -> list[RecordedTrial]: ...
 
 
-FORMATS: tuple[TableFormat, ...] = (
-    *(prolab, studio, sdk, data_viewer, gazepoint, smi),
-    *(plain, plain_samples),
-)
+FORMATS: tuple[TableFormat, ...] = (prolab, studio, sdk, data_viewer, gazepoint, smi, plain, plain_samples)
 
 
 def read_file(
@@ -68,10 +66,10 @@ def _read_source(
 ) -> tuple[str, list[RecordedTrial]] | None:
     if isinstance(source, TextSource) and asc.recognises(source):
         return asc.KIND, asc.read(source, options, log)
-    for table in candidate_tables(source):
+    for table in (GazeTable(source, header, options, log) for header in source.headers()):
         for reader in FORMATS:
-            if reader.recognises(table, options):
-                return reader.KIND, reader.read(table, options, log)
+            if reader.recognises(table):
+                return reader.KIND, reader.read(table)
     return None
 
 

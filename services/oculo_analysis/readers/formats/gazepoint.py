@@ -3,10 +3,8 @@
 import re
 from dataclasses import replace
 
-from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats.rows import LABELS, changes, number_trials, read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.formats.rows import LABELS, GazeTable, changes, number_trials
+from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
 KIND = "Gazepoint"
@@ -25,17 +23,16 @@ LAYOUT: Layout = {
 _DATED_TIME = re.compile(r"TIME ?\((.*)\)", re.IGNORECASE)
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
-    return "x" not in options.columns and table.has("FPOGX", "FPOGY")
+def recognises(table: GazeTable) -> bool:
+    return "x" not in table.options.columns and table.has("FPOGX", "FPOGY")
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+def read(table: GazeTable) -> list[RecordedTrial]:
     date = next((match[1] for header in table.headers if (match := _DATED_TIME.fullmatch(header))), "")
     undated = tuple(_DATED_TIME.sub("TIME", header) for header in table.headers)
     table = replace(table, header=table.header._replace(names=undated))
-    columns = table.find(LAYOUT, options.columns)
-    table.require(columns, LAYOUT, "x", "y", "onset_ms", "duration_ms", "index", "valid")
-    rows = read_rows(table, columns, ("time", "index", "valid"), options, log)
+    columns = table.columns(LAYOUT, "x", "y", "onset_ms", "duration_ms", "index", "valid")
+    rows = table.rows(columns, "time", "index", "valid")
     rows.need_values("index", "valid")
     data = rows.data
     media = [name for name in ("media", "stimulus") if name in data]
@@ -48,9 +45,6 @@ def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTr
     valid = data[data["valid"] == 1]
     last = valid.sort_values("duration_ms", kind="stable").drop_duplicates(keys, keep="last").sort_index()
     rows.data = last.assign(onset_ms=last["onset_ms"] * 1000, duration_ms=last["duration_ms"] * 1000)
-    rows.defaults = {
-        "coordinates": "screen_fraction",
-        "date": date,
-        "stimulus_onset_ms": 0.0 if media else None,
-    }
+    rows.defaults = {"coordinates": "screen_fraction", "date": date}
+    rows.defaults["stimulus_onset_ms"] = 0.0 if media else None
     return rows.fixation_trials()

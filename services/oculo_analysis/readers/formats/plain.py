@@ -3,15 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats import units
-from oculo_analysis.readers.formats.rows import LABELS, PLACEMENT, GazeRows, changes, number_trials, read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
-from oculo_analysis.readers.trials import (
-    RecordedTrial,
-    natural,
-)
+from oculo_analysis.readers.formats.rows import LABELS, PLACEMENT, GazeRows, GazeTable, changes, number_trials
+from oculo_analysis.readers.tabular.table import Layout
+from oculo_analysis.readers.trials import RecordedTrial, natural
 
 KIND = "plain table"
 
@@ -40,26 +35,25 @@ _OUR_OUTPUT: Layout = {name: (name,) for name in ("coordinates", "time_from", "o
 _COORDINATES = ("stimulus_px", "screen_px", "screen_fraction")
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
-    chosen = options.columns
+def recognises(table: GazeTable) -> bool:
+    chosen = table.options.columns
     has_duration = "duration_ms" in chosen or table.has(*LAYOUT["duration_ms"])
-    samples_meant = (
-        ("time" in chosen or options.rate) and "duration_ms" not in chosen and not table.has("duration_ms")
-    )
+    timed_as_samples = "time" in chosen or table.options.rate
+    samples_meant = timed_as_samples and "duration_ms" not in chosen and not table.has("duration_ms")
     return has_duration and not samples_meant and any(table.has(chosen.get(n, n), *LAYOUT[n]) for n in "xy")
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+def read(table: GazeTable) -> list[RecordedTrial]:
     ours = table.has("coordinates") and table.has("time_from")
-    columns = table.find({**LAYOUT, **(_OUR_OUTPUT if ours else {})}, options.columns)
+    columns = table.columns({**LAYOUT, **(_OUR_OUTPUT if ours else {})})
     table.require(columns, LAYOUT, "x", "y", "duration_ms")
-    rows = read_rows(table, columns, ("order", *_FRAME), options, log)
+    rows = table.rows(columns, "order", *_FRAME)
     label_trials(rows)
     rows.need_values("duration_ms", "onset_ms")
     for name in "xy":
         if (empty := rows.data[name].isna()).any():
             where = f"{table.source.path.name}, line {empty.idxmax()}, column {rows.header(name)}"
-            log.note("A position has no value, and is read as lost gaze; the first is named", where)
+            table.log.note("A position has no value, and is read as lost gaze; the first is named", where)
             break
     units.blank_lost(rows, "x", "y", () if ours else (-1.0,))
     if ours:

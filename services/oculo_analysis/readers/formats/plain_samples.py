@@ -1,15 +1,10 @@
 """A plain table with one raw sample in each row, of one gaze point or of each eye."""
 
-from oculo.options.reading import ReadOptions
 from oculo_analysis.formatting import listed
 from oculo_analysis.readers.formats import plain, samples, units
-from oculo_analysis.readers.formats.rows import read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
-from oculo_analysis.readers.trials import (
-    EYES,
-    RecordedTrial,
-)
+from oculo_analysis.readers.formats.rows import GazeTable
+from oculo_analysis.readers.tabular.table import Layout
+from oculo_analysis.readers.trials import EYES, RecordedTrial
 
 KIND = "table of raw samples"
 LAYOUT: Layout = {
@@ -24,23 +19,26 @@ LAYOUT: Layout = {
 _PAIRS = (("x", "y"), ("left_x", "left_y"), ("right_x", "right_y"))
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
+def recognises(table: GazeTable) -> bool:
     return any(
-        all(table.has(options.columns.get(name, name), *LAYOUT[name]) for name in pair) for pair in _PAIRS
+        all(table.has(table.options.columns.get(name, name), *LAYOUT[name]) for name in pair)
+        for pair in _PAIRS
     )
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    onsets_as_times = {"time": options.columns["onset_ms"]} if "onset_ms" in options.columns else {}
-    columns = table.find(LAYOUT, onsets_as_times | options.columns)
-    if "time" not in columns and not options.rate:
+def read(table: GazeTable) -> list[RecordedTrial]:
+    onsets_as_times = (
+        {"time": table.options.columns["onset_ms"]} if "onset_ms" in table.options.columns else {}
+    )
+    columns = table.find(LAYOUT, onsets_as_times | table.options.columns)
+    if "time" not in columns and not table.options.rate:
         raise table.lacks(
             "column 'duration_ms' or 'time'",
             "If each row is a fixation, name its durations with --column duration_ms=NAME. If each is a raw "
             "sample, name its times with --column time=NAME, or give the sampling rate with --rate HZ",
         )
     rows_are_the_clock = not {"time", "participant", "trial", "stimulus"} & set(columns)
-    rows = read_rows(table, columns, samples.NUMBERS, options, log, keep_empty=rows_are_the_clock)
+    rows = table.rows(columns, *samples.NUMBERS, keep_empty=rows_are_the_clock)
     plain.label_trials(rows)
     if "trial" not in rows.data:
         unused = [header for i, header in enumerate(table.headers) if header and i not in columns.values()]

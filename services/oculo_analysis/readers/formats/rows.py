@@ -13,14 +13,7 @@ from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.rows import Rows
 from oculo_analysis.readers.tabular.table import Layout, Table
-from oculo_analysis.readers.trials import (
-    PHASES,
-    XY,
-    Presentation,
-    RecordedTrial,
-    Recording,
-    Span,
-)
+from oculo_analysis.readers.trials import PHASES, XY, Presentation, RecordedTrial, Recording, Span
 
 LABELS: Layout = {name: (name,) for name in ("participant", "trial", "stimulus", "phase", "group")}
 """What any table may say of a trial. A reader overrides those that its vendor has names for."""
@@ -131,17 +124,23 @@ def _compact(places: NDArray[np.intp]) -> Where:
     return slice(places[0], places[-1] + 1, step) if (np.diff(places) == step).all() else places
 
 
-def read_rows(
-    table: Table,
-    columns: Mapping[str, int],
-    numbers: tuple[str, ...],
-    options: ReadOptions,
-    log: ReadingLog,
-    **how: Any,
-) -> GazeRows:
-    """Reads the columns. Those of a fixation or a placement are numbers, as are those in `numbers`."""
-    data = table.read(columns, {*FIXATION, *PLACEMENT, *numbers}, **how)
-    return GazeRows(table, columns, data, options, log)
+@dataclass(frozen=True)
+class GazeTable(Table):
+    """A table that may hold gaze, with what the user says of it. This is all that a reader is given."""
+
+    options: ReadOptions
+    log: ReadingLog
+
+    def columns(self, layout: Layout, *needed: str) -> dict[str, int]:
+        """The position of each column of the layout that is here, under its own header or by --column."""
+        found = self.find(layout, self.options.columns)
+        self.require(found, layout, *needed)
+        return found
+
+    def rows(self, columns: Mapping[str, int], *numbers: str, **how: Any) -> GazeRows:
+        """Reads the columns. Those of a fixation or a placement are numbers, as are `numbers`."""
+        data = self.read(columns, {*FIXATION, *PLACEMENT, *numbers}, **how)
+        return GazeRows(self, columns, data, self.options, self.log)
 
 
 def changes(data: pd.DataFrame, names: list[str]) -> NDArray[np.bool_]:

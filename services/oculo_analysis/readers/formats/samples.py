@@ -7,14 +7,7 @@ import numpy as np
 from oculo.errors import OculoError
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import GazeRows, Where
-from oculo_analysis.readers.trials import (
-    EYES,
-    Array,
-    RecordedTrial,
-    Samples,
-    Span,
-    grouped,
-)
+from oculo_analysis.readers.trials import EYES, Array, RecordedTrial, Samples, Span, grouped
 
 NUMBERS = ("time", "left_x", "left_y", "right_x", "right_y")
 LOST_CODES = (0.0, -1.0, -999.0, -9999.0, 9999.0, -32768.0, 1e8)

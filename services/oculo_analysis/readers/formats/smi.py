@@ -3,10 +3,8 @@
 import re
 from dataclasses import replace
 
-from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats.rows import LABELS, read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.formats.rows import LABELS, GazeTable
+from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import Presentation, RecordedTrial, Recording, Span
 
 KIND = "SMI BeGaze"
@@ -30,15 +28,15 @@ STATISTICS: Layout = {
 _STIMULUS_MESSAGE = re.compile(r"(?i)# Message: *(.+\.(?:bmp|jpe?g|png|gif|tiff?|avi|mp4|mpe?g|wmv|mov|mkv))")
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
+def recognises(table: GazeTable) -> bool:
     return (table.has("Event Type") and table.has("Location X")) or table.has(*STATISTICS["x"])
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    return (_read_events if table.has("Location X") else _read_statistics)(table, options, log)
+def read(table: GazeTable) -> list[RecordedTrial]:
+    return (_read_events if table.has("Location X") else _read_statistics)(table)
 
 
-def _read_events(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
+def _read_events(table: GazeTable) -> list[RecordedTrial]:
     """Each kind of event has its own columns, of which the first four are common. Times are microseconds."""
     columns = table.find(EVENTS)
     table.require(columns, EVENTS, *EVENTS)
@@ -46,7 +44,7 @@ def _read_events(table: Table, options: ReadOptions, log: ReadingLog) -> list[Re
     events = table.read(common, ["onset_ms"], only="Fixation|Saccade|Blink|UserEvent").astype({"text": str})
     events["onset_ms"] /= 1000
     events["shown"] = events["text"].str.extract(_STIMULUS_MESSAGE, expand=False)
-    rows = read_rows(table, columns, (), options, log, only="Fixation")
+    rows = table.rows(columns, only="Fixation")
     data = rows.data
     data[["onset_ms", "duration_ms"]] /= 1000
     data["eye"] = data["eye"].str[len("Fixation") :].str.strip().astype("category")
@@ -68,10 +66,9 @@ def _read_events(table: Table, options: ReadOptions, log: ReadingLog) -> list[Re
     return trials
 
 
-def _read_statistics(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    columns = table.find(STATISTICS, options.columns)
-    table.require(columns, STATISTICS, "y", "onset_ms", "duration_ms", "trial")
-    rows = read_rows(table, columns, (), options, log)
+def _read_statistics(table: GazeTable) -> list[RecordedTrial]:
+    columns = table.columns(STATISTICS, "y", "onset_ms", "duration_ms", "trial")
+    rows = table.rows(columns)
     data = rows.data
     fixation = data["category"].str.casefold() == "fixation" if "category" in data else data["x"].notna()
     rows.data = data[fixation].assign(stimulus_onset_ms=0.0)

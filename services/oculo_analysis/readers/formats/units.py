@@ -6,10 +6,7 @@ import numpy as np
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.formats.rows import GazeRows
-from oculo_analysis.readers.trials import (
-    Array,
-    Interval,
-)
+from oculo_analysis.readers.trials import Array, Interval
 
 MS_PER = {"ms": 1.0, "s": 1000.0, "us": 0.001}
 FIXATION_MS = (5.0, 60_000.0)

@@ -81,7 +81,7 @@ def remember(pairs: Sequence[Observation], newest: Observation) -> tuple[Observa
     return *(pair for pair in pairs if pair is not oldest), newest
 
 
-def from_nothing(pairs: Sequence[Observation]) -> Belief | None:
+def fit_afresh(pairs: Sequence[Observation]) -> Belief | None:
     """None until the pairs show both motors at work."""
     if (rates := fitting.rates(pairs)) is None:
         return None
@@ -89,7 +89,7 @@ def from_nothing(pairs: Sequence[Observation]) -> Belief | None:
     return Belief(tuple(pairs), fitting.fit(pairs, guess, Prior(guess.numbers, SPREAD), COLD_STEPS))
 
 
-def after_a_change(old: Geometry, pairs: Sequence[Observation]) -> Belief:
+def refit(old: Geometry, pairs: Sequence[Observation]) -> Belief:
     """The best explanation of these pairs if the camera was zoomed, turned, mirrored or replaced."""
     spread = SPREAD.copy()
     spread[LOG_GAIN], spread[BACKLASH] = 0.01, 0.002
@@ -102,6 +102,6 @@ def after_a_change(old: Geometry, pairs: Sequence[Observation]) -> Belief:
         numbers[ROLL] -= np.angle(ratio)
         fit = fitting.fit(pairs, guess.with_numbers(numbers), Prior(numbers, spread), COLD_STEPS // 2)
         beliefs.append(Belief(tuple(pairs), fit))
-    if len(pairs) > 2 and (fresh := from_nothing(pairs)):
+    if len(pairs) > 2 and (fresh := fit_afresh(pairs)):
         beliefs.append(fresh)
     return min(beliefs, key=lambda belief: belief.fit.cost)

@@ -9,14 +9,7 @@ from oculo_learner.maps import grid
 from oculo_learner.maps.base import Explorer, Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
 from oculo_learner.maps.scene import survey
-from oculo_learner.maps.scene.belief import (
-    COLD_STEPS,
-    LONG_PX,
-    Belief,
-    after_a_change,
-    from_nothing,
-    remember,
-)
+from oculo_learner.maps.scene.belief import COLD_STEPS, LONG_PX, Belief, fit_afresh, refit, remember
 from oculo_learner.maps.scene.stored import StoredBelief, StoredSceneMap
 from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina
 
@@ -124,7 +117,7 @@ class SceneMap(SaccadeMap):
             return
         if not self.belief:
             self._probes = remember(self._probes, pair)
-            self._accept(from_nothing(self._probes), pair)
+            self._accept(fit_afresh(self._probes), pair)
         elif (error_px := self.belief.error_px(pair)) <= self.belief.tolerance_px(pair):
             self._predicted_in_a_row += pair.distance_px >= LONG_PX
             self._accept(self.belief.including(pair) if self._trusted else _afresh(self.belief, pair), pair)
@@ -160,11 +153,11 @@ class SceneMap(SaccadeMap):
         if len(self._surprises) > SURPRISES_KEPT:
             # Surprises that no change explains mean sloppy motors, which the belief has to learn to expect.
             self.belief = belief.including(self._surprises.pop(0))
-        self._candidate, self._correcting = after_a_change(belief.geometry, self._surprises), True
+        self._candidate, self._correcting = refit(belief.geometry, self._surprises), True
 
 
 def _afresh(belief: Belief, pair: Observation) -> Belief:
     """A young belief may have set off the wrong way, so it has to beat a fresh start."""
     grown = belief.including(pair, COLD_STEPS // 2)
-    fresh = from_nothing(grown.pairs)
+    fresh = fit_afresh(grown.pairs)
     return fresh if fresh and fresh.fit.cost < grown.fit.cost else grown

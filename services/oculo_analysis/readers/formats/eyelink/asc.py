@@ -14,13 +14,7 @@ from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats.eyelink.messages import AscMessage, describe, screen_size
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.text import TextSource
-from oculo_analysis.readers.trials import (
-    EYES,
-    Presentation,
-    RecordedTrial,
-    Recording,
-    Span,
-)
+from oculo_analysis.readers.trials import EYES, Presentation, RecordedTrial, Recording, Span
 
 KIND = "EyeLink ASC"
 

@@ -2,11 +2,9 @@
 
 import pandas as pd
 
-from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats import units
-from oculo_analysis.readers.formats.rows import FIXATION, LABELS, number_trials, read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.formats.rows import FIXATION, LABELS, GazeTable, number_trials
+from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
 KIND = "EyeLink Data Viewer"
@@ -25,14 +23,13 @@ LAYOUT: Layout = {
 }
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
+def recognises(table: GazeTable) -> bool:
     return table.has("CURRENT_FIX_X", "CURRENT_FIX_Y", "CURRENT_FIX_DURATION")
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    columns = table.find(LAYOUT, options.columns)
-    table.require(columns, LAYOUT, "x", "y", "onset_ms", "duration_ms")
-    rows = read_rows(table, columns, ("index",), options, log)
+def read(table: GazeTable) -> list[RecordedTrial]:
+    columns = table.columns(LAYOUT, "x", "y", "onset_ms", "duration_ms")
+    rows = table.rows(columns, "index")
     # A trial without fixations gets one row of dots.
     rows.data = data = rows.data.dropna(subset=FIXATION, how="all").copy()
     rows.need_values("participant", "trial")

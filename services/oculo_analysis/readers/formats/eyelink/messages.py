@@ -8,12 +8,7 @@ from typing import NamedTuple
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.trials import (
-    PHASES,
-    XY,
-    Presentation,
-    RecordedTrial,
-)
+from oculo_analysis.readers.trials import PHASES, XY, Presentation, RecordedTrial
 
 _NUMBER = r"\s+(-?\d+(?:\.\d*)?)"
 _SCREEN = re.compile(rf"(?:GAZE|DISPLAY)_COORDS(?:\s+=)?{_NUMBER * 4}")

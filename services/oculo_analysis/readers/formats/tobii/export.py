@@ -12,11 +12,7 @@ import pandas as pd
 
 from oculo_analysis.readers.formats import samples, units
 from oculo_analysis.readers.formats.rows import FIXATION, PLACEMENT, GazeRows, changes
-from oculo_analysis.readers.trials import (
-    Array,
-    RecordedTrial,
-    Span,
-)
+from oculo_analysis.readers.trials import Array, RecordedTrial, Span
 
 NUMBERS = (*samples.NUMBERS, "index", "screen_width", "screen_height")
 NO_STIMULUS = r"(?i)|no media|eye ?tracker calibration|instruction element"

@@ -2,16 +2,11 @@
 
 import pandas as pd
 
-from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats import samples, units
-from oculo_analysis.readers.formats.rows import LABELS, GazeRows, read_rows
+from oculo_analysis.readers.formats.rows import LABELS, GazeRows, GazeTable
 from oculo_analysis.readers.formats.tobii import export
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
-from oculo_analysis.readers.trials import (
-    EYES,
-    RecordedTrial,
-)
+from oculo_analysis.readers.tabular.table import Layout
+from oculo_analysis.readers.trials import EYES, RecordedTrial
 
 KIND = "Tobii Pro Lab"
 
@@ -51,17 +46,16 @@ LAYOUT: Layout = {
 }
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
+def recognises(table: GazeTable) -> bool:
     spaced = any(header.lower().startswith("recording timestamp") for header in table.headers)
     return table.has("Eye movement type") or spaced  # Studio 3 writes the same words without the space.
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    columns = table.find(LAYOUT, options.columns)
-    table.require(columns, LAYOUT, "time")
+def read(table: GazeTable) -> list[RecordedTrial]:
+    columns = table.columns(LAYOUT, "time")
     if "x" in columns or not export.has_raw_gaze(columns):
         table.require(columns, LAYOUT, "x", "y", "duration_ms", "movement", "index")
-        rows, is_sample = _read(table, export.choose_columns(columns, True), options, log)
+        rows, is_sample = _read(table, export.choose_columns(columns, True))
         data = rows.data
         data["index"] = data["index"].where(data["movement"].str.casefold() == "fixation")
         data["duration_ms"] *= units.MS_PER[units.unit_in(rows.header("duration_ms")) or "ms"]
@@ -71,13 +65,11 @@ def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTr
             return export.read_trials(rows, is_sample)
         if not export.has_raw_gaze(columns):
             raise table.lacks("fixations, only the Raw filter's samples", "Export it with a fixation filter")
-    return export.read_trials(*_read(table, export.choose_columns(columns, False), options, log))
+    return export.read_trials(*_read(table, export.choose_columns(columns, False)))
 
 
-def _read(
-    table: Table, columns: dict[str, int], options: ReadOptions, log: ReadingLog
-) -> tuple[GazeRows, "pd.Series[bool]"]:
-    rows = read_rows(table, columns, export.NUMBERS, options, log)
+def _read(table: GazeTable, columns: dict[str, int]) -> tuple[GazeRows, "pd.Series[bool]"]:
+    rows = table.rows(columns, *export.NUMBERS)
     data = rows.data
     is_sample = pd.Series(True, data.index)
     if "sensor" in data:
@@ -89,7 +81,7 @@ def _read(
             shown = data[name].astype(str).replace("", None)
             before, after = shown.ffill(limit=3), shown.bfill(limit=3)
             data[name] = shown.fillna(before.where(before == after)).fillna("").astype("category")
-    unit = units.unit_in(rows.header("time")) or options.time_unit
+    unit = units.unit_in(rows.header("time")) or table.options.time_unit
     if not unit:
         step = samples.typical_step(data["time"][is_sample].to_numpy()[:1000])
         unit = units.time_unit(rows, "time", step, units.SAMPLE_STEP_MS, "step between samples")

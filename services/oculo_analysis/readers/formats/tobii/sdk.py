@@ -1,10 +1,8 @@
 """Raw samples as scripts dump them from Tobii's Analytics SDK and Pro SDK (and so from Titta)."""
 
-from oculo.options.reading import ReadOptions
 from oculo_analysis.readers.formats import plain, samples, units
-from oculo_analysis.readers.formats.rows import LABELS, read_rows
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
+from oculo_analysis.readers.formats.rows import LABELS, GazeTable
+from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
 KIND = "Tobii SDK"
@@ -22,16 +20,14 @@ LAYOUT: Layout = {
 }
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
-    return "x" not in options.columns and table.has(*LAYOUT["left_x"], *LAYOUT["right_x"])
+def recognises(table: GazeTable) -> bool:
+    return "x" not in table.options.columns and table.has(*LAYOUT["left_x"], *LAYOUT["right_x"])
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    columns = table.find(LAYOUT, options.columns)
-    table.require(
-        columns, LAYOUT, "left_y" if "left_x" in columns else "right_y", *["time"] * (not options.rate)
-    )
-    rows = read_rows(table, columns, (*samples.NUMBERS, "left_doubt", "right_doubt"), options, log)
+def read(table: GazeTable) -> list[RecordedTrial]:
+    columns = table.columns(LAYOUT, *["time"] * (not table.options.rate))
+    table.require(columns, LAYOUT, "left_y" if "left_x" in columns else "right_y")
+    rows = table.rows(columns, *samples.NUMBERS, "left_doubt", "right_doubt")
     plain.label_trials(rows)
     data = rows.data
     for eye, (x, y) in samples.gaze_columns(rows).items():
@@ -41,5 +37,5 @@ def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTr
             data[x] = data[x].mask(data[f"{eye}_valid"].isin(["0", "False", "FALSE", "false"]))
         units.blank_lost(rows, x, y, (-1.0,))
     known_unit = {"RelTimestamp": "ms", "system_time_stamp": "us", "device_time_stamp": "us"}
-    unit = known_unit.get(rows.header("time")) if "time" in columns and not options.time_unit else None
-    return samples.sample_trials(rows, fractions=options.units != "px", time_unit=unit)
+    unit = known_unit.get(rows.header("time")) if "time" in columns and not table.options.time_unit else None
+    return samples.sample_trials(rows, fractions=table.options.units != "px", time_unit=unit)

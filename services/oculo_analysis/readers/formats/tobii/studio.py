@@ -4,15 +4,10 @@ import re
 
 import pandas as pd
 
-from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats.rows import LABELS, read_rows
+from oculo_analysis.readers.formats.rows import LABELS, GazeTable
 from oculo_analysis.readers.formats.tobii import export
-from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.table import Layout, Table
-from oculo_analysis.readers.trials import (
-    EYES,
-    RecordedTrial,
-)
+from oculo_analysis.readers.tabular.table import Layout
+from oculo_analysis.readers.trials import EYES, RecordedTrial
 
 KIND = "Tobii Studio"
 LAYOUT: Layout = {
@@ -41,29 +36,16 @@ LAYOUT: Layout = {
 }
 
 
-def recognises(table: Table, options: ReadOptions) -> bool:
-    own = (
-        *LAYOUT["x"],
-        *LAYOUT["left_x"],
-        *LAYOUT["right_x"],
-        "GazePointX (ADCSpx)",
-        "GazeEventType",
-        "StimuliName",
-    )
-    return "x" not in options.columns and table.has(*own)
+def recognises(table: GazeTable) -> bool:
+    own = (*LAYOUT["x"], *LAYOUT["left_x"], *LAYOUT["right_x"], "GazePointX (ADCSpx)")
+    return "x" not in table.options.columns and table.has(*own, "GazeEventType", "StimuliName")
 
 
-def read(table: Table, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:
-    columns = table.find(LAYOUT, options.columns)
+def read(table: GazeTable) -> list[RecordedTrial]:
+    columns = table.columns(LAYOUT)
     use_fixations = "x" in columns or not export.has_raw_gaze(columns)
     table.require(columns, LAYOUT, "time", *(["x", "y", "duration_ms", "index"] if use_fixations else []))
-    rows = read_rows(
-        table,
-        export.choose_columns(columns, use_fixations),
-        (*export.NUMBERS, "sample_number"),
-        options,
-        log,
-    )
+    rows = table.rows(export.choose_columns(columns, use_fixations), *export.NUMBERS, "sample_number")
     data = rows.data
     is_sample = pd.Series(True, data.index)
     if "sample_number" in data:
