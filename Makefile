@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 # Keeps the versions that still fit pyproject.toml. To move one on: make lock LOCK_FLAGS='-P numpy'
 lock:

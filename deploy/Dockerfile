@@ -14,7 +14,7 @@ RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin 
     && install -d -o oculo -g oculo -m 750 /data /data/keys /data/keys/metrics /data/keys/redis \
         /keys/box /keys/grafana /keys/robot /keys/worker
 COPY constraints.txt /opt/oculo/
-# The service touches the file while its loop turns and the broker answers.
+# The service touches the file while it runs and reaches the broker.
 HEALTHCHECK --interval=5s --timeout=5s --retries=3 --start-period=60s \
     CMD find /tmp/healthy -newermt '15 seconds ago' | grep -q .
 CMD ["oculo", "--help"]
@@ -24,7 +24,8 @@ WORKDIR /lists
 COPY pyproject.toml deploy/requirements.py ./
 RUN python requirements.py >core.txt \
     && python requirements.py onvif dynamixel feetech pca9685 >robot.txt \
-    && python requirements.py analysis >analysis.txt
+    && python requirements.py analysis >analysis.txt \
+    && python requirements.py gpu >gpu.txt
 
 FROM base AS built
 RUN pip install hatchling
@@ -44,7 +45,8 @@ COPY --from=lists /lists/analysis.txt /opt/oculo/
 RUN pip install -r /opt/oculo/analysis.txt
 
 FROM analysis-packages AS gpu
-RUN pip install torch
+COPY --from=lists /lists/gpu.txt /opt/oculo/
+RUN pip install -r /opt/oculo/gpu.txt
 COPY --from=built /built /usr/local
 USER oculo
 WORKDIR /data

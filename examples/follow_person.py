@@ -15,7 +15,7 @@ import cv2
 from cv2.typing import MatLike
 
 import oculo
-from oculo.client.head import Client
+from oculo.client import Client
 
 MODEL = "facebook/detr-resnet-50"
 LEAST_SCORE = 0.9

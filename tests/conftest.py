@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,14 @@ def pytest_runtest_makereport(item):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.fixture(params=["docs", "tests/releases/0.1.0/docs"], ids=["current", "0.1.0"])
+def manual(request):
+    """Gives the Python code of a page of the manual: today's, and each release's, which must still run."""
+
+    def code(page):
+        text = (request.config.rootpath / request.param / f"{page}.md").read_text("utf-8")
+        return "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+    return code

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from oculo.client.head import Client
+from oculo.client import Client
 from oculo.errors import OculoError
 from oculo.settings import Settings
 from oculo.signals import on_ending

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from oculo.errors import OculoError
 
 if TYPE_CHECKING:
-    from oculo.client.head import Client
+    from oculo.client import Client
 
 __all__ = ["OculoError", "connect"]
 
@@ -21,6 +21,6 @@ def connect(
     """Reaches the Oculo running in `home` (by default `OCULO_HOME`), or a remote one by its key file."""
     # Imported here so that `oculo --help` does not wait for them.
     from oculo import settings
-    from oculo.client.head import Client
+    from oculo.client import Client
 
     return Client(settings.load(head=head, broker=broker, key=key, home=home))

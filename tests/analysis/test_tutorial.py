@@ -1,14 +1,7 @@
-import re
-from pathlib import Path
-
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
-
-
-def test_the_tutorials_code_runs(tmp_path, monkeypatch, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL)
+def test_the_tutorials_code_runs(tmp_path, monkeypatch, capsys, manual):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(blocks), names)
+    exec(manual("tutorial"), names)
     assert names["result"].groups.p.notna().all()
     assert names["design"].phase.eq("test").sum() == 4
     printed = capsys.readouterr().out

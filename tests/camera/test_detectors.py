@@ -84,9 +84,8 @@ def test_a_mistyped_detector_is_explained(name, words):
         detectors.create(name)
 
 
-def test_the_guides_detector_plugs_in_through_its_entry_point(tmp_path, monkeypatch, request):
-    guide = (request.config.rootpath / "docs" / "following.md").read_text()
-    (tmp_path / "torchlight.py").write_text(guide.split("```python\n")[1].split("```")[0])
+def test_the_guides_detector_plugs_in_through_its_entry_point(tmp_path, monkeypatch, manual):
+    (tmp_path / "torchlight.py").write_text(manual("following"))
     (about := tmp_path / "torchlight-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: torchlight\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[oculo.detectors]\nbrightest = torchlight:Brightest\n")

@@ -1,23 +1,17 @@
 """docs/python.md, run as it stands against the whole system."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from tests.harness.console import Console, running
 
 pytestmark = pytest.mark.ci
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
 
-
-def test_the_manuals_code_runs_and_the_console_serves_its_report(tmp_path, monkeypatch, capsys):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL))
+def test_the_manuals_code_runs_and_the_console_serves_its_report(tmp_path, monkeypatch, capsys, manual):
     with running(tmp_path / "home", "console", "analysis", "worker") as started:
         monkeypatch.setenv("OCULO_HOME", str(started.home))
         monkeypatch.chdir(tmp_path)
-        exec(compile(code, MANUAL.name, "exec"), {})
+        exec(manual("python"), {})
         console = Console(started.ready().console_url)
         (job,) = console.ask("/api/jobs").json
         report = console.ask(f"/reports/{job['id']}?key={job['report_key']}")

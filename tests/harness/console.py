@@ -15,7 +15,7 @@ import numpy as np
 import oculo
 from oculo import settings
 from oculo.bus.service import Service
-from oculo.client.head import Client
+from oculo.client import Client
 from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.messages.learner import Learn

@@ -8,7 +8,6 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 
@@ -32,7 +31,6 @@ for name in ("time", "monotonic"):
 from oculo_cli.main import main
 main()
 """
-GUIDE = Path(__file__).parents[2] / "docs" / "drivers.md"
 
 
 @pytest.fixture(scope="module")
@@ -155,8 +153,8 @@ def test_a_continuous_move_ends_whatever_becomes_of_us(compute_box, bus, robot, 
     assert ("Stop" in camera.heard[camera.heard.index("ContinuousMove") + 1 :]) or mishap == "killed"
 
 
-def test_the_guides_driver_is_found_by_its_entry_point_and_moves_the_head(bus, robot, tmp_path):
-    (tmp_path / "my_head.py").write_text(re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1])
+def test_the_guides_driver_is_found_by_its_entry_point_and_moves_the_head(bus, robot, tmp_path, manual):
+    (tmp_path / "my_head.py").write_text(manual("drivers"))
     (about := tmp_path / "my_head-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: my-head\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[oculo.drivers]\nstepper = my_head:Stepper\n")

@@ -90,9 +90,8 @@ def test_the_simulator_leaves_a_real_cameras_map_alone(up, simulator):
         assert client.status().fields == 0
 
 
-def test_the_protocols_example_makes_the_head_look(up, tmp_path, simulator, request):
-    protocol = (request.config.rootpath / "docs" / "protocol.md").read_text()
-    [example] = re.findall(r"```python\n(.*?)```", protocol, re.DOTALL)
+def test_the_protocols_example_makes_the_head_look(up, tmp_path, simulator, manual):
+    example = manual("protocol")
     assert set(re.findall(r"^import (\w+)", example, re.MULTILINE)) == {"sys", "msgpack", "zmq"}
     target = simulator.head.direction_of((500, 120))
     with up(*urls(simulator)):

@@ -9,7 +9,7 @@ from oculo.signals import on_ending
 from oculo_cli.arguments import Json, connected
 
 if TYPE_CHECKING:
-    from oculo.client.head import Client
+    from oculo.client import Client
 
 app = typer.Typer()
 

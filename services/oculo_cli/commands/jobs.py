@@ -16,7 +16,7 @@ from oculo_cli.arguments import Broker, DesignFile, Json, Key, OutFolder, Stimul
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
-    from oculo.client.head import Client
+    from oculo.client import Client
     from oculo.messages.jobs import Job
     from oculo.options.analysis import AnalysisOptions
 

@@ -9,7 +9,7 @@ from oculo.errors import Code, OculoError, needs_extra
 from oculo_cli.arguments import connected
 
 if TYPE_CHECKING:
-    from oculo.client.head import Client
+    from oculo.client import Client
 
 app = typer.Typer()
 maps = typer.Typer(help="Export, import, plot or reset a head's field map.", no_args_is_help=True)
