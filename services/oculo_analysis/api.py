@@ -27,6 +27,7 @@ def analyze(
     stimuli: Pictures = None,
     design: Design = None,
     *,
+    aois: Design = None,
     out: PathLike | None = None,
     device: str = "auto",
     workers: int | None = None,
@@ -38,18 +39,22 @@ def analyze(
     `gaze` is files, folders or wildcards, or a DataFrame with the columns participant, trial, stimulus, x, y
     and duration_ms, and optionally onset_ms, phase and group. `stimuli` is a folder, or uint8 RGB or grey
     arrays by name. `settings` are fields of AnalysisOptions, NetworkOptions and ReadOptions, such as
-    `runs=2, epochs=50, controls=True`. With `out`, the files are written there and the analysis can resume.
+    `runs=2, epochs=50, controls=True`. `runs=0` gives the verdict in seconds, with no networks. `aois` is a
+    table of areas of interest. With `out`, the files are written there and it can resume.
 
     Raises OculoError, before any training, for whatever is wrong with the input.
     """
     inputs = _sources(gaze), _path(stimuli), _path(design), AnalysisOptions.of(**settings)
     with progress_bars() if progress else nullcontext(quietly) as shown:
-        return run(*inputs, _path(out), device, workers, shown)
+        return run(*inputs, _path(out), device, workers, shown, _path(aois))
 
 
-def measure(gaze: Gaze, stimuli: Pictures = None, design: Design = None, **settings: Any) -> pd.DataFrame:
-    """Each trial's seven gaze measures, in seconds: `analyze` with all of its checks and no training."""
-    return prepare(_sources(gaze), _path(stimuli), _path(design), AnalysisOptions.of(**settings)).trials
+def measure(
+    gaze: Gaze, stimuli: Pictures = None, design: Design = None, *, aois: Design = None, **settings: Any
+) -> pd.DataFrame:
+    """Each trial's gaze measures and areas of interest: `analyze` with all of its checks and no models."""
+    options = AnalysisOptions.of(**settings)
+    return prepare(_sources(gaze), _path(stimuli), _path(design), options, aois=_path(aois)).trials
 
 
 def read_fixations(gaze: Gaze, design: Design = None, **settings: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Arrays and tables as bytes, for the queue and for resuming: versioned msgpack, and never pickle."""
 
 import io
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgpack
@@ -9,22 +10,25 @@ import pandas as pd
 
 from oculo.errors import OculoError
 
-FORMAT = 1
 _ARRAY, _TABLE = 1, 2
 
-
-def pack(fields: dict[str, Any]) -> bytes:
-    """Takes what msgpack does, and numpy arrays and DataFrames."""
-    return bytes(msgpack.packb([FORMAT, fields], default=_encode))
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def unpack(packed: bytes) -> dict[str, Any]:
+def pack(fields: dict[str, Any], migrations: Sequence[Migration] = ()) -> bytes:
+    """Takes what msgpack does, and numpy arrays and DataFrames. Each migration adds 1 to the format."""
+    return bytes(msgpack.packb([1 + len(migrations), fields], default=_encode))
+
+
+def unpack(packed: bytes, migrations: Sequence[Migration] = ()) -> dict[str, Any]:
     """Raises OculoError for a newer format, and ValueError for damaged bytes."""
     version, fields = msgpack.unpackb(packed, ext_hook=_decode)
-    if version > FORMAT:
+    if version > (newest := 1 + len(migrations)):
         raise OculoError(
-            f"This analysis is in format {version}, and this Oculo reads up to {FORMAT}. Upgrade Oculo."
+            f"This analysis is in format {version}, and this Oculo reads up to {newest}. Upgrade Oculo."
         )
+    for migrate in migrations[version - 1 :]:
+        fields = migrate(fields)
     return dict(fields)
 
 

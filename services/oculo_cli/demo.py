@@ -1,80 +1,122 @@
-"""The whole story on the simulator, in a home of its own."""
+"""The whole story on the simulator: one head looks at what stands out, and another at random."""
 
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import typer
 
 from oculo.client import Client
 from oculo.errors import OculoError
+from oculo.options.analysis import AnalysisOptions
 from oculo.settings import Settings
 from oculo.signals import on_ending
 from oculo.storage.gaze_record import FIXATIONS_PER_TRIAL
+from oculo_analysis.features.saliency import saliency_map
 from oculo_cli import local_system, plots, services
 from oculo_sim import device
 from oculo_sim.head import SimulatedHead
 
-FIXATIONS = 3 * FIXATIONS_PER_TRIAL
+FIXATIONS = 5 * FIXATIONS_PER_TRIAL
+INHIBITED = 4
+"""How many of its last fixations a head does not return to."""
+INHIBITION = 0.12
+"""Their radius, as a share of the picture's width."""
 START_S = 60.0
 
 
 def run(out: Path, rig: str, world: str) -> None:
     on_ending()
-    out.mkdir(parents=True, exist_ok=True)
+    folders = {"salient": out, "random": out / "random"}
     with ExitStack() as stack:
-        simulator = stack.enter_context(device.serving(device.named_head(rig, world)))
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="oculo-demo-")))
-        settings = Settings(
-            home=home, head="simulated", camera=simulator.camera_url, motor=simulator.motor_url
-        )
-        log = stack.enter_context((out / "services.log").open("wb"))
-        typer.echo("Starting Oculo on a simulated pan-tilt camera.")
-        stack.enter_context(local_system.running(settings, services.SERVICES, output=log.fileno()))
-        client = stack.enter_context(Client(settings))
-        _wait_for(lambda: (now := client.status()).ready and "analysis" in now.services, out)
-
-        learned = client.learn()
-        if learned.note:
-            raise OculoError(learned.note)
-        typer.echo(
-            f"From a blank map, {learned.moves} moves: expected miss {learned.expected_miss_px:g} px.\n"
-        )
-        counts = _look_around(client, simulator.head, out)
-
-        typer.echo("\nQueueing the analysis of the robot's own gaze.")
-        _wait_for(lambda: client.status().saved, out)
-        job = client.jobs.submit_head()
+        typer.echo("Starting Oculo on two simulated pan-tilt cameras.")
+        heads = {way: stack.enter_context(_system(folder, rig, world)) for way, folder in folders.items()}
+        for way, (client, _) in heads.items():
+            _learn(client, folders[way])
+        typer.echo("\nOne looks at whatever stands out, and the other at random. This is the first:")
+        typer.echo("fixation        pixel  saccades per fixation  true miss")
+        # Not in a `with` block: after Ctrl-C the thread ends only when its client is closed.
+        randomly = ThreadPoolExecutor(1).submit(lambda: list(_look_around(*heads["random"], salient=False)))
+        client, head = heads["salient"]
+        counts = []
+        for (x, y), saccades, miss_px in _look_around(client, head, salient=True):
+            counts.append(saccades)
+            typer.echo(f"{len(counts):8}  {x:5.0f},{y:5.0f}  {saccades:21}  {miss_px:6.1f} px")
+        randomly.result()
+        (out / "view.jpg").write_bytes(client.frame().jpeg)
         plots.save(plots.plot_map(client.fields(), "The simulated head's map"), out / "map.png")
         plots.save(
             plots.plot_saccades_per_fixation(counts, "Saccades per fixation (simulated)"),
             out / "saccades.png",
         )
-        job = client.jobs.wait(job.id, timeout_s=600)
-        client.jobs.fetch(job.id, out)
-    typer.echo(
-        f"Residual error {job.residual_error:.3f}; by guessing the mean patch, {job.mean_patch_error:.3f}."
-    )
+
+        typer.echo("\nQueueing the analysis of each head's own gaze. Gains are in bits a fixation.")
+        for way, (client, _) in heads.items():
+            typer.echo(f"{way.capitalize():8} {_analyse(client, way, folders[way])}")
     typer.echo(f"\nThe pictures and tables are in {out.absolute()}. Start with report.html.")
 
 
-def _look_around(client: Client, head: SimulatedHead, out: Path) -> list[int]:
+@contextmanager
+def _system(out: Path, rig: str, world: str) -> Iterator[tuple[Client, SimulatedHead]]:
+    """In a home of its own, which is removed afterwards."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (
+        device.serving(device.named_head(rig, world)) as simulator,
+        tempfile.TemporaryDirectory(prefix="oculo-demo-") as home,
+        (out / "services.log").open("wb") as log,
+    ):
+        urls = {"camera": simulator.camera_url, "motor": simulator.motor_url}
+        settings = Settings.model_validate({"home": home, "head": "simulated", **urls})
+        needed = [name for name in services.SERVICES if name != "console"]
+        with local_system.running(settings, needed, output=log.fileno()), Client(settings) as client:
+            yield client, simulator.head
+
+
+def _learn(client: Client, out: Path) -> None:
+    _wait_for(lambda: (now := client.status()).ready and "analysis" in now.services, out)
+    if (learned := client.learn()).note:
+        raise OculoError(learned.note)
+    typer.echo(f"From a blank map, {learned.moves} moves: expected miss {learned.expected_miss_px:g} px.")
+
+
+def _look_around(
+    client: Client, head: SimulatedHead, *, salient: bool
+) -> Iterator[tuple[np.ndarray, int, float]]:
+    """Each look's pixel, its saccades, and its miss by the simulator's ground truth."""
     random, rig = np.random.default_rng(0), head.rig
-    counts: list[int] = []
-    typer.echo("fixation        pixel  saccades per fixation  true miss")
-    while len(counts) < FIXATIONS:
-        x, y = np.round(random.uniform(0.1, 0.9, 2) * (rig.width, rig.height))
-        target = head.direction_of((x, y))
-        # Stay well inside the head's travel, and out of the fovea.
-        if target @ rig.orientation((0, 0))[:, 2] < 0.85 or head.miss_px(target) < rig.width / 16:
-            continue
-        counts.append(client.look(x, y).saccades)
-        typer.echo(f"{len(counts):8}  {x:5.0f},{y:5.0f}  {counts[-1]:21}  {head.miss_px(target):6.1f} px")
-    (out / "view.jpg").write_bytes(client.frame().jpeg)
-    return counts
+    size, ahead = np.array([rig.width, rig.height]), rig.orientation((0, 0))[:, 2]
+    poses: deque[np.ndarray] = deque(maxlen=INHIBITED if salient else 1)
+    for _ in range(FIXATIONS):
+        frame = client.frame()
+        salience = saliency_map(np.asarray(frame.image(), np.uint8))
+        rows, columns = np.indices(salience.shape).reshape(2, -1)
+        pixels = (np.c_[columns, rows] + 0.5) / salience.shape[::-1] * size
+        appeal = salience.ravel() if salient else random.random(len(pixels))
+        poses.append(pose := np.array(client.status().pose))
+        for earlier in poses:  # The map says where the centre of that fixation is now.
+            place = client.predict(rig.width / 2, rig.height / 2, tuple(pose - earlier))
+            appeal = appeal - 2 * (np.hypot(*(pixels - place).T) < INHIBITION * rig.width)
+        # Stay well inside the head's travel.
+        pixel = next(pixels[i] for i in np.argsort(-appeal) if head.direction_of(pixels[i]) @ ahead > 0.85)
+        target = head.direction_of(pixel)
+        yield pixel, client.look(pixel[0], pixel[1]).saccades, head.miss_px(target)
+
+
+def _analyse(client: Client, way: str, out: Path) -> str:
+    _wait_for(lambda: client.status().saved, out)
+    options = AnalysisOptions.of(runs=2, title=f"A simulated head’s {way} looks")
+    job = client.jobs.wait(client.jobs.submit_head(options=options).id, timeout_s=600)
+    client.jobs.fetch(job.id, out)
+    means = pd.read_csv(out / "participants.csv").iloc[0]
+    return ", ".join(
+        f"{level} {means[f'{level}_bits']:z.2f} ({found})" for level, found in job.findings.items()
+    )
 
 
 def _wait_for(condition: Callable[[], object], out: Path) -> None:

@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -5,19 +7,23 @@ import pytest
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.pipeline.prepare import prepare
-from tests.analysis.studies import HEIGHT, WIDTH, analyze, scene, wandering
+from oculo_analysis.stats.controls import in_words
+from tests.analysis.studies import HEIGHT, WIDTH, analyze, one_trial, scene, wandering
+from tests.harness import simulated_studies as simulated
 
 LEARNS = {"epochs": 30, "hidden": 8, "patch_px": 3, "weight_range": 0.5, "learning_rate": 8, "controls": True}
 
 
 def networks(gaze, stimulus, **settings):
     study = prepare(gaze, {"scene.png": stimulus}, None, AnalysisOptions.of(controls=True, **settings))
-    return {(p.condition, p.run): p.network(study.sequences[p.sequences]) for p in study.tasks}
+    return {
+        (p.condition, p.run): p.network(study.sequences[p.sequences]) for p in study.tasks if p.fold is None
+    }
 
 
 def test_each_control_is_yoked_to_the_observed_trials():
     by_condition = networks(wandering(1, trials=3).drop(index=[1, 2, 9]), scene(), runs=2)
-    assert len(by_condition) == 5 * 2
+    assert len(by_condition) == 6 * 2
     for (condition, run), network in by_condition.items():
         assert [len(trial.patches) for trial in network.trials] == [6, 7, 8]
         assert (network.run, network.options.recurrent) == (run, condition != "no_context")
@@ -50,19 +56,41 @@ def on_stripes(ordered):
     return analyze(gaze, {"scene.png": stripes}, **LEARNS)
 
 
-def test_the_verdict_finds_planted_order():
-    result = on_stripes(ordered=True)
-    assert "holds structure beyond how alike its patches are" in result.verdict[0]
-    assert "predict better than" in result.verdict[1]
+def test_shuffling_raises_the_error_of_planted_order_and_of_nothing_else():
+    ordered, unordered = (in_words(each.controls, each.trials) for each in map(on_stripes, (True, False)))
+    assert "predict better than" in ordered[0]
+    assert re.match(r"With the fixations in shuffled order, the error is [\d.]+% higher", ordered[1])
+    assert "not reliably different" in unordered[1]
 
 
-def test_the_verdict_finds_none_in_the_same_patches_without_order():
-    assert "shows no evidence of structure" in on_stripes(ordered=False).verdict[0]
+def test_on_video_the_positions_are_shuffled_and_the_frames_are_not():
+    """Staring at one pixel sees the same frames in any order of its positions."""
+    gaze = simulated.simulated_study(simulated.KINDS["Staring at a video"], 0, people=1, trials=2)
+    still, moving = (
+        {
+            task.condition: next(iter(task.network(study.sequences[task.sequences]).trials))
+            for task in study.tasks
+        }
+        for each in (gaze.assign(x=300, y=100), gaze)
+        for study in [prepare(each, None, None, AnalysisOptions.of(controls=True, runs=1))]
+    )
+    assert len(np.unique(still["observed"].patches, axis=0)) > 3
+    assert np.array_equal(still["shuffled"].patches, still["observed"].patches)
+    observed, shuffled = (moving[name].positions.tolist() for name in ("observed", "shuffled"))
+    assert observed != shuffled
+    assert sorted(observed) == sorted(shuffled)
+
+
+def test_the_revisiting_observer_returns_just_when_the_participant_does():
+    gaze = one_trial([(10, 10), (60, 60), (11, 9), (100, 20), (61, 62), (30, 80)])
+    places = next(
+        iter(networks(gaze, scene(), runs=1, patch_px=7)["revisiting", 0].trials)
+    ).positions.tolist()
+    assert [place in places[:number] for number, place in enumerate(places)] == [0, 0, 1, 0, 1, 0]
 
 
 def test_controls_leave_the_observed_results_alone():
     plain, controlled = (analyze(wandering(), controls=controls) for controls in (False, True))
-    assert "was not tested" in plain.verdict[0]
     pd.testing.assert_frame_equal(controlled.trials[plain.trials.columns], plain.trials, check_exact=True)
 
 
@@ -70,4 +98,4 @@ def test_one_participant_is_tested_over_trials_and_says_so():
     result = analyze(wandering(1), controls=True)
     assert set(result.controls.unit) == {"trials"}
     assert set(result.controls.n) == {6}
-    assert "over trials" in result.verdict[-1]
+    assert "over trials" in in_words(result.controls, result.trials)[-1]

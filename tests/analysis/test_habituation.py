@@ -29,7 +29,7 @@ def test_twelve_infants_see_the_occluded_rod_to_criterion_and_then_each_test_twi
 
 def test_every_file_says_that_it_is_simulated(out):
     assert json.loads((out / "summary.json").read_text("utf-8"))["subject"] == "simulated"
-    assert "12 simulated infants" in (out / "report.html").read_text("utf-8")
+    assert "The infants are simulated" in (out / "report.html").read_text("utf-8")
     for name in ("trials.csv", "participants.csv", GAZE_FILE):
         assert pd.read_csv(out / name).participant.str.startswith("simulated").all()
 

@@ -76,7 +76,8 @@ def test_the_mean_patch_is_of_targets_alone():
     patches = np.array([[255, 255], [0, 0], [102, 0], [9, 9], [200, 200], [51, 153]], np.uint8)
     sequences = Sequences("p", "observed", patches, np.zeros((6, 2), np.float32), np.array([3, 1, 0, 2]))
     assert sequences.mean_patch == pytest.approx([0.2, 0.2])
-    assert sequences.mean_patch_errors() == pytest.approx([0.2, np.nan, np.nan, 0.08**0.5], nan_ok=True)
+    by_trial = sequences.by_trial(sequences.mean_patch_errors)
+    assert by_trial == pytest.approx([0.2, np.nan, np.nan, 0.08**0.5], nan_ok=True)
 
 
 def test_fixations_off_the_stimulus_leave_every_measure_and_are_counted():

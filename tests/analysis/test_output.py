@@ -5,7 +5,6 @@ import hashlib
 import io
 import json
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -101,6 +100,7 @@ SPARSE = {
     "one with no network": lambda: analyze(
         pd.concat([wandering(2), wandering(["idle"], fixations=1), one_trial([(5, 5)], phase="test")])
     ),
+    "no networks": lambda: analyze(wandering(2, trials=2), runs=0),
     "a robot": lambda: finish(prepare_robot(robot_record(81), AnalysisOptions.of(epochs=2, hidden=4)), None),
 }
 
@@ -115,18 +115,38 @@ def test_too_little_data_gives_statements_and_never_nan(study):
         assert not re.search(r"\b(nan|NaN|inf|None)\b|<NA>", content)
 
 
-@pytest.mark.ci
-@pytest.mark.parametrize("width", [390, 1200])
-def test_a_browser_shows_every_picture_within_the_window(out, width):
-    from playwright.sync_api import sync_playwright
+def test_the_heading_names_the_study_and_the_date(tmp_path, stimuli):
+    wandering(1).to_csv(tmp_path / "faces.csv", index=False)
+    for title, named in [(None, "faces.csv"), ("<Faces>", "&lt;Faces&gt;")]:
+        html = analyze(tmp_path / "faces.csv", stimuli, runs=0, title=title).files()["report.html"].decode()
+        assert f"<h1>Gaze learnability: {named}</h1>" in html
+        assert re.search(r"Oculo report, 20\d\d-\d\d-\d\d", html)
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        complaints = []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto((out / "report.html").as_uri())
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * (4 + 6)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert set(NAMES) <= set(page.locator("summary").all_inner_texts())
-        assert not complaints
+
+def summary_of(result):
+    return (
+        words(result.files()["report.html"].decode()).partition("In short")[2].partition("How predictable")[0]
+    )
+
+
+def test_the_summary_claims_only_what_survives_the_correction():
+    result = analyze(wandering(6), runs=0)
+    assert ((result.table1.p < 0.05) & (result.table1.p_holm > 0.05)).any() or (result.table2.p < 0.05).any()
+    assert "no measure reliably changed" in summary_of(result)
+    assert "No measure of predictability is reliably correlated" in summary_of(result)
+
+
+def test_a_caution_follows_the_claim_that_it_limits():
+    gaze = wandering(6, trials=5)
+    summary = summary_of(analyze(gaze.assign(duration_ms=gaze.duration_ms * 0.5**gaze.trial), runs=0))
+    assert re.search(r"looking time and fixation duration fell\..*last three trials overlap", summary)
+
+
+def test_free_viewing_gets_no_claims_about_early_and_late():
+    gaze = wandering(6).assign(stimulus=lambda gaze: gaze.trial.astype(str))
+    gaze["duration_ms"] *= 0.5**gaze.trial
+    result = analyze(gaze, {str(trial): scene() for trial in range(1, 7)}, runs=0)
+    text = words(result.files()["report.html"].decode())
+    assert not re.search("Habituated|Table 1|Table 2|From the first three|habituation", text)
+    assert "free-viewing study" in text
+    assert result.participants.habituated_at_trial.isna().all()

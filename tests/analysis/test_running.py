@@ -51,11 +51,12 @@ def test_a_participants_errors_do_not_depend_on_the_others():
     pd.testing.assert_frame_equal(together.tail(6).reset_index(drop=True), alone, check_exact=True)
 
 
-def test_residual_error_averages_the_final_epochs_and_the_runs():
-    options = AnalysisOptions.of(runs=2, epochs=5, final_epochs=2, patch_px=3)
+@pytest.mark.parametrize("final_epochs", [2, 20])
+def test_residual_error_averages_the_final_epochs_but_never_the_first_half(final_epochs):
+    options = AnalysisOptions.of(runs=2, epochs=5, final_epochs=final_epochs, patch_px=3)
     study = prepare(wandering(1, trials=2), {"scene.png": scene()}, None, options)
     by_epoch = np.array([[9, 9], [9, 9], [9, 9], [1, 5], [3, 7]])
-    outcomes = {part.key: Trained(by_epoch + part.run, np.zeros((7, 9))) for part in study.tasks}
+    outcomes = {task: Trained(by_epoch + task.run, np.zeros((7, 9))) for task in study.tasks}
     result = conclude(study, outcomes)
     assert result.trials.residual_error.tolist() == [2.5, 6.5]
     assert result.curves.error.tolist() == [9.5, 9.5, 9.5, 3.5, 5.5]
@@ -73,7 +74,7 @@ def test_the_steps_give_the_same_result_through_bytes(subject):
         ((_, outcome),) = train(
             [part.network(Sequences.from_bytes(study.sequences[part.sequences].to_bytes()))]
         )
-        outcomes[part.key] = Trained(**unpack(pack(outcome._asdict())))
+        outcomes[part] = Trained(**unpack(pack(outcome._asdict())))
     assert conclude(Study.from_bytes(study.to_bytes()), outcomes).files() == run.finish(study, None).files()
 
 
@@ -88,8 +89,8 @@ def test_a_log_names_each_unfinished_task_without_a_line_for_every_step(capsys):
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(OculoError, match=r"format 2.*Upgrade"):
-        Study.from_bytes(msgpack.packb([2, {}]))
+    with pytest.raises(OculoError, match=r"format 9.*Upgrade"):
+        Study.from_bytes(msgpack.packb([9, {}]))
 
 
 def test_a_killed_analysis_keeps_the_earlier_result_and_resumes(tmp_path, stimuli):

@@ -105,7 +105,7 @@ def test_a_test_that_cannot_be_made_says_why(test, samples):
 def test_few_trials_are_named():
     gaze = pd.concat([wandering([f"of {n}"], trials=n, seed=n) for n in (3, 5, 6, 7)])
     result = analyze(gaze)
-    left_out, overlapping = result.cautions
+    left_out, overlapping = result.limits["change"]
     assert left_out.endswith("three habituation trials or fewer: of 3.")
     assert "overlap" in overlapping
     assert overlapping.endswith(": of 5.")
@@ -114,7 +114,8 @@ def test_few_trials_are_named():
 
 def test_a_change_of_stimulus_from_early_to_late_is_pointed_out():
     gaze = wandering(1).assign(stimulus=lambda table: np.where(table.trial > 3, "late", "early"))
-    (caution,) = analyze(gaze, {"early": scene(), "late": scene()}).cautions
+    gaze["phase"] = np.where(gaze.trial == 6, "test", "habituation")
+    caution = analyze(gaze, {"early": scene(), "late": scene()}).limits["change"][-1]
     assert "different stimuli" in caution
 
 

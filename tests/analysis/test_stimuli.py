@@ -30,7 +30,7 @@ def write_video(path, onsets_ms, codec="mpeg4", **options):
 def frames_seen(path, onsets_ms, **settings):
     gaze = one_trial([(30, 20)] * len(onsets_ms), path.name, onset_ms=onsets_ms)
     study = prepare(gaze, path.parent, None, AnalysisOptions.of(**settings))
-    (sequences,) = study.sequences.values()
+    (sequences,) = (each for each in study.sequences.values() if each.observer == "observed")
     return np.round(sequences.patches.mean(axis=1) / 20).tolist(), study
 
 
@@ -102,7 +102,7 @@ def test_spellings_of_one_stimulus_share_a_column_and_a_test(stimuli):
     gaze = wandering(4, trials=5)
     gaze["phase"] = np.where(gaze.trial == 5, "test", "habituation")
     gaze.loc[gaze.participant == "p1", "stimulus"] = "Scene"
-    tests = analyze(gaze, stimuli).table2.query("looking_time.str.startswith('test')")
+    tests = analyze(gaze, stimuli).table2.query("looking_time.str.startswith('test') and n > 0")
     assert set(zip(tests.looking_time, tests.n, strict=True)) == {("test_looking_time_s:scene.png", 4)}
 
 

@@ -16,6 +16,7 @@ def autograd(network, dtype=torch.float64):
     optimizer = torch.optim.SGD(weights)
     errors = np.full((options.epochs, len(network.trials)), np.nan)
     predictions = np.empty((0, network.pixels))
+    last_errors = [np.full(len(trial.patches), np.nan) for trial in network.trials]
     for epoch, order in enumerate(network.trial_orders()):
         for trial in order:
             patches, positions = (torch.tensor(array, dtype=dtype) for array in network.trials[trial])
@@ -39,10 +40,10 @@ def autograd(network, dtype=torch.float64):
                 loss.backward()
                 optimizer.step()
                 context = hidden.detach()
-            errors[epoch, trial] = np.mean(rmse)
+            errors[epoch, trial], last_errors[trial][1:] = np.mean(rmse), rmse
             if trial == network.show_trial:
                 predictions = torch.stack(outputs).numpy()
-    return Trained(errors, predictions)
+    return Trained(errors, predictions, np.concatenate(last_errors))
 
 
 def simulated(lengths, side=41, seed=0, run=0, show_trial=None, **options):

@@ -45,7 +45,10 @@ def test_a_queued_analysis_gives_the_local_ones_tables(queue, study, tmp_path):
     assert queue.jobs.report(job) == (tmp_path / "queued/report.html").read_bytes()
     assert job in queue.cli("list").stdout
     [listed] = [found for found in json.loads(queue.cli("list", "--json").stdout) if found["id"] == job]
-    assert (listed["state"], listed["networks_done"]) == ("done", 4)
+    assert (listed["state"], listed["networks_done"]) == (
+        "done",
+        2 * (2 + 3),
+    )  # Two runs and three folds each.
 
     queue.cli("delete", job)
     assert "There is no job" in queue.cli("fetch", job, "--out", tmp_path, check=False).stderr
@@ -122,3 +125,10 @@ def test_a_mistaken_submission_says_what_is_wrong(queue, arguments, message):
     refused = queue.cli("submit", *arguments, check=False)
     assert (refused.returncode, refused.stdout) == (1, "")
     assert message in refused.stderr
+
+
+def test_a_job_with_no_networks_gives_the_verdict(queue, study):
+    gaze, stimuli = study
+    job = queue.jobs.wait(queue.jobs.submit([gaze], stimuli, options=AnalysisOptions.of(runs=0)).id, 120)
+    assert (job.networks, job.residual_error, set(job.findings)) == (0, None, {"step", "route"})
+    assert "route too little data" in queue.cli("wait", job.id).stdout

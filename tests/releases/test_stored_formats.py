@@ -93,7 +93,13 @@ def test_finished_jobs_are_fetched_and_unfinished_ones_finish(home):
 
         for name in ("trials.csv", "participants.csv", "summary.json"):
             assert results(FINISHED).read(name) == (RELEASE / "results" / name).read_bytes()
-        expected = pd.read_csv(RELEASE / "results/trials.csv")
+        # Of these three epochs 0.1.0 averaged all, and now only the last counts.
+        expected = pd.read_csv(RELEASE / "results/trials.csv").drop(columns="residual_error")
+        curve = json.loads((RELEASE / "results/summary.json").read_text())["results"]["learning_curves"][
+            "observed"
+        ]
         for job in (HALF_TRAINED, QUEUED):
             found = pd.read_csv(results(job).open("trials.csv"))
             pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-5)
+            assert found.residual_error.mean() == pytest.approx(curve[-1], abs=1e-5)
+            assert found.held_out_skill.notna().all()

@@ -24,6 +24,7 @@ DEVICES = ["cpu"] if "NUMBA_CPU_NAME" in os.environ else ["cpu", "torch-cpu"]
 def assert_trains_like(reference, network, device, within):
     [(_, trained)] = train([network], device)
     np.testing.assert_allclose(trained.errors, reference.errors, rtol=0, atol=within)
+    np.testing.assert_allclose(trained.last_errors, reference.last_errors, rtol=0, atol=5 * within)
     assert trained.predictions.shape == reference.predictions.shape
     assert np.abs(trained.predictions - reference.predictions).sum() <= 10 * within * trained.predictions.size
 

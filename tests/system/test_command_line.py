@@ -29,7 +29,7 @@ def test_every_option_has_a_flag_with_its_own_description_and_default(tmp_path):
     fields = AnalysisOptions.model_fields | NetworkOptions.model_fields | ReadOptions.model_fields
     for name in fields.keys() - {"network", "reading", "recurrent"}:
         assert re.sub(r"\s", "", fields[name].description) in shown
-    assert "startingweights.[default:10]" in shown
+    assert "Theverdictneedsnone.[default:10]" in shown
 
 
 def test_a_wrong_flag_is_named_before_any_file_is_read(tmp_path):

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -70,5 +71,9 @@ def test_the_demo_from_a_git_url_tells_the_story_and_leaves_nothing_behind(tmp_p
     out = Path(tmp_path, "oculo-demo")
     assert {"map.png", "saccades.png", "report.html"} <= {path.name for path in out.iterdir()}
     trials = list(csv.DictReader((out / "trials.csv").read_text().splitlines()))
-    assert len(trials) == 3
+    assert len(trials) == 5
     assert all(0 < float(trial["residual_error"]) < 0.5 for trial in trials)
+    salient, random = (
+        pd.read_csv(folder / "participants.csv").route_bits[0] for folder in (out, out / "random")
+    )
+    assert salient > 0.5 > 0.1 > random

@@ -133,7 +133,16 @@ def reproduce(
     fixations = simulate(seed=options.seed)
     study = prepare(fixations, None, None, options, progress)
     result = finish(
-        replace(study, subject="simulated", notes=[_NOTE, *study.notes]), out, device, workers, progress
+        replace(
+            study,
+            subject="simulated",
+            title=options.title or "Simulated infants",
+            notes=[_NOTE, *study.notes],
+        ),
+        out,
+        device,
+        workers,
+        progress,
     )
     replace_together(out, {GAZE_FILE: to_csv(fixations).encode()})
     return result

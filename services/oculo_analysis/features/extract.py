@@ -1,6 +1,5 @@
 """What each fixation saw. One pass over each stimulus gives patches, salience and the yoked observers."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,16 +7,18 @@ import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.features.measures import Points, nearest_pixel
-from oculo_analysis.features.patches import Greys, Observer, cut_patches
+from oculo_analysis.features.patches import Greys, Observer, cut_patches, random_for
 from oculo_analysis.features.saliency import Map, saliency_map
 from oculo_analysis.progress import Progress
 from oculo_analysis.stimuli import Bgr, Stimulus
 
 THUMBNAIL_PX = 360
+_NEIGHBOURS = 200
+"""How many of the fixations within a patch are searched for an earlier one, which bounds the time."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,13 @@ def view(
 ) -> Views:
     """`fixations` all lie on their stimulus, and have its displayed width and height."""
     points: dict[Observer, Points] = {"observed": fixations[["x", "y"]].to_numpy(float)}
+    on_video = bool(fixations.moment_ms.notna().any())
     if options.controls:
         chance = _draws(fixations, options.seed)
         points["random"] = chance[:, :2] * fixations[["width", "height"]].to_numpy(float) - 0.5
         points["saliency"] = np.empty_like(points["random"])
+    if options.controls or on_video:
+        points |= _by_trial(fixations, points, options, on_video)
     patches = {observer: np.empty((len(fixations), options.patch_px**2), np.uint8) for observer in points}
     views = Views(np.empty(len(fixations)), points, patches, {})
 
@@ -91,12 +95,37 @@ def _as_shown(picture: Bgr, size: tuple[int, int]) -> Bgr:
 
 
 def _draws(fixations: pd.DataFrame, seed: int) -> NDArray[np.float64]:
-    """Five numbers in 0..1 for each fixation. A participant's do not depend on who else is in the study."""
+    """Five numbers in 0..1 for each fixation."""
     draws = np.empty((len(fixations), 5))
     for participant, rows in fixations.groupby("participant").indices.items():
-        stream = int.from_bytes(hashlib.sha256(str(participant).encode()).digest())
-        draws[rows] = np.random.default_rng([seed, stream]).random((len(rows), 5))
+        draws[rows] = random_for(seed, str(participant)).random((len(rows), 5))
     return draws
+
+
+def _by_trial(
+    fixations: pd.DataFrame, points: dict[Observer, Points], options: AnalysisOptions, on_video: bool
+) -> dict[Observer, Points]:
+    """The observers that depend on a trial's whole scanpath."""
+    observed = points["observed"]
+    shuffled, revisiting = observed.copy(), points.get("random", observed).copy()
+    for participant, own in fixations.groupby("participant"):
+        order, choice = (
+            random_for(options.seed, str(participant), name) for name in ("shuffled", "revisiting")
+        )
+        for _, trial in own.groupby("trial", sort=False):
+            rows = trial.index.to_numpy()
+            # The positions are shuffled and the times are not, so that a video still runs forwards.
+            shuffled[rows[1:]] = observed[order.permutation(rows[1:])]
+            for number in _returns(observed[rows], options.patch_px) if options.controls else ():
+                revisiting[rows[number]] = revisiting[rows[choice.integers(number)]]
+    made: dict[Observer, Points] = {"shuffled": shuffled} if on_video else {}
+    return made | ({"revisiting": revisiting} if options.controls else {})
+
+
+def _returns(path: Points, patch_px: int) -> list[int]:
+    """The fixations that fall within the patch of an earlier one."""
+    neighbours = spatial.KDTree(path).query(path, _NEIGHBOURS, p=np.inf, distance_upper_bound=patch_px / 2)[1]
+    return np.flatnonzero(neighbours.min(axis=1) < np.arange(len(path))).tolist()
 
 
 def _salience_at(saliency: Map, places: Points) -> NDArray[np.float64]:

@@ -27,7 +27,7 @@ class Measure:
         return self.label.partition(" (")[0]
 
 
-MEASURES = {
+PAPERS_MEASURES = {
     "looking_time_s": Measure("Looking time (s)", 2),
     "fixations": Measure("Fixations", 2),
     "fixation_duration_s": Measure("Fixation duration (s)", 3),
@@ -39,6 +39,14 @@ MEASURES = {
     "mean_patch_error": Measure("Mean-patch error", 4),
 }
 """By column name: the paper's eight, and the yardstick that goes beside the last."""
+HELD_OUT_MEASURES = {
+    "place_bits": Measure("Place (bits)", 2),
+    "step_bits": Measure("Step (bits)", 2),
+    "route_bits": Measure("Route (bits)", 2),
+    "held_out_skill": Measure("Regression’s skill", 3),
+    "srn_held_out_skill": Measure("Network’s skill", 3),
+}
+MEASURES = PAPERS_MEASURES | HELD_OUT_MEASURES
 
 
 def nearest_pixel(points: Points) -> NDArray[np.intp]:

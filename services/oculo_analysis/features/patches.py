@@ -1,7 +1,7 @@
 """Centre-of-gaze patches: cutting them out, and one participant's sequences of them."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,8 +12,14 @@ from oculo_analysis.features.measures import Points, nearest_pixel
 from oculo_analysis.serialization import pack, unpack
 
 Greys = NDArray[np.uint8]
-Observer = Literal["observed", "random", "saliency"]
+Observer = Literal["observed", "shuffled", "random", "saliency", "revisiting"]
 """Who chose where to look: the participant, or an artificial observer yoked to the participant's trials."""
+
+
+def random_for(seed: int, participant: str, *purpose: str) -> np.random.Generator:
+    """A participant's draws do not depend on who else is in the study."""
+    streams = (int.from_bytes(hashlib.sha256(word.encode()).digest()) for word in (participant, *purpose))
+    return np.random.default_rng([seed, *streams])
 
 
 def cut_patches(grey: Greys, points: Points, patch_px: int) -> Greys:
@@ -43,6 +49,25 @@ class Sequences:
         return np.split(np.arange(len(self.patches)), np.cumsum(self.lengths)[:-1])
 
     @cached_property
+    def trials(self) -> NDArray[np.int64]:
+        """Each row's trial."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @cached_property
+    def targets(self) -> NDArray[np.int64]:
+        """The rows that are ever predicted: all but each trial's first."""
+        return np.flatnonzero(np.diff(self.trials) == 0) + 1
+
+    def shuffled_rows(self, random: np.random.Generator) -> list[NDArray[np.int64]]:
+        """Each trial's first fixation stays first, which leaves the targets as observed, in another order."""
+        return [np.concatenate([rows[:1], random.permutation(rows[1:])]) for rows in self.rows]
+
+    def shuffled(self, random: np.random.Generator) -> "Sequences":
+        """Only for still images. On a video, this would shuffle the frames too."""
+        rows = np.concatenate(self.shuffled_rows(random))
+        return replace(self, patches=self.patches[rows], positions=self.positions[rows])
+
+    @cached_property
     def key(self) -> str:
         """Names these very sequences: any change to them gives another key."""
         return hashlib.sha256(self.to_bytes()).hexdigest()[:32]
@@ -54,16 +79,19 @@ class Sequences:
 
     @cached_property
     def mean_patch(self) -> NDArray[np.float64]:
-        """The mean, in 0..1, of the patches that are ever a target: all but each trial's first."""
-        targets = np.concatenate([rows[1:] for rows in self.rows])
-        return np.asarray(self.patches[targets].mean(axis=0) / 255)
+        """The mean of the targets, in 0..1."""
+        return np.asarray(self.patches[self.targets].mean(axis=0) / 255)
 
-    def mean_patch_errors(self) -> list[float]:
-        """Each trial's mean RMSE when every prediction is the mean patch; NaN with under two fixations."""
-        batches = np.array_split(self.patches, len(self.patches) // 1000 + 1)  # Floats take 8 times the room.
-        errors = np.concatenate(
-            [np.sqrt(((each / 255 - self.mean_patch) ** 2).mean(axis=1)) for each in batches]
-        )
+    @cached_property
+    def mean_patch_errors(self) -> NDArray[np.float64]:
+        """Each target's RMSE when the prediction is the mean patch. NaN for the other rows."""
+        errors = np.full(len(self.patches), np.nan)
+        for rows in np.array_split(self.targets, len(self.targets) // 1000 + 1):  # Floats take 8x the room.
+            errors[rows] = np.sqrt(((self.patches[rows] / 255 - self.mean_patch) ** 2).mean(axis=1))
+        return errors
+
+    def by_trial(self, errors: NDArray[np.float64]) -> list[float]:
+        """The mean over each trial's targets. NaN with under two fixations."""
         return [errors[rows[1:]].mean() if len(rows) > 1 else np.nan for rows in self.rows]
 
     def to_bytes(self) -> bytes:

@@ -8,8 +8,9 @@ import queue
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgpack
@@ -21,12 +22,14 @@ from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
 from oculo.storage.gaze_record import GazeRecord
 from oculo_analysis.features.patches import Sequences
-from oculo_analysis.jobs.step_process import StepReport, StepRequest
+from oculo_analysis.jobs.step_process import Step, StepReport, StepRequest
 from oculo_analysis.jobs.store import MAX_NETWORKS, JobRecord, JobStore, check_room, patient_store
 from oculo_analysis.models.srn import Trained, train
 from oculo_analysis.models.tasks import TrainingTask
 from oculo_analysis.serialization import pack, unpack
 from oculo_analysis.study import Study
+
+_FOLDERS = ("gaze", "stimuli", "design", "aois")
 
 log = logging.getLogger("oculo_analysis.jobs")
 
@@ -39,6 +42,9 @@ def prepare_job(jobs: JobStore, record: JobRecord, report: Callable[[StepReport]
         study = prepare_robot(GazeRecord(**msgpack.unpackb(jobs.blob(record.id, "gaze"))), options)
     else:
         study = _prepare_upload(jobs, record, options, report)
+    if not study.tasks:
+        _save_result(jobs, record.id, "preparing", study, {}, report)
+        return
     _check_networks(study)
     blobs = {f"sequences/{key}": sequences.to_bytes() for key, sequences in study.sequences.items()}
     blobs |= {f"part/{index}": task.model_dump_json().encode() for index, task in enumerate(_tasks(study))}
@@ -59,7 +65,7 @@ def _prepare_upload(
         for index in range(math.ceil(record.upload_bytes / CHUNK_BYTES)):
             upload.write(jobs.blob(record.id, f"upload/{index}"))
         files = archive.unpack(upload, Path(scratch))
-        gaze, stimuli, design = (Path(scratch, name) for name in ("gaze", "stimuli", "design"))
+        folders = gaze, stimuli, design, aois = [Path(scratch, name) for name in _FOLDERS]
         try:
             return prepare(
                 [file for file in files if gaze in file.parents],
@@ -67,10 +73,11 @@ def _prepare_upload(
                 next((file for file in files if design in file.parents), None),
                 options,
                 lambda *_: report(StepReport()),
+                next((file for file in files if aois in file.parents), None),
             )
         except OculoError as error:
             message = str(error)
-            for folder in gaze, stimuli, design:
+            for folder in folders:
                 message = message.replace(f"{folder}{os.sep}", "")
             raise OculoError(message.replace(str(stimuli), "the --stimuli folder")) from None
 
@@ -81,7 +88,8 @@ def _tasks(study: Study) -> list[TrainingTask]:
 
 
 def _outcome_bytes(study: Study) -> int:
-    return sum(8 * task.options.epochs * len(study.sequences[task.sequences].lengths) for task in study.tasks)
+    sized = ((task.options.epochs, study.sequences[task.sequences]) for task in study.tasks)
+    return sum(8 * (epochs * len(each.lengths) + len(each.patches)) for epochs, each in sized)
 
 
 def _check_networks(study: Study) -> None:
@@ -95,7 +103,7 @@ def _check_networks(study: Study) -> None:
 def train_tasks(
     jobs: JobStore, job: str, numbers: Sequence[int], device: str, report: Callable[[StepReport], None]
 ) -> None:
-    tasks = [TrainingTask.model_validate_json(jobs.blob(job, f"part/{number}")) for number in numbers]
+    tasks = [_task(jobs, job, number) for number in numbers]
     keys = {task.sequences for task in tasks}
     sequences = {key: Sequences.from_bytes(jobs.blob(job, f"sequences/{key}")) for key in keys}
     networks = [task.network(sequences[task.sequences]) for task in tasks]
@@ -105,19 +113,35 @@ def train_tasks(
         jobs.add_outcome(job, numbers[index], pack(trained._asdict()))
 
 
-def conclude_job(jobs: JobStore, job: str) -> None:
+def conclude_job(jobs: JobStore, job: str, report: Callable[[StepReport], None]) -> None:
+    trained = {_task(jobs, job, number): Trained(**unpack(each)) for number, each in jobs.outcomes(job)}
+    _save_result(jobs, job, "concluding", Study.from_bytes(jobs.blob(job, "study")), trained, report)
+
+
+def _task(jobs: JobStore, job: str, number: int) -> TrainingTask:
+    return TrainingTask.model_validate_json(jobs.blob(job, f"part/{number}"))
+
+
+def _save_result(
+    jobs: JobStore,
+    job: str,
+    step: Step,
+    study: Study,
+    trained: Mapping[TrainingTask, Trained],
+    report: Callable[[StepReport], None],
+) -> None:
     from oculo_analysis.pipeline.conclude import conclude
 
-    study = Study.from_bytes(jobs.blob(job, "study"))
-    tasks = _tasks(study)
-    result = conclude(study, {tasks[n].key: Trained(**unpack(each)) for n, each in jobs.outcomes(job)})
-    zipped = io.BytesIO()
+    result, zipped = conclude(study, trained, lambda *_: report(StepReport())), io.BytesIO()
     with ZipFile(zipped, "w", ZIP_DEFLATED, compresslevel=1) as files:
         for name, content in result.files().items():
             files.writestr(name, content)
-    means = {name: float(result.participants[name].mean()) for name in ("residual_error", "mean_patch_error")}
-    sizes = dict.fromkeys(["stored_bytes", "result_bytes"], zipped.tell())
-    jobs.change(job, ["concluding"], {"result": zipped.getvalue()}, state="done", **sizes, **means)
+    means = result.participants[["residual_error", "mean_patch_error"]].mean().dropna()
+    fields: dict[str, Any] = {str(name): float(mean) for name, mean in means.items()} | {
+        "findings": result.findings
+    }
+    fields |= dict.fromkeys(["stored_bytes", "result_bytes"], zipped.tell())
+    jobs.change(job, [step], {"result": zipped.getvalue()}, state="done", **fields)
 
 
 def run_step(request: StepRequest, jobs: JobStore, device: str, report: Callable[[StepReport], None]) -> None:
@@ -126,7 +150,7 @@ def run_step(request: StepRequest, jobs: JobStore, device: str, report: Callable
         if request.step == "training":
             train_tasks(jobs, request.job, request.networks, device, report)
         elif request.step == "concluding":
-            conclude_job(jobs, request.job)
+            conclude_job(jobs, request.job, report)
         elif record := jobs.find(request.job):
             prepare_job(jobs, record, report)
     except OculoError as error:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,14 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.features.areas import locate, measure_areas
 from oculo_analysis.features.extract import Views, view
 from oculo_analysis.features.measures import TRIAL, measure_trials
 from oculo_analysis.features.patches import Sequences
 from oculo_analysis.formatting import count
 from oculo_analysis.progress import Progress, quietly
 from oculo_analysis.readers import GazeData, read_study
+from oculo_analysis.readers.areas import read_areas
 from oculo_analysis.stimuli import Library, Stimuli, Stimulus
 from oculo_analysis.study import Study
 
@@ -29,9 +32,10 @@ def prepare(
     design: Path | pd.DataFrame | None,
     options: AnalysisOptions,
     progress: Progress = quietly,
+    aois: Path | pd.DataFrame | None = None,
 ) -> Study:
     """Raises OculoError for anything wrong with the input, so that training cannot fail on it later."""
-    library = Library(stimuli, options.background)
+    library, areas = Library(stimuli, options.background), [] if aois is None else read_areas(aois)
     gaze = read_study(files, options.reading, design, progress, library.sizes)
     spellings = library.spellings(gaze.trials.stimulus)
     trials, fixations = (t.assign(stimulus=t.stimulus.map(spellings)) for t in (gaze.trials, gaze.fixations))
@@ -47,21 +51,30 @@ def prepare(
     fixations = fixations[reasons == ""].reset_index(drop=True)
     _check_something_is_left(fixations, lost)
 
+    fixations = _with_moments(fixations, shown, options)
+    fixations["area"], area_names = locate(
+        fixations, {n: shown[n] for n in fixations.stimulus.unique()}, areas, library
+    )
     views = view(fixations, shown, options, progress)
     fixations["salience"] = views.salience
     trials = measure_trials(trials, fixations, options.patch_px)
     trials = trials.join(lost.groupby(TRIAL).size().rename("fixations_dropped"), on=TRIAL)
+    trials = trials.fillna({"fixations_dropped": 0}).astype({"fixations_dropped": int})
     dropped = lost.groupby(["participant", "reason"]).size().rename("fixations").reset_index()
     return Study(
         options=options,
         subject="participants",
-        trials=trials.fillna({"fixations_dropped": 0}).astype({"fixations_dropped": int}),
+        title=options.title or _title(gaze),
+        date=date.today().isoformat(),
+        trials=measure_areas(trials, fixations, area_names),
         fixations=fixations,
+        areas=area_names,
+        covariates=gaze.covariates,
         sequences={each.key: each for each in _sequences(trials, fixations, views)},
         thumbnails=views.thumbnails,
         notes=notes,
         dropped=pd.concat([gaze.dropped, dropped], ignore_index=True).astype({"fixations": int}),
-        inputs=_inputs(gaze, design, shown),
+        inputs=_inputs(gaze, {"design table": design, "areas of interest": aois}, shown),
     )
 
 
@@ -77,6 +90,17 @@ def _with_sizes(fixations: pd.DataFrame, stimuli: dict[str, Stimulus]) -> pd.Dat
         )
     width, height = sizes.astype(int).T
     return fixations.drop(columns=["shown_width", "shown_height"]).assign(width=width, height=height)
+
+
+def _with_moments(
+    fixations: pd.DataFrame, stimuli: dict[str, Stimulus], options: AnalysisOptions
+) -> pd.DataFrame:
+    """Adds how far each fixation's video had played, and its length if it loops. Both are NaN on an image."""
+    lengths_ms = fixations.stimulus.map({name: each.duration_ms for name, each in stimuli.items()})
+    lengths_ms = lengths_ms.astype(float).replace(np.inf, np.nan)
+    if options.video_end == "loop":
+        return fixations.assign(moment_ms=fixations.onset_ms % lengths_ms, period_ms=lengths_ms)
+    return fixations.assign(moment_ms=np.minimum(fixations.onset_ms, lengths_ms), period_ms=np.nan)
 
 
 def _check_clock(fixations: pd.DataFrame) -> None:
@@ -143,21 +167,29 @@ def _sequences(trials: pd.DataFrame, fixations: pd.DataFrame, views: Views) -> l
     for participant, own in trials[trials.phase == "habituation"].groupby("participant", sort=False):
         if (lengths := own.fixations.to_numpy(np.int64)).max() > 1:
             rows = np.asarray(rows_of[participant])
+            on_video = fixations.moment_ms.iloc[rows].notna().any()
             sequences += [
                 Sequences(str(participant), observer, patches[rows], positions[observer][rows], lengths)
                 for observer, patches in views.patches.items()
+                if observer != "shuffled" or on_video
             ]
     return sequences
 
 
-def _inputs(gaze: GazeData, design: Path | pd.DataFrame | None, stimuli: dict[str, Stimulus]) -> pd.DataFrame:
+def _title(gaze: GazeData) -> str:
+    """The name of the one file, or of the folder that holds them all."""
+    paths = [Path(path).absolute() for path in gaze.files.path]
+    return Path(os.path.commonpath(paths)).name if len({path.anchor for path in paths}) == 1 else ""
+
+
+def _inputs(gaze: GazeData, tables: Mapping[str, object], stimuli: dict[str, Stimulus]) -> pd.DataFrame:
     """The files read, named without the folders above them: a report gets published."""
     paths = [Path(path).absolute() for path in gaze.files.path]
     one_drive = len({path.anchor for path in paths}) == 1
     above = os.path.commonpath([path.parent for path in paths]) if one_drive else None
     names = [path.relative_to(above or path.parent).as_posix() for path in paths]
     files = list(zip(names, gaze.files.kind, paths, strict=True))
-    files += [(design.name, "design table", design)] if isinstance(design, Path) else []
+    files += [(path.name, kind, path) for kind, path in tables.items() if isinstance(path, Path)]
     files += [(name, "stimulus", stimulus.path) for name, stimulus in stimuli.items() if stimulus.path]
     rows = [(name, kind, _sha256(path)) for name, kind, path in files]
     return pd.DataFrame(rows, columns=["name", "kind", "sha256"])

@@ -1,6 +1,7 @@
 """A robot's own gaze as a study. It looks at its picture's centre, so pan and tilt stand for x and y."""
 
 import hashlib
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -41,12 +42,12 @@ def prepare_robot(record: GazeRecord, options: AnalysisOptions) -> Study:
     sequences = Sequences(record.head, "observed", patches, positions.astype(np.float32), lengths)
 
     on_mosaic = PATCH_PX // 2 + np.abs(positions - (0, 1)) * (_MOSAIC_PX - PATCH_PX)  # Tilt grows upwards.
-    constant = {"participant": record.head, "phase": "habituation", "stimulus": ""}
+    constant = {"participant": record.head, "phase": "habituation", "stimulus": "", "area": ""}
     fixations = pd.DataFrame(on_mosaic, columns=["x", "y"]).assign(
         **constant,
         trial=[str(fixation.trial) for fixation in recorded],
         duration_ms=np.array([fixation.duration_ms for fixation in recorded], float),
-        salience=np.nan,
+        **dict.fromkeys(["salience", "moment_ms", "period_ms"], np.nan),
         width=_MOSAIC_PX[0],
         height=_MOSAIC_PX[1],
     )
@@ -56,8 +57,12 @@ def prepare_robot(record: GazeRecord, options: AnalysisOptions) -> Study:
     return Study(
         options=options,
         subject="robot",
+        title=options.title or f"The head “{record.head}”",
+        date=date.today().isoformat(),
         trials=measure_trials(trials, fixations, window_px=None).assign(fixations_dropped=0),
         fixations=fixations,
+        areas={},
+        covariates=pd.DataFrame({"participant": [record.head]}),
         sequences={sequences.key: sequences},
         thumbnails={"": thumbnail(_mosaic(patches, on_mosaic), int(_MOSAIC_PX[0]))},
         notes=list(_NOTES),

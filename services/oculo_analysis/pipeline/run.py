@@ -10,6 +10,7 @@ from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.results import KEPT_NETWORKS, RESULT_FILES, check_writable
 from oculo_analysis.models.srn import Trained, train
+from oculo_analysis.models.tasks import TrainingTask
 from oculo_analysis.pipeline.conclude import Result, conclude
 from oculo_analysis.pipeline.prepare import prepare
 from oculo_analysis.progress import Progress, quietly
@@ -27,13 +28,14 @@ def run(
     device: str = "auto",
     workers: int | None = None,
     progress: Progress = quietly,
+    aois: Path | pd.DataFrame | None = None,
 ) -> Result:
     """The whole analysis. Raises OculoError, before any training, for whatever is wrong with the input."""
     if workers is not None and workers < 1:
         raise OculoError(f"There cannot be {workers} workers. Give 1 or more, or leave it out.")
     if out:
-        _refuse_to_replace([*([] if isinstance(files, pd.DataFrame) else files), design], out)
-    return finish(prepare(files, stimuli, design, options, progress), out, device, workers, progress)
+        _refuse_to_replace([*([] if isinstance(files, pd.DataFrame) else files), design, aois], out)
+    return finish(prepare(files, stimuli, design, options, progress, aois), out, device, workers, progress)
 
 
 def finish(
@@ -48,26 +50,26 @@ def finish(
     With `out`, the result is written there, and so is each network's outcome as it finishes. A later analysis
     into the same folder trains only the networks that it lacks.
     """
-    trained: dict[str, Trained] = {}
+    trained: dict[TrainingTask, Trained] = {}
     if out:
         check_writable(out)
         (out / KEPT_NETWORKS).mkdir(exist_ok=True)
         for task in study.tasks:
             with suppress(FileNotFoundError, ValueError):  # Cut short by a crash: it will be trained again.
-                trained[task.key] = Trained(**unpack((out / KEPT_NETWORKS / task.key).read_bytes()))
+                trained[task] = Trained(**unpack((out / KEPT_NETWORKS / task.key).read_bytes()))
 
-    tasks = [task for task in study.tasks if task.key not in trained]
+    tasks = [task for task in study.tasks if task not in trained]
     label = f"Training {len(tasks):,} networks" + (f" ({len(trained):,} done earlier)" if trained else "")
     networks = [task.network(study.sequences[task.sequences]) for task in tasks]
     with closing(
         train(networks, device, workers, lambda done, total: progress(label, done, total))
     ) as outcomes:
         for index, outcome in outcomes:
-            trained[tasks[index].key] = outcome
+            trained[tasks[index]] = outcome
             if out:
                 (out / KEPT_NETWORKS / tasks[index].key).write_bytes(pack(outcome._asdict()))
 
-    result = conclude(study, trained)
+    result = conclude(study, trained, progress)
     if out:
         result.write(out)
     return result

@@ -36,6 +36,8 @@ class GazeData:
     """What was left out: participant, reason, fixations."""
     files: pd.DataFrame
     """What was read: path, kind."""
+    covariates: pd.DataFrame
+    """participant, and their mean of each numeric column that the design table adds."""
 
 
 def read_study(
@@ -65,12 +67,14 @@ def read_study(
         )
     dropped = sorted((+log.dropped).items(), key=lambda item: (natural(item[0][0]), item[0][1]))
     files = [(str(path), kind) for path, kind in kinds.items() if not isinstance(sources, pd.DataFrame)]
+    covariates = pd.DataFrame([{"participant": trial.participant, **trial.covariates} for trial in trials])
     return GazeData(
         fixations[FIXATION_COLUMNS],
         trial_table(trials)[TRIAL_COLUMNS],
         log.notes(),
         pd.DataFrame([(*why, n) for why, n in dropped], columns=["participant", "reason", "fixations"]),
         pd.DataFrame(files, columns=["path", "kind"]),
+        covariates.groupby("participant", sort=False, as_index=False).mean(),
     )
 
 

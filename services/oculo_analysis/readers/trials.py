@@ -119,6 +119,7 @@ class Trial:
     tracks: tuple[Track, ...]
     order: float | None = None
     """As the design table gives it."""
+    covariates: Mapping[str, float] = field(default_factory=dict)
     windows: tuple[Interval, ...] = ((-math.inf, math.inf),)
     """The fixations of the tracks that start in one of these are this trial's."""
     leftover: bool = False

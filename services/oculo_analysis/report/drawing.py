@@ -13,10 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-SERIES = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7")
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 BLUE, SKY, INK, GREY = SERIES[0], "#56b4e9", "#1c2430", "#9aa3af"
 
-_WIDTH_IN = 9.2
+WIDE_IN, NARROW_IN = 3.3, 1.65
+"""Each chart is a picture of its own, about as wide as a phone or half of that, so its text stays legible."""
 _STYLE: Any = {
     "font.size": 9,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -49,30 +50,24 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def panels(rows: int, columns: int, row_height_in: float) -> tuple[Figure, list[Axes]]:
+def chart(width_in: float = WIDE_IN, height_in: float = 2.4, legend_rows: int = 0) -> Axes:
     """Margins are fixed, because a layout engine draws every figure twice more."""
-    height_in, left_in, between_in, below_in, above_in = rows * row_height_in, 0.65, 0.72, 0.45, 0.3
-    width_in = (_WIDTH_IN - 0.1 - left_in - between_in * (columns - 1)) / columns
-    inner_in = row_height_in - below_in - above_in
-    figure = Figure((_WIDTH_IN, height_in))
-    grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=left_in / _WIDTH_IN,
-        right=1 - 0.1 / _WIDTH_IN,
-        bottom=below_in / height_in,
-        top=1 - above_in / height_in,
-        wspace=between_in / width_in,
-        hspace=(below_in + above_in) / inner_in,
-    )
-    axes = [figure.add_subplot(grid[index]) for index in range(rows * columns)]
-    for each in axes:
-        each.locator_params(nbins=5)
-    return figure, axes
+    left_in, below_in, above_in = 0.76 if width_in == WIDE_IN else 0.52, 0.45, 0.28 + 0.17 * legend_rows
+    height_in += 0.17 * legend_rows
+    inner = (width_in - left_in - 0.08) / width_in, (height_in - below_in - above_in) / height_in
+    axes = Figure((width_in, height_in)).add_axes((left_in / width_in, below_in / height_in, *inner))
+    axes.locator_params(nbins=5)
+    return axes
 
 
-def as_svg(figure: Figure) -> str:
-    svg = io.BytesIO()
+def legend(axes: Axes) -> None:
+    """Above the axes, where it covers nothing."""
+    axes.figure.legend(loc="upper left", ncols=2, columnspacing=1, handlelength=1.6, borderaxespad=0.2)
+
+
+def as_svg(axes: Axes) -> str:
+    svg, figure = io.BytesIO(), axes.figure
+    assert isinstance(figure, Figure)
     figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return data_url("image/svg+xml", svg.getvalue())
 

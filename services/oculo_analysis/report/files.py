@@ -11,15 +11,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from oculo_analysis import formatting
 from oculo_analysis.readers import to_csv
 from oculo_analysis.report import figures, gallery, tables
+from oculo_analysis.report.summary import claims
+from oculo_analysis.stats.controls import in_words
 from oculo_analysis.study import Findings
 
 SUMMARY_FORMAT = 1
+_TABLES = ("held_out", "table1", "table2", "groups", "covariates", "areas", "transitions", "controls")
 _LIBRARIES = ("oculo", "numpy", "scipy", "pandas", "numba", "I2MC", "av")
 _SIGNIFICANT = "%.10g"  # More than any tracker or network resolves, and short of rounding's last digits.
 
 
 def render(result: Findings) -> dict[str, bytes]:
-    """By file name. Nothing in them tells when or where they were made, so a rerun gives the same bytes."""
+    """By file name. Only the report's date tells when they were made, so a rerun gives the same bytes."""
     texts = {
         "trials.csv": to_csv(result.trials, _SIGNIFICANT),
         "participants.csv": to_csv(result.participants, _SIGNIFICANT),
@@ -44,15 +47,17 @@ def summary(result: Findings) -> dict[str, Any]:
     return {
         "format": SUMMARY_FORMAT,
         "subject": study.subject,
+        "habituation": study.habituates,
         "results": {
             "participants": len(result.participants),
             "trials": len(result.trials),
             "fixations": len(study.fixations),
-            "residual_error": result.participants.residual_error.mean(),
+            "findings": result.findings,
+            "residual_error": result.participants.residual_error.mean() if study.options.runs else None,
             "mean_patch_error": result.participants.mean_patch_error.mean(),
             "verdict": result.verdict,
             "cautions": result.cautions,
-            **{name: _records(getattr(result, name)) for name in ("table1", "table2", "groups", "controls")},
+            **{name: _records(getattr(result, name)) for name in _TABLES},
             "learning_curves": {
                 name: curve.tolist() for name, curve in curves.groupby("condition", sort=False)
             },
@@ -84,8 +89,9 @@ def render_report(result: Findings, versions: dict[str, str]) -> str:
         study=result.study,
         options=result.study.options,
         versions=versions,
-        highlights=tables.highlights(result),
-        sheets=tables.all_sheets(result),
+        claims=list(claims(result)),
+        on_networks=in_words(result.controls, result.trials) if result.study.options.runs else [],
+        sheets=tables.all_tables(result),
         figures=figures.draw_all(result),
         gallery=gallery.gather(result),
     )

@@ -1,4 +1,4 @@
-"""Each participant's scanpaths, and a strip of patches above the network's predictions of them."""
+"""Pictures of the gaze: heat maps, scanpaths, and patches above the network's predictions of them."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from oculo_analysis.study import Findings
 
 MOST_PARTICIPANTS = 200
 MOST_FIXATIONS = 200
+MOST_HEAT_MAPS = 24
 STRIP_PATCHES = 16
 _GAP_PX = 2
 
@@ -46,6 +47,8 @@ class ParticipantPanel:
 @dataclass(frozen=True)
 class Gallery:
     portraits: list[ParticipantPanel]
+    heat_maps: dict[str, str]
+    """Data URLs, by stimulus."""
     pictures: list[str]
     """Data URLs. Each is in the page once, however many scanpaths lie over it."""
 
@@ -64,11 +67,28 @@ def gather(result: Findings) -> Gallery:
             _scanpath(trial, stimulus, study.fixations.iloc[rows_of.get((name, trial), [])], pictures)
             for trial, stimulus in zip(ends.trial, ends.stimulus, strict=True)
         ]
-        strip = (
-            _strip(observed[name], result.predictions[name], list(trials.trial)) if name in observed else None
-        )
+        predicted = result.predictions.get(name)
+        strip = None if predicted is None else _strip(observed[name], predicted, list(trials.trial))
         portraits.append(ParticipantPanel(name, scanpaths, strip))
-    return Gallery(portraits, [data_url("image/jpeg", study.thumbnails[name]) for name in pictures])
+    shown = sorted(study.fixations.groupby("stimulus"), key=lambda pair: -len(pair[1]))[:MOST_HEAT_MAPS]
+    heat_maps = {str(name): _heat_map(study.thumbnails[str(name)], own) for name, own in shown}
+    return Gallery(
+        portraits, heat_maps, [data_url("image/jpeg", study.thumbnails[name]) for name in pictures]
+    )
+
+
+def _heat_map(thumbnail: bytes, fixations: pd.DataFrame) -> str:
+    """Everyone's looking time, blurred by 2% of the diagonal, over the stimulus in grey."""
+    grey = np.asarray(cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE))
+    places = (fixations[["y", "x"]].to_numpy() + 0.5) / fixations[["height", "width"]].to_numpy()
+    weights = fixations.duration_ms.fillna(0).to_numpy() + 1
+    heat = np.histogramdd(places, grey.shape, [(0, 1)] * 2, weights=weights)[0]
+    heat = cv2.GaussianBlur(heat, (0, 0), 0.02 * np.hypot(*grey.shape))
+    heat = heat / heat.max()
+    colours = cv2.applyColorMap((64 + 191 * heat).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    opacity = 0.9 * np.sqrt(heat)[..., None]
+    picture = (opacity * colours + (1 - opacity) * 0.7 * grey[..., None]).astype(np.uint8)
+    return data_url("image/jpeg", cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes())
 
 
 def _scanpath(trial: str, stimulus: str, fixations: pd.DataFrame, pictures: dict[str, int]) -> Scanpath:

@@ -1,18 +1,20 @@
 """The result's tables, for reading: rounded, labelled, and with a statement in place of a missing test."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
-from oculo_analysis.features.measures import MEASURES
+from oculo_analysis.features.measures import HELD_OUT_MEASURES, MEASURES, Measure
 from oculo_analysis.formatting import NO_VALUE, Row, correlation_in_words, fraction, number, p_value, stars
 from oculo_analysis.models.tasks import CONDITIONS
+from oculo_analysis.stats.areas import AREA_ERRORS
 from oculo_analysis.stats.controls import MEAN_PATCH
 from oculo_analysis.stats.tables import ERRORS, TEST_LOOKING, WINDOWS
 from oculo_analysis.stats.tests import ALPHA
 from oculo_analysis.study import Findings
+
+MOST_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -31,46 +33,92 @@ class ReportTable:
     title: str = ""
 
 
-def all_sheets(result: Findings) -> dict[str, list[ReportTable]]:
-    """By the report's section. A section with nothing to show has no sheets."""
-    table2 = result.table2[result.table2.n > 0]
+def all_tables(result: Findings) -> dict[str, list[ReportTable]]:
+    """By the report's section. A section with nothing to show has none."""
+    table2, habituates = result.table2[result.table2.n > 0], result.study.habituates
+    by_trials = table2[(table2.unit == "trials") & table2.error.str.endswith(ERRORS)]
     return {
-        "table1": _table1(result.table1),
-        "table2": _correlations(table2[table2.unit == "participants"]),
-        "table2_trials": _correlations(table2[table2.unit == "trials"]) if table2.n.min() > 1 else [],
+        "held_out": _held_out(result.held_out),
+        "held_out_participants": _held_out_participants(result.participants),
+        "table1": _table1(result.table1) if habituates else [],
+        "table2": _correlations(table2[table2.unit == "participants"]) if habituates else [],
+        "table2_trials": _correlations(by_trials) if habituates and table2.n.min() > 1 else [],
         "groups": _groups(result.groups),
-        "controls": _controls(result.controls),
-        "participants": _participants(result.participants, robot=result.study.subject == "robot"),
+        "covariates": _covariates(result.covariates),
+        "areas": _areas(result.areas),
+        "transitions": _transitions(result.transitions, list(result.areas.get("area", []))),
+        "controls": _controls(result.controls) if result.study.options.runs else [],
+        "participants": _participants(result),
     }
 
 
-def highlights(result: Findings) -> list[str]:
-    """What the tables come to, in a sentence each."""
-    sentences = []
-    if len(tested := result.table1.dropna(subset="p")):
-        changed = tested[tested.p < ALPHA]
-        changes = [
-            f"{_listed(measures)} {verb}"
-            for verb, measures in changed.groupby(np.where(changed.difference > 0, "rose", "fell")).measure
-        ]
-        listed = "; ".join(changes) or "no measure changed"
-        sentences.append(f"From the first three trials to the last three, {listed} (p < .05, unadjusted).")
-    if len(result.groups) and result.groups.p.count():
-        differing = _listed(result.groups.measure[result.groups.p_holm < ALPHA].unique()) or "no measure"
-        sentences.append(f"The groups differ in {differing} (p < .05, with Holm’s adjustment).")
-    key = ["participants", "late_residual_error", "late_looking_time_s"]
-    late = result.table2[(result.table2[["unit", "error", "looking_time"]] == key).all(axis=1)]
-    for test in late.dropna(subset="p").to_dict("records"):
-        relation = "is correlated" if test["p"] < ALPHA else "is not reliably correlated"
-        sentences.append(
-            f"Late residual error {relation} with late looking time ({correlation_in_words(test)})."
+def _held_out(tests: pd.DataFrame) -> list[ReportTable]:
+    head = [
+        Cell("Measure"),
+        Cell("Finding"),
+        Cell("n"),
+        Cell("Mean", "95% CI"),
+        Cell("t", "df"),
+        Cell("p", "Holm’s"),
+    ]
+    head += [Cell("Detectable"), Cell("Reliability")]
+    rows = []
+    for test in tests[tests.n > 0].to_dict("records"):
+        measure = MEASURES.get(test["measure"], Measure("Regression’s skill, less shuffled", 3))
+        cells = [Cell(measure.label), Cell(test["finding"], strong=test["finding"] == "found")]
+        cells += [Cell(str(test["n"]), test["unit"])]
+        mean = number(test["mean"], measure.decimals)
+        if test["note"]:
+            rows.append([*cells, Cell(mean), Cell("", test["note"], span=4)])
+        else:
+            cells += [Cell(mean, _interval(test, "ci", measure.decimals)), *_t_and_p(test)]
+            detectable = number(test["smallest_effect"], measure.decimals)
+            rows.append([*cells, Cell(detectable), Cell(fraction(test["reliability"]))])
+    return [ReportTable(head, rows)] if rows else []
+
+
+def _held_out_participants(participants: pd.DataFrame) -> list[ReportTable]:
+    names = [name for name in HELD_OUT_MEASURES if participants[name].count()]
+    rows = [
+        [Cell(own["participant"])]
+        + [Cell(number(own[name], MEASURES[name].decimals) + stars(own[f"{name}_p"])) for name in names]
+        for own in participants.to_dict("records")
+    ]
+    head = [Cell("Participant"), *(Cell(MEASURES[name].label) for name in names)]
+    return [ReportTable(head, rows)] if names and len(rows) > 1 else []
+
+
+def _areas(areas: pd.DataFrame) -> list[ReportTable]:
+    if areas.empty:
+        return []
+    errors = {name: MEASURES.get(name, Measure("Regression’s error", 4)) for name in AREA_ERRORS.values()}
+    measures = {"dwell_s": Measure("Dwell (s)", 2), "first_look_s": Measure("First look (s)", 2)} | errors
+    measures = {name: measure for name, measure in measures.items() if areas[name].count()}
+    rows = [
+        [Cell(str(area)), Cell(f"{own.fixations.sum():,}")]
+        + [_mean(own[name].mean(), own[name].std(), measure.decimals) for name, measure in measures.items()]
+        for area, own in areas.groupby("area", sort=False)
+    ]
+    return [
+        ReportTable(
+            [Cell("Area"), Cell("Fixations"), *(Cell(m.label, "M (SD)") for m in measures.values())], rows
         )
-    return sentences
+    ]
 
 
-def _listed(measures: Iterable[str]) -> str:
-    names = [MEASURES[measure].name.lower() for measure in measures]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def _transitions(transitions: pd.DataFrame, areas: Sequence[str]) -> list[ReportTable]:
+    names = list(dict.fromkeys(areas))
+    if transitions.empty or len(names) > MOST_COLUMNS + 2:
+        return []
+    counts = (
+        transitions.pivot_table("count", "from", "to", "sum").reindex(index=names, columns=names).fillna(0)
+    )
+    rows = [
+        [Cell(str(start)), *(Cell(f"{n / own.sum():.0%}", f"{n:,.0f}") for n in own)]
+        for start, own in counts.iterrows()
+        if own.sum()
+    ]
+    return [ReportTable([Cell("From"), *(Cell(f"To {name}") for name in names)], rows)]
 
 
 def looking_label(column: str) -> str:
@@ -89,8 +137,8 @@ def _table1(tests: pd.DataFrame) -> list[ReportTable]:
 
 
 def _groups(tests: pd.DataFrame) -> list[ReportTable]:
-    sheets = []
-    titles = {"mean": "mean over habituation trials", "change": "last three trials less first three"}
+    found, tests = [], tests[tests.n_first + tests.n_second > 0] if len(tests) else tests
+    titles = {"mean": "mean over trials", "change": "last three trials less first three"}
     for (first, second, of), own in (
         tests.groupby(["first", "second", "of"], sort=False) if len(tests) else []
     ):
@@ -104,9 +152,9 @@ def _groups(tests: pd.DataFrame) -> list[ReportTable]:
             for test in own.to_dict("records")
             for measure in [MEASURES[test["measure"]]]
         ]
-        sheet = _comparisons(head, "Difference", "g", rows, own)
-        sheets.append(ReportTable(sheet.head, sheet.rows, f"{second} against {first}: {titles[str(of)]}"))
-    return sheets
+        table = _comparisons(head, "Difference", "g", rows, own)
+        found.append(ReportTable(table.head, table.rows, f"{second} against {first}: {titles[str(of)]}"))
+    return found
 
 
 def _controls(tests: pd.DataFrame) -> list[ReportTable]:
@@ -120,9 +168,7 @@ def _controls(tests: pd.DataFrame) -> list[ReportTable]:
         [
             Cell("Always the mean patch")
             if test["control"] == MEAN_PATCH
-            else Cell(
-                CONDITIONS[test["control"]].label, f"its mean-patch error: {test['mean_patch_error']:.4f}"
-            ),
+            else Cell(CONDITIONS[test["control"]], f"its mean-patch error: {test['mean_patch_error']:.4f}"),
             Cell(str(test["n"])),
             *_comparison(test, ("observed", "control"), 4),
         ]
@@ -134,28 +180,36 @@ def _controls(tests: pd.DataFrame) -> list[ReportTable]:
 def _comparisons(
     head: list[Cell], difference: str, effect: str, rows: list[list[Cell]], tests: pd.DataFrame
 ) -> ReportTable:
-    """Finishes a sheet of t-tests. If none could be made, it keeps only the means and their difference."""
+    """Finishes a table of t-tests. If none could be made, it keeps only the means and their difference."""
     if tests.p.isna().all():
         return ReportTable([*(Cell(cell.text) for cell in head), Cell(difference)], [row[:5] for row in rows])
-    p = Cell("p", "Holm’s" if "p_holm" in tests else "")
+    p = Cell("p", "Holm’s")
     return ReportTable([*head, Cell(difference, "95% CI"), Cell("t", "df"), p, Cell(effect, "95% CI")], rows)
 
 
 def _comparison(test: Row, sides: Sequence[str], decimals: int) -> list[Cell]:
-    means = [
-        Cell(number(test[f"mean_{side}"], decimals), "" if pd.isna(sd) else f"({number(sd, decimals)})")
-        for side in sides
-        for sd in [test[f"sd_{side}"]]
-    ]
+    means = [_mean(test[f"mean_{side}"], test[f"sd_{side}"], decimals) for side in sides]
     difference = number(test["difference"], decimals)
     if test["note"]:
         return [*means, Cell(difference), Cell("", test["note"], span=3)]
     return [
         *means,
-        Cell(difference + stars(test["p"]), _interval(test, "ci", decimals), strong=test["p"] < ALPHA),
-        Cell(number(test["t"]), f"{round(test['df'], 1):g}"),
-        Cell(p_value(test["p"]), p_value(test["p_holm"]) if "p_holm" in test else ""),
+        Cell(
+            difference + stars(test["p_holm"]), _interval(test, "ci", decimals), strong=test["p_holm"] < ALPHA
+        ),
+        *_t_and_p(test),
         Cell(number(test["effect"]), _interval(test, "effect_ci", 2)),
+    ]
+
+
+def _mean(mean: float, sd: float, decimals: int) -> Cell:
+    return Cell(number(mean, decimals), "" if pd.isna(sd) else f"({number(sd, decimals)})")
+
+
+def _t_and_p(test: Row) -> list[Cell]:
+    return [
+        Cell(number(test["t"]), f"{round(test['df'], 1):g}"),
+        Cell(p_value(test["p"]), p_value(test["p_holm"])),
     ]
 
 
@@ -164,19 +218,39 @@ def _interval(test: Row, name: str, decimals: int) -> str:
 
 
 def _correlations(tests: pd.DataFrame) -> list[ReportTable]:
+    measures = tests.error.str.split("_", n=1)
+    labels = [
+        Cell(MEASURES[name].label, f"{'first' if which == 'early' else 'last'} 3 trials")
+        for which, name in measures
+    ]
+    return _matrix(tests, labels, [looking_label(name) for name in tests.looking_time], "Looking time")
+
+
+def _covariates(tests: pd.DataFrame) -> list[ReportTable]:
+    if tests.empty:
+        return []
+    tests = tests[tests.n > 0]
+    return _matrix(tests, [Cell(MEASURES[name].label) for name in tests.measure], list(tests.covariate), "")
+
+
+def _matrix(tests: pd.DataFrame, rows: list[Cell], columns: list[str], kind: str) -> list[ReportTable]:
+    """Correlations by row and column, in as many tables as it takes to keep each narrow."""
     if tests.p.isna().all():
         return []
-    columns = {
-        f"{which}_{error}": Cell(MEASURES[error].label, f"{'first' if which == 'early' else 'last'} 3 trials")
-        for error in ERRORS
-        for which in WINDOWS
-    }
-    cells = {(test["looking_time"], test["error"]): _correlation(test) for test in tests.to_dict("records")}
-    rows = [
-        [Cell(looking_label(looking)), *(cells.get((looking, error), Cell(NO_VALUE)) for error in columns)]
-        for looking in tests.looking_time.unique()
+    cells = dict(
+        zip(zip(rows, columns, strict=True), map(_correlation, tests.to_dict("records")), strict=True)
+    )
+    names = list(dict.fromkeys(columns))
+    return [
+        ReportTable(
+            [Cell("Measure"), *(Cell(name, kind.lower()) for name in part)],
+            [
+                [row, *(cells.get((row, name), Cell(NO_VALUE)) for name in part)]
+                for row in dict.fromkeys(rows)
+            ],
+        )
+        for part in (names[start : start + MOST_COLUMNS] for start in range(0, len(names), MOST_COLUMNS))
     ]
-    return [ReportTable([Cell("Looking time"), *columns.values()], rows)]
 
 
 def _correlation(test: Row) -> Cell:
@@ -184,23 +258,23 @@ def _correlation(test: Row) -> Cell:
         return Cell(NO_VALUE, test["note"])
     interval = f"[{fraction(test['ci_low'])}, {fraction(test['ci_high'])}]"
     _, p_and_n = correlation_in_words(test).split(", ", 1)
-    return Cell(fraction(test["r"]) + stars(test["p"]), f"{interval}\n{p_and_n}", strong=test["p"] < ALPHA)
+    return Cell(
+        fraction(test["r"]) + stars(test["p_holm"]), f"{interval}\n{p_and_n}", strong=test["p_holm"] < ALPHA
+    )
 
 
-def _participants(participants: pd.DataFrame, *, robot: bool) -> list[ReportTable]:
+def _participants(result: Findings) -> list[ReportTable]:
+    participants, robot = result.participants, result.study.subject == "robot"
     reached = participants.habituated_at_trial.astype("string").fillna("not reached")
     columns = {
         Cell("Head" if robot else "Participant"): participants.participant,
         Cell("Group"): participants.group if (participants.group != "").any() else None,
-        Cell("Trials", "" if robot else "habituation"): participants.habituation_trials,
+        Cell("Trials", "habituation" if result.study.habituates else ""): participants.habituation_trials,
         Cell("Trials", "test"): participants.test_trials if participants.test_trials.any() else None,
         Cell("Fixations", "kept"): participants.fixations_kept,
         Cell("Fixations", "left out"): None if robot else participants.fixations_dropped,
-        Cell("Habituated", "at trial"): None if robot else reached,
+        Cell("Habituated", "at trial"): reached if result.study.habituates else None,
         Cell("Looking time", "s per trial"): participants.looking_time_s.map(number),
-    } | {
-        Cell(MEASURES[error].label): participants[error].map(lambda value: number(value, 4))
-        for error in ERRORS
     }
     shown = {head: values for head, values in columns.items() if values is not None}
     return [

@@ -1,22 +1,21 @@
-"""Does the order of fixations matter, or only how alike their patches are? The tests, and their verdict."""
+"""The paper's residual error against the mean patch and the controls: the tests, and what they show."""
 
 from dataclasses import asdict
 
 import pandas as pd
 
 from oculo_analysis.formatting import Row, correlation_in_words, t_test_in_words
-from oculo_analysis.models.tasks import CONDITIONS, Condition
-from oculo_analysis.stats.tables import paired_columns
+from oculo_analysis.models.tasks import CONDITIONS
+from oculo_analysis.stats.tables import paired_columns, with_holm
 from oculo_analysis.stats.tests import ALPHA, SMALLEST_N, correlate, paired
 
 MEAN_PATCH = "mean_patch"
 """The yardstick that every study has, beside the controls that it asked for."""
 
 
-def column(condition: Condition, error: str) -> str:
-    """Where the trials' table keeps a condition's residual_error or mean_patch_error."""
-    owner = condition if error == "residual_error" else CONDITIONS[condition].observer
-    return error if owner == "observed" else f"{owner}_{error}"
+def column(condition: str, error: str) -> str:
+    """Where the trials' table keeps a condition's residual_error, or an observer's mean_patch_error."""
+    return error if condition == "observed" else f"{condition}_{error}"
 
 
 def compare_controls(participants: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
@@ -31,23 +30,29 @@ def compare_controls(participants: pd.DataFrame, trials: pd.DataFrame) -> pd.Dat
     tests = [{"control": MEAN_PATCH} | asdict(paired(table.residual_error, table.mean_patch_error))]
     for condition in CONDITIONS:
         if condition != "observed" and (name := column(condition, "residual_error")) in table:
-            mean_patch = table[column(condition, "mean_patch_error")]
+            mean_patch = table.get(column(condition, "mean_patch_error"), table.mean_patch_error)
             margin = paired(observed_margin, mean_patch - table[name])
             tests.append(
                 {"control": condition}
                 | asdict(paired(table.residual_error, table[name]))
                 | {"mean_patch_error": mean_patch.mean(), "margin": margin.mean_second, "margin_p": margin.p}
             )
-    return paired_columns(pd.DataFrame(tests), "observed", "control").assign(unit=unit)
+    return with_holm(paired_columns(pd.DataFrame(tests), "observed", "control").assign(unit=unit))
 
 
-def verdict(controls: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
-    """Whether gaze holds structure beyond how alike its patches are, and then the evidence."""
+def in_words(controls: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
+    """Every p here is Holm's."""
+    controls = controls.assign(p=controls.p_holm)
     tests: dict[str, Row] = {str(row["control"]): row for row in controls.to_dict("records")}
-    findings = [_on_order(tests.get("shuffled")), _on_mean_patch(tests[MEAN_PATCH], trials)]
-    if (test := tests.get("no_context")) and not test["note"]:
-        findings.append(f"Without a memory of earlier fixations, the error is {_against_observed(test)}.")
-    for observer in ("saliency", "random"):
+    findings = [_on_mean_patch(tests[MEAN_PATCH], trials)]
+    changes = {
+        "shuffled": "With the fixations in shuffled order",
+        "no_context": "Without a memory of earlier fixations",
+    }
+    for condition, change in changes.items():
+        if (test := tests.get(condition)) and not test["note"]:
+            findings.append(f"{change}, the error is {_against_observed(test)}.")
+    for observer in ("saliency", "random", "revisiting"):
         if (test := tests.get(observer)) and not test["note"]:
             findings.append(_on_observer(observer, test, tests[MEAN_PATCH]["difference"]))
     if tests[MEAN_PATCH]["unit"] == "trials" and controls.p.count():
@@ -58,26 +63,13 @@ def verdict(controls: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
     return findings
 
 
-def _on_order(test: Row | None) -> str:
-    question = "Does the gaze sequence hold structure beyond how alike its patches are?"
-    if test is None:
-        return f"{question} That was not tested: it takes --controls."
-    if test["note"]:
-        return f"{question} That could not be tested ({test['note']})."
-    holds = "holds structure" if _sign(test) > 0 else "shows no evidence of structure"
-    return (
-        f"The gaze sequence {holds} beyond how alike its patches are. "
-        f"With the same patches in shuffled order, the error is {_against_observed(test)}."
-    )
-
-
 def _on_mean_patch(test: Row, trials: pd.DataFrame) -> str:
     errors = f"residual error {test['mean_observed']:.4f}, mean-patch error {test['mean_control']:.4f}"
     if test["note"]:
         return f"The networks and the mean patch could not be compared ({errors}; {test['note']})."
     how = {1: "better than", 0: "no better than", -1: "worse than"}[_sign(test)]
     finding = (
-        f"The networks predict {how} always guessing the mean patch ({errors}, "
+        f"On the trials that they learned, the networks predict {how} the mean patch ({errors}, "
         f"{abs(test['difference']) / test['mean_observed']:.1%} apart; {t_test_in_words(test)})."
     )
     alike = correlate(trials.residual_error, trials.mean_patch_error)
@@ -91,12 +83,13 @@ def _on_mean_patch(test: Row, trials: pd.DataFrame) -> str:
 
 
 def _on_observer(observer: str, test: Row, observed_margin: float) -> str:
-    margin = "about the same"
-    if test["margin_p"] < ALPHA:
-        margin = "greater" if test["margin"] > observed_margin else "smaller"
+    theirs, ours = (
+        f"{abs(margin):.4f} {'below' if margin > 0 else 'above'}"
+        for margin in (test["margin"], observed_margin)
+    )
     return (
-        f"For a {observer} observer, the error is {_against_observed(test)}. Allowing for how alike its "
-        f"patches are, its network's lead over the mean patch is {margin}."
+        f"For a {observer} observer, the error is {_against_observed(test)}. It sees other patches: that is "
+        f"{theirs} its own mean-patch error, where the observed gaze’s is {ours}."
     )
 
 

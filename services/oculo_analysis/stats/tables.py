@@ -1,12 +1,13 @@
 """From each trial's measures to the published tables. Each is a tidy DataFrame, with a row for each test."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
-from oculo_analysis.features.measures import MEASURES, WINDOW_TRIALS, habituated_at
+from oculo_analysis.features.measures import HELD_OUT_MEASURES, MEASURES, WINDOW_TRIALS, habituated_at
 from oculo_analysis.stats.tests import correlate, holm, independent, paired
 
 TEST_LOOKING = "test_looking_time_s:"
@@ -14,6 +15,7 @@ TEST_LOOKING = "test_looking_time_s:"
 MAX_GROUPS = 8
 WINDOWS = ("early", "late")
 ERRORS = ("residual_error", "mean_patch_error")
+PREDICTABILITY = (*ERRORS, *HELD_OUT_MEASURES)
 
 
 def window(trials: pd.DataFrame, which: str) -> pd.DataFrame:
@@ -36,8 +38,8 @@ def summarise_participants(trials: pd.DataFrame) -> pd.DataFrame:
     table["fixations_dropped"] = everyone.fixations_dropped.sum()
     reached = {participant: habituated_at(list(times)) for participant, times in habituation.looking_time_s}
     table["habituated_at_trial"] = pd.Series(reached, dtype="Int64")
-    errors = [column for column in trials if str(column).endswith(ERRORS) and column not in MEASURES]
-    means = [habituation[[*MEASURES, *errors]].mean()]
+    counts = ["order", "fixations_dropped"]
+    means = [habituation[list(trials.select_dtypes("number").columns.drop(counts))].mean()]
     means += [
         window(trials, w).groupby("participant")[list(MEASURES)].mean().add_prefix(f"{w}_") for w in WINDOWS
     ]
@@ -55,7 +57,7 @@ def early_against_late(participants: pd.DataFrame) -> pd.DataFrame:
 
 
 def error_against_looking(participants: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
-    """Table 2: early and late error against looking time, for the residual and the mean-patch error.
+    """Table 2: each measure of predictability, early and late, against looking time.
 
     `unit` is "participants", or "trials" for the version that the paper's p-values fit. That one takes each
     participant's three trials as independent, and pairs the first early trial with the first late one.
@@ -72,13 +74,13 @@ def error_against_looking(participants: pd.DataFrame, trials: pd.DataFrame) -> p
             ("participants", participants, habituation + tests),
             ("trials", by_trial, habituation),
         ]
-        for error, which, looking in product(ERRORS, WINDOWS, columns)
+        for error, which, looking in product(PREDICTABILITY, WINDOWS, columns)
     ]
-    return _note_last(pd.DataFrame(rows))
+    return pd.concat([with_holm(own) for _, own in pd.DataFrame(rows).groupby("unit")])
 
 
-def compare_groups(participants: pd.DataFrame) -> pd.DataFrame:
-    """Welch's t-test for each pair of groups: on each measure's mean, and on its change from early to late.
+def compare_groups(participants: pd.DataFrame, *, change: bool) -> pd.DataFrame:
+    """Welch's t-test for each pair of groups: on each measure's mean, and perhaps on its change.
 
     Empty unless there are from two to `MAX_GROUPS` groups.
     """
@@ -93,9 +95,21 @@ def compare_groups(participants: pd.DataFrame) -> pd.DataFrame:
     tests = [
         {"first": first, "second": second, "of": of, "measure": measure}
         | asdict(independent(values(first, measure, of), values(second, measure, of)))
-        for (first, second), of, measure in product(combinations(groups, 2), ["mean", "change"], MEASURES)
+        for (first, second), of, measure in product(
+            combinations(groups, 2), ["mean", "change"][: 1 + change], MEASURES
+        )
     ]
     return with_holm(pd.DataFrame(tests))
+
+
+def against_covariates(participants: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
+    """Pearson's r of each covariate with each measure's mean, over participants. Empty with no covariate."""
+    tests = [
+        {"covariate": covariate, "measure": name}
+        | asdict(correlate(participants[covariate], participants[name]))
+        for covariate, name in product(covariates, MEASURES)
+    ]
+    return with_holm(pd.DataFrame(tests)) if tests else pd.DataFrame()
 
 
 def paired_columns(tests: pd.DataFrame, first: str, second: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The statistical tests. Each is two-sided, leaves out missing values, and says if it cannot be made."""
+"""The statistical tests. Each leaves out missing values, and says if it cannot be made."""
 
 import warnings
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from scipy import optimize, special, stats
 Sample = NDArray[np.float64]
 
 ALPHA = 0.05
+POWER = 0.8
 SMALLEST_N = 3
 _TAILS = (1 - ALPHA / 2, ALPHA / 2)
 
@@ -50,8 +51,37 @@ class Correlation:
     p: float = np.nan
 
 
+@dataclass(frozen=True)
+class Gain:
+    """A mean that should be above a margin. Where `note` gives a reason, `t` and what follows are NaN."""
+
+    n: int
+    mean: float
+    note: str = ""
+    t: float = np.nan
+    df: float = np.nan
+    p: float = np.nan
+    ci_low: float = np.nan
+    ci_high: float = np.nan
+    smallest_effect: float = np.nan
+    """The true mean that this test would find four times in five, at half of `ALPHA`."""
+
+
+def above(margin: float, values: ArrayLike, dependence: float = 1) -> Gain:
+    """A one-sided t-test, with a two-sided interval. `dependence` multiplies the mean's variance."""
+    (sample,) = _complete(values)
+    n, mean = len(sample), float(sample.mean()) if len(sample) else np.nan
+    if note := _obstacle(n) or ("every value is the same" if _constant(sample) else ""):
+        return Gain(n, mean, note)
+    error = float(np.sqrt(dependence * sample.var(ddof=1) / n))
+    reach, power = (float(special.stdtrit(n - 1, share)) * error for share in (1 - ALPHA / 2, POWER))
+    t = (mean - margin) / error
+    p = float(special.stdtr(n - 1, -t))
+    return Gain(n, mean, "", t, n - 1, p, mean - reach, mean + reach, margin + reach + power)
+
+
 def paired(first: ArrayLike, second: ArrayLike) -> Difference:
-    """The paired t-test."""
+    """The paired t-test, two-sided."""
     a, b = _complete(first, second)
     if note := _obstacle(len(a)) or ("every difference is the same" if _constant(b - a) else ""):
         return _describe(a, b, note=note)

@@ -39,7 +39,7 @@ class Library:
         Raises OculoError if any is missing, is damaged or could be one of several files.
         """
         paths = {name: self._find(name) for name in sorted(set(names))}
-        if missing := [n for n, path in paths.items() if not (path or n in self._arrays or _built_in(n))]:
+        if missing := [name for name in paths if not self.has(name)]:
             raise OculoError(self._explain(missing))
         self._refuse_stand_ins(paths)
         self._opened |= {name: self._open(name, paths[name]) for name in paths if name not in self._opened}
@@ -48,13 +48,20 @@ class Library:
     def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
         return {name: stimulus.size for name, stimulus in self.open(names).items()}
 
+    def identity(self, name: str) -> Path | str:
+        """Is equal for names that stand for one stimulus."""
+        return self._find(name) or _built_in(name) or name
+
+    def has(self, name: str) -> bool:
+        return bool(self._find(name) or name in self._arrays or _built_in(name))
+
     def spellings(self, names: Iterable[str]) -> dict[str, str]:
         """For each name, the commonest of those that stand for its stimulus, so that tables pool them."""
         counts = Counter(names)
         chosen: dict[Path | str, str] = {}
         spellings = {}
         for name in sorted(counts, key=lambda name: (-counts[name], name)):
-            spellings[name] = chosen.setdefault(self._find(name) or _built_in(name) or name, name)
+            spellings[name] = chosen.setdefault(self.identity(name), name)
         return spellings
 
     def _refuse_stand_ins(self, paths: Mapping[str, Path | None]) -> None:

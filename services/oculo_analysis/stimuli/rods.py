@@ -20,6 +20,8 @@ FRAMES_PER_S = 30
 BOX = np.s_[190:290, 110:530]
 ROD_END_PX = np.array([60, -170])
 """From the rod's middle to its upper end."""
+ROD_MARGIN_PX = 20
+"""Half a patch: a fixation this near to the rod has it in view."""
 
 _TRAVEL_PX = 220
 _ROD_WIDTH_PX = 26
@@ -40,6 +42,17 @@ class RodDisplay(Stimulus):
 
     def __init__(self, name: str) -> None:
         self._name = name
+
+    def areas(self, points: NDArray[np.float64], times_ms: ArrayLike) -> list[tuple[str, NDArray[np.bool_]]]:
+        """Which points are on the box, and which on a visible part of the rod, or within its margin."""
+        x, y = np.floor(points + 0.5).T
+        rows, columns = BOX
+        hidden = (y >= rows.start) & (y < rows.stop) & (x >= columns.start) & (x < columns.stop)
+        hidden &= self._name != COMPLETE
+        from_middle = points - np.c_[rod_x(times_ms), np.full(len(points), HEIGHT / 2)]
+        along = (from_middle @ ROD_END_PX / (ROD_END_PX @ ROD_END_PX)).clip(-1, 1)
+        near = np.hypot(*(from_middle - along[:, None] * ROD_END_PX).T) <= _ROD_WIDTH_PX / 2 + ROD_MARGIN_PX
+        return [("rod", near & ~hidden)] + [("box", hidden)] * (self._name == OCCLUDED)
 
     def frames(self, wanted: list[int]) -> Iterator[Bgr]:
         background = np.zeros((HEIGHT, WIDTH, 3), np.uint8)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+AreasFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of areas of interest.")]
+
 
 @command_with_options(app, "analysis")
 def analyze(
@@ -23,6 +25,7 @@ def analyze(
     options: "AnalysisOptions",
     stimuli: StimulusFolder = None,
     design: DesignFile = None,
+    aois: AreasFile = None,
     workers: Workers = None,
     device: TrainingDevice = "auto",
 ) -> None:
@@ -35,7 +38,7 @@ def analyze(
         from oculo_analysis.progress import progress_bars
 
     with progress_bars() as progress:
-        result = run(files, stimuli, design, options, out, device, workers, progress)
+        result = run(files, stimuli, design, options, out, device, workers, progress, aois)
     announce(result, out)
 
 

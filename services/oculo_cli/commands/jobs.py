@@ -131,7 +131,11 @@ def delete(client: "Client", job: Id) -> None:
 
 def _detail(job: "Job") -> str:
     if job.state == "done":
-        return f"residual error {job.residual_error:.3f}, mean-patch error {job.mean_patch_error:.3f}"
+        errors = {"residual error": job.residual_error, "mean-patch error": job.mean_patch_error}
+        found = [f"{level} {finding}" for level, finding in job.findings.items()]
+        return ", ".join(
+            found + [f"{name} {error:.3f}" for name, error in errors.items() if error is not None]
+        )
     if job.state != "training":
         return ""
     left = "" if job.left_s is None else f", {timedelta(seconds=round(job.left_s))} left"

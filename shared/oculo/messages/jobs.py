@@ -40,7 +40,9 @@ class Job(Message):
     """Why it failed. May quote the submitter's text."""
     residual_error: float | None = None
     mean_patch_error: float | None = None
-    """Means over participants, once it is done."""
+    """Means over participants, once it is done. With no networks there is no residual error."""
+    findings: dict[str, str] = {}
+    """The verdict on `step` and `route`, once it is done."""
     result_bytes: int = 0
 
     @property

@@ -13,17 +13,24 @@ from oculo.options.reading import ReadOptions
 class TrainingOptions(OptionGroup):
     """The options that apply to any gaze, whether or not it comes from files."""
 
-    runs: Annotated[int, Field(ge=1, le=1000), Flag("N")] = 10
-    """Networks trained for each participant, each from other starting weights."""
+    runs: Annotated[int, Field(ge=0, le=1000), Flag("N")] = 10
+    """Networks trained for each participant, each from other starting weights. The verdict needs none."""
     seed: Annotated[int, Field(ge=0, lt=2**63), Flag("N")] = 0
     """The same seed gives the same tables."""
     patch_px: Annotated[int, Field(ge=3, le=201), Flag("PX", "patch")] = 41
     """The side of the square cut out at each fixation, and of the revisit rate's window. An odd number."""
     final_epochs: Annotated[int, Field(ge=1), Flag("N")] = 20
-    """The residual error averages this many last epochs, or all of them if there are fewer."""
+    """The residual error averages this many last epochs, but never more than the last half."""
     controls: Annotated[bool, Flag()] = False
-    """Also train on shuffled order, without context, and on two artificial observers: five times the work."""
+    """Also train on shuffled order, without context, and on three artificial observers: 5x the work."""
+    title: Annotated[str | None, Field(max_length=200), Flag("TEXT")] = None
+    """The study's name in the report. By default, that of its file or folder."""
     network: NetworkOptions = NetworkOptions()
+
+    @property
+    def averaged_epochs(self) -> int:
+        """In the first half of a short training, the error is still that of the random starting weights."""
+        return min(self.final_epochs, max(self.network.epochs // 2, 1))
 
     @field_validator("patch_px")
     @classmethod

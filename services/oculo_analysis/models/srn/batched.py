@@ -133,6 +133,10 @@ def train_together(networks: Sequence[Network], advance: Callable[[int], None], 
                 ):
                     kept.append(output.numpy()[: len(block)][table.shown(block)])
             advance(sum(map(len, blocks)))
-        for curve, table, order, own in zip(curves, tables, orders, errors.cpu().numpy(), strict=True):
+        last = list(zip(tables, orders, errors.cpu().numpy(), strict=True))
+        for curve, (table, order, own) in zip(curves, last, strict=True):
             curve.append(table.by_trial(order, own[: len(order)]))
-    return [Trained(np.array(c), np.concatenate(p)) for c, p in zip(curves, predictions, strict=True)]
+    return [
+        Trained(np.array(curve), np.concatenate(shown), table.by_fixation(order, own[: len(order)]))
+        for curve, shown, (table, order, own) in zip(curves, predictions, last, strict=True)
+    ]

@@ -52,7 +52,8 @@ def train_one(network: Network, advance: Callable[[int], None]) -> Trained:
                 predictions.append(outputs[: len(block)][patterns.shown(block)])
             advance(len(block))
         curve.append(patterns.by_trial(rows, errors))
-    return Trained(np.array(curve), np.concatenate(predictions)[:, : network.pixels])
+    shown = np.concatenate(predictions)[:, : network.pixels]
+    return Trained(np.array(curve), shown, patterns.by_fixation(rows, errors))
 
 
 class _ManyInputs:

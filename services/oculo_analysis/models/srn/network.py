@@ -57,6 +57,8 @@ class Trained(NamedTuple):
     with under two fixations."""
     predictions: Floats
     """[patterns, pixels]: the last epoch's predictions in the network's `show_trial`, if it has one."""
+    last_errors: Errors | None = None
+    """[fixations]: the RMSE of each one's prediction in the last epoch. NaN for a trial's first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ class Network:
     run: int = 0
     show_trial: int | None = None
     """The index of a trial whose predictions are wanted."""
+    held_out: frozenset[int] = frozenset()
+    """Trials that it never learns from. It predicts them once, at a learning rate of 0, at the end."""
 
     @property
     def pixels(self) -> int:
@@ -78,7 +82,10 @@ class Network:
     @property
     def updates(self) -> int:
         """How many weight updates its training takes."""
-        return self.options.epochs * sum(max(len(trial.patches) - 1, 0) for trial in self.trials)
+        patterns = enumerate(max(len(trial.patches) - 1, 0) for trial in self.trials)
+        return sum(
+            count * (1 if index in self.held_out else self.options.epochs) for index, count in patterns
+        )
 
     def starting_weights(self) -> Weights:
         random = np.random.default_rng([self.seed, self.run, _WEIGHTS_STREAM])
@@ -116,12 +123,16 @@ class Patterns:
         self._rows = [np.arange(start, start + n - 1) for start, n in zip(starts, lengths, strict=True)]
         self._counts = np.where(lengths > 1, lengths - 1, np.nan)
         self.rates: Floats = (network.options.learning_rate / lengths[self._trial]).astype(np.float32)
+        self.rates[np.isin(self._trial, list(network.held_out))] = 0
         self.starts_trial: NDArray[np.bool_] = np.arange(len(self.inputs)) == starts[self._trial]
 
     def epochs(self) -> Iterator[Indices]:
         """For each epoch, the rows to learn from, in order."""
-        for order in self.network.trial_orders():
-            yield np.concatenate([self._rows[trial] for trial in order])
+        network = self.network
+        for epoch, order in enumerate(network.trial_orders(), start=1):
+            trials = [trial for trial in order if trial not in network.held_out]
+            trials += sorted(network.held_out) if epoch == network.options.epochs else []
+            yield np.concatenate([self._rows[trial] for trial in trials])
 
     def shown(self, rows: Indices) -> NDArray[np.bool_]:
         """Which of these rows are in the trial whose predictions are wanted."""
@@ -130,3 +141,9 @@ class Patterns:
     def by_trial(self, rows: Indices, errors: Floats) -> Errors:
         """Averages the errors of one epoch's `rows` by trial: NaN for a trial with no pattern."""
         return np.bincount(self._trial[rows], errors, len(self._counts)) / self._counts
+
+    def by_fixation(self, rows: Indices, errors: Floats) -> Errors:
+        """Puts the errors of one epoch's `rows` at the fixations that they predicted."""
+        placed = np.full(len(self.inputs), np.nan)
+        placed[rows + 1] = errors
+        return placed

@@ -38,6 +38,8 @@ def train(
     """
     workers = workers or usable_cores()
     device = choose_device(device, len(networks), workers)
+    if not networks:  # Loading the compiled code takes a second.
+        return
     outlines = [Outline(network.options, network.pixels, network.updates) for network in networks]
     # Longest first, so that the cores finish together and a batch holds networks of like length.
     order = sorted(range(len(networks)), key=lambda index: -outlines[index].updates)

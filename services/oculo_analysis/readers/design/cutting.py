@@ -8,6 +8,7 @@ from typing import Any
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.design.matching import BoundDesign
+from oculo_analysis.readers.design.table import COVARIATE
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.trials import Interval, Presentation, Span, Trial, grouped
 
@@ -124,4 +125,5 @@ def _with_values(trial: Trial, values: dict[str, Any]) -> Trial:
         size = screen if values["position"] == "fill" else shown.size
         shown = replace(shown, corner=None, centre=(screen[0] / 2, screen[1] / 2), size=size)
     labels = {name: values[name] for name in ("phase", "group", "order") if name in values}
-    return replace(trial, shown=shown, **labels)
+    covariates = {name.removeprefix(COVARIATE): values[name] for name in values if name.startswith(COVARIATE)}
+    return replace(trial, shown=shown, covariates=covariates, **labels)

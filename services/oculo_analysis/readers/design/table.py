@@ -31,8 +31,11 @@ LAYOUT: Layout = {
 }
 FOR_REFERENCE = ("recorded_from_ms", "recorded_to_ms")
 """Columns that a draft holds to help the user choose times, and that say nothing."""
+COVARIATE = "covariate:"
+"""Comes before the header of any other numeric column, in a row's values."""
 
 _NUMBERS = ("order", "left", "top", "width", "height", "onset_ms", "start_ms", "end_ms")
+_NUMBER = r"[-+−]?[\d.,]+|(?i:n/?a|nan|-)"
 _POSITIONS = {"": "", "centre": "centre", "center": "centre", "fill": "fill"}
 
 
@@ -59,8 +62,8 @@ def read_design(given: Path | pd.DataFrame, log: ReadingLog) -> tuple[str, list[
     """The table's name, for messages, and its rows. Raises OculoError, naming the cell at fault."""
     table = _find_table(given)
     columns = table.find(LAYOUT)
-    _check_headers(table, columns, log)
-    rows = Rows(table, columns, table.read(columns, _NUMBERS))
+    covariates = _covariates(table, columns, log)
+    rows = Rows(table, columns, table.read(columns | covariates, [*_NUMBERS, *covariates]))
     if rows.data.empty:
         raise OculoError(f"{table.source} has a header but no rows. Fill it in, or leave out --design.")
     if len(rows.data) > MAX_ROWS:
@@ -78,8 +81,12 @@ def read_design(given: Path | pd.DataFrame, log: ReadingLog) -> tuple[str, list[
 def _find_table(given: Path | pd.DataFrame) -> Table:
     sources: Sequence[Source] = [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given)
     for source in sources:
-        for table in candidate_tables(source):
+        tables = list(candidate_tables(source))
+        for table in tables:
             if sum(table.has(*headers) for headers in LAYOUT.values()) >= 2:
+                return table
+        for table in tables:
+            if table.has("participant"):  # With covariates alone.
                 return table
         lines = (HeaderLine(number, ",", (line.strip(),)) for number, line in enumerate(source.head, start=1))
         for header in [*lines, *source.headers()]:  # A table of one column has no separator.
@@ -91,7 +98,8 @@ def _find_table(given: Path | pd.DataFrame) -> Table:
     )
 
 
-def _check_headers(table: Table, columns: dict[str, int], log: ReadingLog) -> None:
+def _covariates(table: Table, columns: dict[str, int], log: ReadingLog) -> dict[str, int]:
+    """The other columns that hold numbers. Refuses a header that looks like one of ours, mistyped."""
     if table.has("duration_ms"):
         raise OculoError(
             f"{table.source} holds fixations, and is no design table. `oculo design` drafts one."
@@ -105,8 +113,13 @@ def _check_headers(table: Table, columns: dict[str, int], log: ReadingLog) -> No
                 f"{table.source} has a column {header!r}, which Oculo does not read. Rename it {meant[0]!r} "
                 "if that is what it holds, and otherwise to something less alike."
             )
-    if unused:
-        log.note(f"These columns of the design table are not read: {listed(unused)}")
+    found = {COVARIATE + header: place for header in unused for place in table.find({"": [header]}).values()}
+    # One slip among numbers must be an error, and not turn the column into text.
+    cells = table.read(found, []) if found else pd.DataFrame()
+    numeric = [name for name in found if cells[name][cells[name] != ""].str.fullmatch(_NUMBER).mean() >= 0.5]
+    if text := [name.removeprefix(COVARIATE) for name in found if name not in numeric]:
+        log.note(f"These columns of the design table hold no numbers, and are not read: {listed(text)}")
+    return {name: found[name] for name in numeric}
 
 
 def _check_values(rows: Rows) -> None:
