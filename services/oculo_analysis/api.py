@@ -14,7 +14,7 @@ from oculo_analysis.pipeline.conclude import Result
 from oculo_analysis.pipeline.prepare import prepare
 from oculo_analysis.pipeline.run import run
 from oculo_analysis.progress import progress_bars, quietly
-from oculo_analysis.stimuli import Bgr
+from oculo_analysis.stimuli import Bgr, Library
 
 PathLike = str | os.PathLike[str]
 Gaze = pd.DataFrame | PathLike | Sequence[PathLike]
@@ -57,10 +57,13 @@ def measure(
     return prepare(_sources(gaze), _path(stimuli), _path(design), options, aois=_path(aois)).trials
 
 
-def read_fixations(gaze: Gaze, design: Design = None, **settings: Any) -> pd.DataFrame:
+def read_fixations(
+    gaze: Gaze, design: Design = None, *, stimuli: Pictures = None, **settings: Any
+) -> pd.DataFrame:
     """The table that `oculo fixations` prints. `.attrs["notes"]` says how the files were read."""
     options = AnalysisOptions.of(**settings).reading
-    return _annotated(*readers.list_fixations(_sources(gaze), options, _path(design)))
+    sizes_of = Library(_path(stimuli)).known_sizes
+    return _annotated(*readers.list_fixations(_sources(gaze), options, _path(design), sizes_of=sizes_of))
 
 
 def draft_design(gaze: Gaze, **settings: Any) -> pd.DataFrame:

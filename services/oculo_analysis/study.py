@@ -1,7 +1,7 @@
 """A study before its networks are trained, and what was found once they are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from oculo_analysis.readers.trials import grouped
 from oculo_analysis.serialization import pack, unpack
 
 Subject = Literal["participants", "simulated", "robot"]
+EXCLUDED_COLUMNS = ["participant", "trial", "phase", "rule", "track_loss", "looking_time_s"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Study:
     date: str
     """Of the analysis, as in 2027-01-31."""
     trials: pd.DataFrame
-    """participant, trial, phase, stimulus, order, group, the seven gaze measures and fixations_dropped."""
+    """participant, trial, phase, stimulus, order, group, fixations_dropped, and the measures."""
     fixations: pd.DataFrame
     """Those on the stimulus: the reader's columns, the displayed width and height, salience and area.
 
@@ -47,6 +48,8 @@ class Study:
     """participant, reason, fixations"""
     inputs: pd.DataFrame
     """name, kind, sha256"""
+    excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=EXCLUDED_COLUMNS))
+    """The trials that a rule took out of every other table."""
 
     @cached_property
     def tasks(self) -> list[TrainingTask]:
@@ -83,7 +86,15 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     fixations = fields["fixations"]
     fixations = fixations.assign(moment_ms=fixations.get("onset_ms", np.nan), period_ms=np.nan, area="")
     nobody = pd.DataFrame({"participant": pd.Series(dtype=str)})
-    return fields | {"title": "", "date": "", "fixations": fixations, "areas": {}, "covariates": nobody}
+    trials = fields["trials"].assign(track_loss=np.nan, precision_px=np.nan)
+    return fields | {
+        "title": "",
+        "date": "",
+        "trials": trials,
+        "fixations": fixations,
+        "areas": {},
+        "covariates": nobody,
+    }
 
 
 _MIGRATIONS = [_from_format_1]

@@ -25,6 +25,7 @@ GazeFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Gaze f
 DesignFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A design table, which gives what the files lack.")
 ]
+AreasFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of areas of interest.")]
 StimulusFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The images and videos. The rod displays are built in.")
 ]

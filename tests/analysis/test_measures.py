@@ -65,11 +65,11 @@ def test_patches_round_halves_up_and_repeat_the_border():
 
 def test_a_network_gets_opencv_grey_over_255_and_positions_over_the_size():
     red = np.full((50, 200, 3), (255, 0, 0), np.uint8)
-    study = prepare(one_trial([(0, 0), (50, 25)]), {"scene.png": red}, None, AnalysisOptions(runs=1))
+    study = prepare(one_trial([(0, 25), (50, 25)]), {"scene.png": red}, None, AnalysisOptions(runs=1))
     (part,) = study.tasks
     (trial,) = part.network(study.sequences[part.sequences]).trials
     assert trial.patches == pytest.approx(np.full((2, 1681), 76 / 255))
-    assert trial.positions.tolist() == [[0, 0], [0.25, 0.5]]
+    assert trial.positions.tolist() == [[0, 0.5], [0.25, 0.5]]
 
 
 def test_the_mean_patch_is_of_targets_alone():

@@ -16,6 +16,8 @@ from oculo.storage.gaze_record import PATCH_PX, Fixation
 from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
 from tests.harness.system import oculo
 from tests.harness.waiting import until
+from tests.readers import writers
+from tests.readers.exports import pupil_core_study
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +55,25 @@ def test_a_queued_analysis_gives_the_local_ones_tables(queue, study, tmp_path):
     queue.cli("delete", job)
     assert "There is no job" in queue.cli("fetch", job, "--out", tmp_path, check=False).stderr
     until(lambda: not store.connect(queue.settings()).keys(f"*{job}*"))
+
+
+@pytest.mark.parametrize("kind", ["BIDS", "Pupil Core"])
+def test_sidecars_and_areas_go_with_a_job(queue, tmp_path, kind):
+    gaze, design, areas = tmp_path / "gaze", tmp_path / "design.csv", tmp_path / "areas.csv"
+    if kind == "BIDS":
+        gaze.mkdir()
+        writers.bids(writers.simulated_study(np.random.default_rng(0), 1000), gaze, lambda *ways: ways[-1])
+    else:
+        gaze = pupil_core_study(gaze) / "2024_05_01/000/exports/000/fixations.csv"
+    design.write_text("stimulus,position\noccluded-rod," + "centre" * (kind == "BIDS"))
+    areas.write_text("area,left,top,width,height\nleft,0,0,320,480\n")
+    arguments = gaze, "--design", design, "--aois", areas, "--runs", 0
+    job = queue.cli("submit", *arguments).stdout.strip()
+    oculo(queue.home, "analyze", *arguments, "--out", tmp_path / "local")
+    queue.cli("wait", job)
+    queue.cli("fetch", job, "--out", tmp_path / "queued")
+    assert tables(tmp_path / "queued") == tables(tmp_path / "local")
+    assert ":left" in (tmp_path / "queued/trials.csv").read_text()
 
 
 def test_a_robots_own_gaze_is_analysed_and_shows_in_the_metrics(queue, tmp_path):

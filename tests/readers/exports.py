@@ -1,6 +1,6 @@
 """Small simulated exports in each vendor's layout."""
 
-from tests.readers.files import tabbed
+from tests.readers.files import tabbed, write
 
 ASC = """\
 ** CONVERTED FROM p.edf using edfapi 4.2
@@ -120,3 +120,19 @@ def studio(version):
         shown = [media, 400, 100, 800, 600] if media else ["No media", 0, 0, 1280, 1024]
         lines.append([time_ms, "", *shown, number, 400, 500 + number - shown[1], 300 - shown[2]])
     return "Participant:\t Ann\nRecording resolution:\t 1280 x 1024\n\n" + tabbed(header, *lines)
+
+
+def pupil_core_study(folder):
+    for number, recording in enumerate(["ann", "2024_05_01/000"]):
+        export = folder / recording / "exports/000"
+        header = "id,start_timestamp,duration,start_frame_index,norm_pos_x,norm_pos_y\n"
+        write(export, f"{header}1,100.25,200,3,0.5,0.75\n2,100.5,2{number}0,9,0.25,0.5\n", "fixations.csv")
+        write(export, "# timestamps [seconds],pts\n100.0,0\n100.04,2621\n", "world_timestamps.csv")
+        for name in (
+            "gaze_positions",
+            "blinks",
+            "surfaces/surface_events",
+            "surfaces/fixations_on_surface_a",
+        ):
+            write(export, "", f"{name}.csv")
+    return folder

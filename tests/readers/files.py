@@ -1,11 +1,14 @@
 """Small simulated gaze files, and short ways to read them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from oculo.options.reading import ReadOptions
 from oculo_analysis.readers import list_fixations
 
+CASES = Path(__file__).parents[1] / "cases"
 PLAIN = """\
 participant,trial,stimulus,x,y,duration_ms,onset_ms
 007,1,a.png,10.5,20.25,200,0

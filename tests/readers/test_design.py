@@ -155,7 +155,7 @@ def test_a_finished_draft_is_read(study, tmp_path):
             "trial,phase\n1,practise\n",
             "line 2, column phase: 'practise' is none of habituation, skip, test",
         ),
-        (PLAIN, "trial,left\n1,5\n", "line 2, column left: give top as well"),
+        (PLAIN, "trial,left\n1,5\n", "line 2, column left: add a column top"),
         (PLAIN, "width,height\n0,5\n", "line 2, column width: a size must be above 0"),
         (PLAIN, "start_ms,end_ms\n5,5\n", "line 2, column end_ms: the trial must end after it starts"),
         (PLAIN, "trial,phase,grop\n1,test,a\n", "Rename it 'group'"),

@@ -84,5 +84,5 @@ def test_agreement_with_the_lund_coders(gaze):
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads Linux's memory accounting")
 def test_memory_stays_in_proportion_to_a_large_export():
     table = benchmark("reading.py", "60")
-    assert len(table) == 5
+    assert len(table) == 12
     assert all(float(peak_gb) < 0.5 for *_, peak_gb, _ in table)

@@ -82,7 +82,7 @@ def test_shuffled_rows_are_sorted_but_recordings_are_not_woven_together():
         ("system_time_stamp", "{1}_gaze_point_on_display_area_{2}", "{1}_gaze_point_validity", 1, 0),
     ],
 )
-def test_tobii_sdk_dump_uses_the_better_eye(time, gaze, validity, valid, invalid):
+def test_tobii_sdk_dump_uses_both_eyes_or_the_one_asked_for(time, gaze, validity, valid, invalid):
     truth = samples(60)
     dump = pd.DataFrame({time: truth.time_ms * (1 if time == "RelTimestamp" else 1000)})
     for eye, shift in [(("L", "left"), 50), (("R", "right"), 0)]:
@@ -90,7 +90,8 @@ def test_tobii_sdk_dump_uses_the_better_eye(time, gaze, validity, valid, invalid
         dump[validity.format(*eye)] = np.where((truth.time_ms > 2000) & (shift > 0), invalid, valid)
     with pytest.raises(OculoError, match="--screen"):
         fixations(dump)
-    assert_on_targets(fixations(dump, screen="1000x800"))
+    assert_on_targets(fixations(dump, screen="1000x800"), TARGETS + np.outer([1, 1, 1, 1, 0], [25, 0]))
+    assert_on_targets(fixations(dump, screen="1000x800", eye="better"))
     assert_on_targets(fixations(dump, screen="1000x800", eye="left"), TARGETS[:4] + np.array([50, 0]))
 
 

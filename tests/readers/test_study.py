@@ -102,7 +102,8 @@ def test_a_participant_without_gaze_is_named_and_a_study_without_any_is_refused(
     ("option", "message"),
     [
         ({"screen": "1920"}, "1920x1080"),
-        ({"eye": "both"}, "'left' or 'right'"),
+        ({"eye": "third"}, "'both' or 'better'"),
+        ({"distance_cm": 60}, "--screen-width-cm"),
         ({"columns": ["x"]}, "--column x=GazeX"),
         ({"columns": ["z=Z"]}, "none of Oculo's columns"),
         ({"rate": float("nan")}, "rate"),

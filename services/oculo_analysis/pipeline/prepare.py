@@ -16,6 +16,8 @@ from oculo_analysis.features.extract import Views, view
 from oculo_analysis.features.measures import TRIAL, measure_trials
 from oculo_analysis.features.patches import Sequences
 from oculo_analysis.formatting import count
+from oculo_analysis.pipeline import plausibility
+from oculo_analysis.pipeline.exclusion import exclusions, without
 from oculo_analysis.progress import Progress, quietly
 from oculo_analysis.readers import GazeData, read_study
 from oculo_analysis.readers.areas import read_areas
@@ -23,7 +25,6 @@ from oculo_analysis.stimuli import Library, Stimuli, Stimulus
 from oculo_analysis.study import Study
 
 MAX_SHOWN_PX = 16_384
-_DAY_MS = 86_400_000
 
 
 def prepare(
@@ -44,11 +45,14 @@ def prepare(
 
     fixations = _with_sizes(fixations, shown)
     past_end = fixations.onset_ms >= fixations.stimulus.map({n: s.duration_ms for n, s in shown.items()})
-    _check_clock(fixations.assign(past_end=past_end))
+    plausibility.check(fixations, trials.join(gaze.details), gaze.dropped, shown, options)
     reasons = _reasons_to_drop(fixations, past_end & (options.video_end == "drop"))
     lost = fixations.assign(reason=reasons)[reasons != ""]
     notes = [*gaze.notes, *_assumptions(shown, int((past_end & (reasons == "")).sum()), options)]
     fixations = fixations[reasons == ""].reset_index(drop=True)
+    quality = trials[TRIAL].join(gaze.details[["track_loss", "precision_px"]])
+    excluded = exclusions(quality.assign(phase=trials.phase), fixations, options)
+    trials, fixations = without(trials, excluded), without(fixations, excluded)
     _check_something_is_left(fixations, lost)
 
     fixations = _with_moments(fixations, shown, options)
@@ -60,6 +64,10 @@ def prepare(
     trials = measure_trials(trials, fixations, options.patch_px)
     trials = trials.join(lost.groupby(TRIAL).size().rename("fixations_dropped"), on=TRIAL)
     trials = trials.fillna({"fixations_dropped": 0}).astype({"fixations_dropped": int})
+    trials = trials.join(quality.set_index(TRIAL), on=TRIAL)
+    if degree_px := options.reading.degree_px:
+        for name in ("dispersion", "gaze_shift", "precision"):
+            trials[f"{name}_deg"] = trials[f"{name}_px"] / degree_px
     dropped = lost.groupby(["participant", "reason"]).size().rename("fixations").reset_index()
     return Study(
         options=options,
@@ -74,6 +82,7 @@ def prepare(
         thumbnails=views.thumbnails,
         notes=notes,
         dropped=pd.concat([gaze.dropped, dropped], ignore_index=True).astype({"fixations": int}),
+        excluded=excluded,
         inputs=_inputs(gaze, {"design table": design, "areas of interest": aois}, shown),
     )
 
@@ -103,29 +112,11 @@ def _with_moments(
     return fixations.assign(moment_ms=np.minimum(fixations.onset_ms, lengths_ms), period_ms=np.nan)
 
 
-def _check_clock(fixations: pd.DataFrame) -> None:
-    """Onsets on the recording's clock would pick the wrong frames, and a looping video would hide that."""
-    trials = fixations.groupby(TRIAL, sort=False).agg(
-        start_ms=("onset_ms", "min"), end_ms=("onset_ms", "max"), missed=("past_end", "all")
-    )
-    since_last_ms = (trials.start_ms - trials.end_ms.groupby("participant").shift()).dropna()
-    runs_on = len(since_last_ms) >= 3 and (since_last_ms > 0).all()
-    missed = trials[trials.missed]
-    if len(missed) and (runs_on or missed.start_ms.max() > _DAY_MS):
-        participant, trial = missed.index[-1]
-        raise OculoError(
-            f"Onsets seem to be on the recording's clock: the first fixation of participant {participant}'s "
-            f"trial {trial} starts at {missed.start_ms.iloc[-1]:,.0f} ms, after its video's end. Count them "
-            "from the stimulus's onset, or give each trial's onset_ms in a design table (--design)."
-        )
-
-
 def _reasons_to_drop(fixations: pd.DataFrame, too_late: "pd.Series[bool]") -> "pd.Series[str]":
     """Why each fixation is left out of every measure; empty if it is kept."""
-    x, y = fixations.x + 0.5, fixations.y + 0.5
     reasons = {
         "after the video ended": too_late,
-        "off the stimulus": ~((x >= 0) & (x < fixations.width) & (y >= 0) & (y < fixations.height)),
+        "off the stimulus": ~plausibility.on_stimulus(fixations),
     }
     return pd.Series(np.select(list(reasons.values()), list(reasons), ""), fixations.index, dtype=str)
 
@@ -145,7 +136,7 @@ def _assumptions(stimuli: dict[str, Stimulus], past_end: int, options: AnalysisO
 
 
 def _check_something_is_left(kept: pd.DataFrame, lost: pd.DataFrame) -> None:
-    if kept.empty:
+    if kept.empty and len(lost):
         first = lost.iloc[0]
         raise OculoError(
             f"Every fixation was dropped. The first is {first.reason}: at {first.x:g}, {first.y:g} and "

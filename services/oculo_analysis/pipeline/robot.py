@@ -59,7 +59,9 @@ def prepare_robot(record: GazeRecord, options: AnalysisOptions) -> Study:
         subject="robot",
         title=options.title or f"The head “{record.head}”",
         date=date.today().isoformat(),
-        trials=measure_trials(trials, fixations, window_px=None).assign(fixations_dropped=0),
+        trials=measure_trials(trials, fixations, window_px=None).assign(
+            fixations_dropped=0, track_loss=np.nan, precision_px=np.nan
+        ),
         fixations=fixations,
         areas={},
         covariates=pd.DataFrame({"participant": [record.head]}),

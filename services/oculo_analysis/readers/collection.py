@@ -1,7 +1,7 @@
 """The steps that every use of gaze files shares: from paths to ordered trials, and on to their fixations."""
 
 import filecmp
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,20 +16,25 @@ from oculo_analysis.readers import fixation_detection, naming
 from oculo_analysis.readers.design.cutting import apply_design
 from oculo_analysis.readers.design.matching import BoundDesign
 from oculo_analysis.readers.design.table import read_design
-from oculo_analysis.readers.eyes import keep_one_eye
+from oculo_analysis.readers.eyes import join_files, with_one_track
 from oculo_analysis.readers.formats import read_file
-from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.log import WITHOUT_POSITION, ReadingLog
 from oculo_analysis.readers.ordering import in_order
-from oculo_analysis.readers.trials import Array, RecordedTrial, Samples, Trial, natural
+from oculo_analysis.readers.trials import XY, Array, RecordedTrial, Samples, Trial, natural
 
 Sources = Sequence[str | Path] | str | Path | pd.DataFrame
 DesignTable = str | Path | pd.DataFrame | None
+SizesOf = Callable[[list[str]], Mapping[str, XY]]
+"""Gives the stimuli's own sizes, by name."""
 
 
 def collect(
-    sources: Sources, options: ReadOptions | None, design: DesignTable, progress: Progress, strict: bool
+    sources: Sources, options: ReadOptions | None, design: DesignTable, progress: Progress, analysing: bool
 ) -> tuple[list[Trial], dict[Path, str], ReadingLog]:
-    """The trials, each file's kind, and the log. With `strict`, refuses a design row that looks mistyped."""
+    """The trials, each file's kind, and the log.
+
+    For an analysis it reads the samples behind a tracker's fixations, and refuses mistyped design rows.
+    """
     options, log = options or ReadOptions(), ReadingLog()
     design = Path(design).expanduser() if isinstance(design, str) else design
     rows = None if design is None else read_design(design, log)
@@ -37,20 +42,20 @@ def collect(
     kinds = {}
     inputs = _inputs(sources, design)
     for done, given in enumerate(inputs, start=1):
-        for path, kind, found in read_file(given, options, log):
+        for path, kind, found in read_file(given, options, log, analysing):
             kinds[path] = kind
             recorded += found
         progress("Reading files", done, len(inputs))
-    recorded = naming.name_from_paths(recorded, log)
+    recorded = naming.name_from_paths(join_files(recorded), log)
     bound = BoundDesign(*rows, recorded) if rows else None
     if bound:
         recorded = bound.named(recorded)
     naming.refuse_copies(recorded)
-    recorded = keep_one_eye(recorded, options.eye, log)
+    recorded = with_one_track(recorded, options.eye, log)
     trials = [Trial.as_recorded(trial) for trial in recorded]
     if bound:
         trials = apply_design(trials, bound, log)
-        bound.check_use(trials, log, strict)
+        bound.check_use(trials, log, strict=analysing)
     groups = {trial.group.casefold(): trial.group for trial in reversed(trials)}
     trials = [
         replace(t, phase=t.phase or "habituation", group=groups[t.group.casefold()], shown=t.shown.placed())
@@ -68,20 +73,26 @@ def fixations_of(trials: list[Trial], log: ReadingLog, progress: Progress) -> li
     found = []
     for trial in trials:
         shown = trial.shown
-        tracks = (detected[track] if isinstance(track, Samples) else track for track in trial.tracks)
+        tracks = (detected[t] if isinstance(t, Samples) else _in_pixels(t, trial) for t in trial.tracks)
         rows = np.concatenate([np.empty((0, 4)), *tracks])
         rows = rows[np.searchsorted(np.ravel(trial.windows), rows[:, 0], "right") % 2 == 1]
         if (lost := np.isnan(rows).any(axis=1)).any():
-            log.dropped[trial.participant, "without a position"] += int(lost.sum())
+            log.dropped[trial.participant, WITHOUT_POSITION] += int(lost.sum())
         rows = rows[~lost]
         rows[:, 0] -= trial.span.start_ms if shown.onset_ms is None else shown.onset_ms
-        if trial.recorded.fractions and shown.screen:
-            rows[:, 2:] *= shown.screen
         if shown.corner and trial.in_pixels:
             rows[:, 2:] -= shown.corner
         rows[:, :2], rows[:, 2:] = rows[:, :2].round(3), rows[:, 2:].round(6)
         found.append(rows[rows[:, 0].argsort(kind="stable")] + 0.0)  # Adding zero turns -0 into 0.
     return found
+
+
+def _in_pixels(fixations: Array, trial: Trial) -> Array:
+    """Or in fractions from the top left, if the screen's size is unknown and they need no more."""
+    if not trial.in_pixels and trial.recorded.frame.units in ("px", "height"):
+        raise trial.lacks_size()
+    x, y = trial.recorded.frame.to_px(fixations[:, 2], fixations[:, 3], trial.shown.screen)
+    return np.column_stack([fixations[:, :2], x, y])
 
 
 def _inputs(sources: Sources, design: Path | pd.DataFrame | None) -> Sequence[Path | pd.DataFrame]:
@@ -99,12 +110,15 @@ def _inputs(sources: Sources, design: Path | pd.DataFrame | None) -> Sequence[Pa
 def _detect(trials: list[Trial], log: ReadingLog, progress: Progress) -> dict[Samples, Array]:
     raw = {track: trial for trial in trials for track in trial.tracks if isinstance(track, Samples)}
     done, total = 0, sum(len(samples.time_ms) for samples in raw)
+    for trial in raw.values():
+        if not trial.in_pixels:
+            raise trial.lacks_size()
     if raw:
         progress("Finding fixations", done, total)
     detected = {}
     for samples, trial in raw.items():
-        pieces = []
-        for fixations, count in fixation_detection.detect(samples, trial.shown.screen):
+        pieces = [np.empty((0, 4))]
+        for fixations, count in fixation_detection.detect(samples, trial.recorded.frame, trial.shown.screen):
             pieces.append(fixations)
             done += count
             progress("Finding fixations", done, total)

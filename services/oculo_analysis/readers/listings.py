@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from math import nan
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from oculo.options.reading import ReadOptions
 from oculo_analysis.progress import Progress, quietly
-from oculo_analysis.readers.collection import DesignTable, Sources, collect, fixations_of
+from oculo_analysis.readers.collection import DesignTable, SizesOf, Sources, collect, fixations_of
 from oculo_analysis.readers.design.table import FOR_REFERENCE, LAYOUT
 from oculo_analysis.readers.formats.rows import FIXATION
 from oculo_analysis.readers.naming import path_parts, with_unique_names
@@ -22,6 +23,9 @@ _NUMBERS += ["trial_start_ms", "stimulus_onset_ms"]
 _SHORT_OF_STIMULUS = {
     "screen_px": "x and y are screen pixels where the stimulus's place is unknown; a design table gives it",
     "screen_fraction": "x and y are fractions of the screen; --screen WxH makes them pixels",
+    "surface_fraction": "x and y are fractions of the surface; --stimuli or --screen WxH makes them pixels",
+    "scene_px": "The gaze is head-mounted: x and y are pixels of its scene video",
+    "scene_fraction": "The gaze is head-mounted: x and y are fractions of its scene video",
     "trial": "onset_ms counts from the trial's start where the stimulus's onset is unknown",
 }
 
@@ -31,13 +35,18 @@ def list_fixations(
     options: ReadOptions | None = None,
     design: DesignTable = None,
     progress: Progress = quietly,
+    sizes_of: SizesOf | None = None,
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Every fixation that has a position, those to skip too, and notes on how they were read.
 
     The columns `coordinates` and `time_from` say what each row's positions and onset are measured from.
     """
-    trials, _, log = collect(sources, options, design, progress, strict=False)
-    trials = with_unique_names(trials)
+    trials, _, log = collect(sources, options, design, progress, analysing=False)
+    unsized = sorted({t.shown.stimulus for t in trials if t.shown.fills and not t.shown.corner} - {""})
+    sizes = sizes_of(unsized) if sizes_of and unsized else {}
+    trials = [
+        replace(t, shown=t.shown.placed(sizes.get(t.shown.stimulus))) for t in with_unique_names(trials)
+    ]
     table = fixation_table(trials, fixations_of(trials, log, progress))
     for frame in (*table["coordinates"].unique(), *table["time_from"].unique()):
         if frame in _SHORT_OF_STIMULUS:
@@ -55,7 +64,7 @@ def draft_design(
     sources: Sources, options: ReadOptions | None = None, progress: Progress = quietly
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A design table with a row for each trial, holding what the files say, and notes on what they don't."""
-    trials, kinds, log = collect(sources, options, None, progress, strict=False)
+    trials, kinds, log = collect(sources, options, None, progress, analysing=False)
     paths = {file: path_parts(file) for file in kinds}
     depth = 1 + any(trial.participant == paths[trial.recording.file][-2] for trial in trials)
     while len({tuple(parts[-depth:]) for parts in paths.values()}) < len(paths):
@@ -71,7 +80,7 @@ def draft_design(
         rows.append((*labels, "", *placement, *np.round((delay_ms or nan, nan, nan, start_ms, end_ms), 3)))
         if trial.phase != "skip" and not shown.stimulus:
             log.note("Fill in each trial's stimulus, or set its phase to skip")
-        if trial.phase != "skip" and not (shown.corner or shown.centre):
+        if trial.phase != "skip" and not (shown.corner or shown.centre or shown.fills):
             log.note("Fill in where each stimulus was: its left and top, or its position as centre or fill")
     return pd.DataFrame(rows, columns=[*LAYOUT, *FOR_REFERENCE]), log.notes()
 
@@ -82,7 +91,10 @@ def trial_table(trials: list[Trial]) -> pd.DataFrame:
         shown, eye = trial.shown, min(trial.recorded.tracks, default="")
         labels = (trial.participant, trial.name, shown.stimulus, trial.phase, trial.group, eye)
         corner = shown.corner if trial.in_pixels else None
-        coordinates = "stimulus_px" if corner else "screen_px" if trial.in_pixels else "screen_fraction"
+        medium = trial.recorded.frame.medium
+        coordinates = f"{medium}_{'px' if trial.in_pixels else 'fraction'}"
+        if corner and medium != "scene":
+            coordinates = "stimulus_px"
         frames = coordinates, "trial" if shown.onset_ms is None else "stimulus"
         times = round(trial.span.start_ms, 3), nan if shown.onset_ms is None else round(shown.onset_ms, 3)
         rows.append((*labels, *frames, rank, *(corner or (nan, nan)), *(shown.size or (nan, nan)), *times))

@@ -4,6 +4,8 @@ from collections import Counter
 
 from oculo_analysis.formatting import listed
 
+WITHOUT_POSITION, TOO_EARLY = "without a position", "started before the stimulus appeared"
+
 
 class ReadingLog:
     def __init__(self) -> None:

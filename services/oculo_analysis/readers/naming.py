@@ -28,7 +28,8 @@ def name_from_paths(trials: list[RecordedTrial], log: ReadingLog) -> list[Record
     named = []
     for file, mine in files.items():
         *_, folder, name = path_parts(file)
-        stem = Path(name).stem.removesuffix("_fixations").removesuffix("_all_gaze")  # Gazepoint adds these.
+        stem = Path(name.removesuffix(".gz")).stem
+        stem = stem.removesuffix("_fixations").removesuffix("_all_gaze")  # Gazepoint adds these.
         no_trials = not any(trial.name for trial in mine)
         by_folder = folders_with[file.stem] > 1 or (no_trials and stem.isdecimal())
         for place, trial in enumerate(mine):
@@ -86,6 +87,6 @@ def _fingerprints(trial: RecordedTrial) -> set[Hashable]:
     marks: set[Hashable] = set()
     for track in trial.tracks.values():
         if isinstance(track, Samples):
-            track = np.column_stack([column[:5000:50] for column in (track.time_ms, track.x, track.y)])
+            track = np.column_stack([column[:5000:50] for column in (track.time_ms, *track.eyes[0])])
         marks |= set(map(tuple, track[~np.isnan(track).any(axis=1)].round(3).tolist()))
     return marks

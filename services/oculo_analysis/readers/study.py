@@ -1,6 +1,5 @@
 """Many files as one study, ready for analysis."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +7,14 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
+from oculo.storage.inputs import FRAME_TIMES
 from oculo_analysis.progress import Progress, quietly
-from oculo_analysis.readers.collection import DesignTable, Sources, collect, fixations_of
+from oculo_analysis.readers.collection import DesignTable, SizesOf, Sources, collect, fixations_of
 from oculo_analysis.readers.eyes import valid_ms
 from oculo_analysis.readers.listings import fixation_table, trial_table
-from oculo_analysis.readers.log import ReadingLog
+from oculo_analysis.readers.log import TOO_EARLY, ReadingLog
 from oculo_analysis.readers.naming import with_unique_names
+from oculo_analysis.readers.quality import Quality, measure
 from oculo_analysis.readers.trials import XY, Samples, Trial, grouped, natural
 
 TRIAL_COLUMNS = ["participant", "trial", "order", "phase", "group", "stimulus"]
@@ -30,6 +31,8 @@ class GazeData:
     top left as shown. The shown size is NaN where the stimulus had its own."""
     trials: pd.DataFrame
     """TRIAL_COLUMNS for each trial that is not skipped, even one with no fixation. `order` counts from 1."""
+    details: pd.DataFrame
+    """For each of `trials`: track_loss, precision_px, tracked_s, medium, recording, left and top."""
     notes: tuple[str, ...]
     """Each choice that was made for the user, as a sentence."""
     dropped: pd.DataFrame
@@ -45,20 +48,20 @@ def read_study(
     options: ReadOptions | None = None,
     design: DesignTable = None,
     progress: Progress = quietly,
-    sizes_of: Callable[[list[str]], Mapping[str, XY]] | None = None,
+    sizes_of: SizesOf | None = None,
 ) -> GazeData:
     """Reads files, folders, wildcards or a DataFrame in the plain layout.
 
     `sizes_of` is called once, for the stimuli's own sizes, which place those centred or screen-sized.
     Raises OculoError where the files can't give stimulus pixels, before the slow search for fixations.
     """
-    trials, kinds, log = collect(sources, options, design, progress, strict=True)
+    trials, kinds, log = collect(sources, options, design, progress, analysing=True)
     trials = _to_analyse(sorted(with_unique_names(trials), key=lambda trial: natural(trial.participant)), log)
     sizes = sizes_of(sorted({trial.shown.stimulus for trial in trials} - {""})) if sizes_of else {}
     trials = [_on_stimulus(trial, sizes.get(trial.shown.stimulus), log) for trial in trials]
     found = fixations_of(trials, log, progress)
     for trial, rows in zip(trials, found, strict=True):
-        log.dropped[trial.participant, "started before the stimulus appeared"] += int((rows[:, 0] < 0).sum())
+        log.dropped[trial.participant, TOO_EARLY] += int((rows[:, 0] < 0).sum())
     fixations = fixation_table(trials, [rows[rows[:, 0] >= 0] for rows in found])
     if fixations.empty:
         raise OculoError(
@@ -71,11 +74,20 @@ def read_study(
     return GazeData(
         fixations[FIXATION_COLUMNS],
         trial_table(trials)[TRIAL_COLUMNS],
+        _details(trials),
         log.notes(),
         pd.DataFrame([(*why, n) for why, n in dropped], columns=["participant", "reason", "fixations"]),
         pd.DataFrame(files, columns=["path", "kind"]),
         covariates.groupby("participant", sort=False, as_index=False).mean(),
     )
+
+
+def _details(trials: list[Trial]) -> pd.DataFrame:
+    rows = [
+        (*measure(trial), trial.recorded.frame.medium, str(trial.recording), *(trial.shown.corner or (0, 0)))
+        for trial in trials
+    ]
+    return pd.DataFrame(rows, columns=[*Quality._fields, "medium", "recording", "left", "top"])
 
 
 def _to_analyse(trials: list[Trial], log: ReadingLog) -> list[Trial]:
@@ -111,17 +123,19 @@ def _on_stimulus(trial: Trial, own_size: XY | None, log: ReadingLog) -> Trial:
     """The trial with its stimulus's corner. Raises OculoError if its gaze can't be put on its stimulus."""
     shown = trial.shown.placed(own_size)
     draft = "`oculo design FILE... --out design.csv` drafts the table, and --design design.csv uses it."
-    if not trial.in_pixels:
-        raise OculoError(
-            f"{trial.recording.file} gives gaze as fractions of the screen, but not the screen's size. "
-            "Give it, as in --screen 1920x1080."
-        )
     if not shown.stimulus:
         raise OculoError(
             f"{trial} names no stimulus. Point to its column with --column stimulus=NAME, or give the "
             f"stimulus (or the phase skip) in a design table. {draft}"
         )
-    if shown.corner and not (trial.shown.corner or shown.centre):
+    if not replace(trial, shown=shown).in_pixels:
+        raise trial.lacks_size()
+    if shown.onset_ms is None and trial.recorded.frame.medium == "scene":
+        raise OculoError(
+            f"{trial} is head-mounted, and does not say when its scene video starts. Keep {FRAME_TIMES} "
+            "beside the export, or give onset_ms in a design table: negative, if the video starts first."
+        )
+    if shown.corner and not (trial.shown.corner or shown.centre or shown.fills):
         log.note("Stimuli with the size of the screen are taken to fill it")
     if not shown.corner:
         raise OculoError(

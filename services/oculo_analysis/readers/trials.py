@@ -13,6 +13,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from oculo.errors import OculoError
+from oculo_analysis.readers.frames import Frame
+
 Array = NDArray[np.float64]
 XY = tuple[float, float]
 Interval = tuple[float, float]
@@ -26,16 +29,41 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """One eye's raw gaze in time order, in pixels. Lost gaze is NaN."""
+    """Raw gaze in time order. Lost gaze is NaN."""
 
     time_ms: Array
-    x: Array
-    y: Array
+    eyes: tuple[tuple[Array, Array], ...]
+    """x and y of one gaze point, or of the left eye and the right."""
     rate_hz: float
+
+    @property
+    def end_ms(self) -> float:
+        return float(self.time_ms[-1] + 1000 / self.rate_hz) if len(self.time_ms) else -math.inf
+
+    def gaze(self, rows: slice = slice(None)) -> tuple[Array, Array]:
+        """The mean of the eyes that are there."""
+        (x, y), *other = ((x[rows], y[rows]) for x, y in self.eyes)
+        for other_x, other_y in other:
+            x, y = ((np.fmin(a, b) + np.fmax(a, b)) / 2 for a, b in [(x, other_x), (y, other_y)])
+        return x, y
+
+    def between(self, start_ms: float, end_ms: float) -> "Samples":
+        rows = slice(*np.searchsorted(self.time_ms, [start_ms, end_ms]))
+        return Samples(self.time_ms[rows], tuple((x[rows], y[rows]) for x, y in self.eyes), self.rate_hz)
 
 
 Track = Array | Samples
 """Raw samples, or fixations as rows of onset_ms, duration_ms, x and y."""
+
+
+class Tracking(NamedTuple):
+    """As much of the samples as it takes to tell their quality."""
+
+    valid: Array
+    """Rows of start_ms and end_ms."""
+    windows: Array
+    """Rows of a short window's time, and its mean squared step from sample to sample in x and in y."""
+    end_ms: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +77,8 @@ class Recording:
     """Tells apart one participant's recordings within a file."""
     date: str = field(default="", compare=False)
     """With its time of day, as written."""
+    run: Path | None = field(default=None, compare=False)
+    """Is equal for files that each hold one eye of it."""
 
 
 class Span(NamedTuple):
@@ -70,11 +100,15 @@ class Presentation:
     """For when only that is known."""
     size: XY | None = None
     screen: XY | None = None
+    fills: bool = False
+    """Positions are measured on the stimulus itself, which so takes the screen's place."""
 
     def placed(self, own_size: XY | None = None) -> "Presentation":
         """With the corner worked out from the size: around the centre, or on a screen that it fills."""
         if self.corner or not (size := self.size or own_size):
             return self
+        if self.fills:
+            return replace(self, corner=(0.0, 0.0), screen=size)
         if self.centre:
             return replace(self, corner=(self.centre[0] - size[0] / 2, self.centre[1] - size[1] / 2))
         return replace(self, corner=(0.0, 0.0)) if size == self.screen else self
@@ -93,9 +127,10 @@ class RecordedTrial:
     shown: Presentation = Presentation()
     span: Span = Span()  # noqa: RUF009
     tracks: Mapping[str, Track] = field(default_factory=dict)
-    """By eye: "left", "right", or "" where the file gives one gaze point."""
-    fractions: bool = False
-    """Positions are 0..1 across the screen."""
+    """By eye: "left", "right", or "" for the two as one."""
+    tracking: Mapping[str, Tracking] = field(default_factory=dict)
+    """Likewise, for the samples behind a tracker's own fixations. Only an analysis reads those."""
+    frame: Frame = Frame()  # noqa: RUF009
 
     @property
     def participant(self) -> str:
@@ -117,6 +152,7 @@ class Trial:
     shown: Presentation
     span: Span
     tracks: tuple[Track, ...]
+    tracking: tuple[Tracking, ...]
     order: float | None = None
     """As the design table gives it."""
     covariates: Mapping[str, float] = field(default_factory=dict)
@@ -127,9 +163,8 @@ class Trial:
 
     @classmethod
     def as_recorded(cls, trial: RecordedTrial) -> "Trial":
-        return cls(
-            trial, trial.name, trial.phase, trial.group, trial.shown, trial.span, (*trial.tracks.values(),)
-        )
+        gaze = (*trial.tracks.values(),), (*trial.tracking.values(),)
+        return cls(trial, trial.name, trial.phase, trial.group, trial.shown, trial.span, *gaze)
 
     def __str__(self) -> str:
         return f"{self.recording.file} (participant {self.participant}, trial {self.name})"
@@ -144,7 +179,16 @@ class Trial:
 
     @property
     def in_pixels(self) -> bool:
-        return not self.recorded.fractions or self.shown.screen is not None
+        return not self.recorded.frame.needs_size or self.shown.screen is not None
+
+    def lacks_size(self) -> OculoError:
+        frame = self.recorded.frame
+        medium = "scene video" if frame.medium == "scene" else frame.medium
+        how = "as fractions" if frame.units == "fraction" else "in a way that depends on the size"
+        return OculoError(
+            f"{self.recording.file} gives gaze {how} of the {medium}, but not its size in pixels. "
+            f"Give it, as in --screen 1920x1080{', or give --stimuli' * self.shown.fills}."
+        )
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

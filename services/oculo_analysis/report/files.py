@@ -64,6 +64,7 @@ def summary(result: Findings) -> dict[str, Any]:
         },
         "notes": study.notes,
         "dropped": _records(study.dropped),
+        "excluded": _records(study.excluded),
         "settings": study.options.model_dump(mode="json"),
         "versions": versions(),
         "inputs": _records(study.inputs),

@@ -276,6 +276,10 @@ def _participants(result: Findings) -> list[ReportTable]:
         Cell("Habituated", "at trial"): reached if result.study.habituates else None,
         Cell("Looking time", "s per trial"): participants.looking_time_s.map(number),
     }
+    if participants.track_loss.count():
+        unit = "deg" if "precision_deg" in participants else "px"
+        columns[Cell("Track loss", "%")] = (100 * participants.track_loss).map(lambda share: number(share, 1))
+        columns[Cell("Precision", f"RMS, {unit}")] = participants[f"precision_{unit}"].map(number)
     shown = {head: values for head, values in columns.items() if values is not None}
     return [
         ReportTable(

@@ -48,6 +48,9 @@ class Library:
     def sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
         return {name: stimulus.size for name, stimulus in self.open(names).items()}
 
+    def known_sizes(self, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+        return self.sizes(filter(self.has, names))
+
     def identity(self, name: str) -> Path | str:
         """Is equal for names that stand for one stimulus."""
         return self._find(name) or _built_in(name) or name

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import needs_extra
-from oculo_cli.arguments import DesignFile, GazeFiles, OutFolder, StimulusFolder, TrainingDevice, Workers
+from oculo_cli.arguments import (
+    AreasFile,
+    DesignFile,
+    GazeFiles,
+    OutFolder,
+    StimulusFolder,
+    TrainingDevice,
+    Workers,
+)
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
@@ -14,8 +22,6 @@ if TYPE_CHECKING:
     from oculo_analysis import Result
 
 app = typer.Typer()
-
-AreasFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of areas of interest.")]
 
 
 @command_with_options(app, "analysis")
@@ -63,4 +69,6 @@ def announce(result: "Result", out: Path) -> None:
         typer.echo(line, err=True)
     if dropped := int(result.study.dropped.fixations.sum()):
         typer.echo(f"Fixations left out: {dropped:,}. The report says why.", err=True)
+    if excluded := len(result.study.excluded):
+        typer.echo(f"Trials excluded: {excluded:,}. The report lists them.", err=True)
     typer.echo("\n".join(["", *result.verdict, "", *(str(out / name) for name in RESULT_FILES)]))

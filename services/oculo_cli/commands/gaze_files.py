@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oculo.errors import OculoError, needs_extra
-from oculo_cli.arguments import DesignFile, GazeFiles
+from oculo_cli.arguments import DesignFile, GazeFiles, StimulusFolder
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
@@ -24,7 +24,11 @@ PLAIN_NUMBERS = "%.15g"
 
 @command_with_options(app, "reading")
 def fixations(
-    files: GazeFiles, options: "AnalysisOptions", out: OutFile = None, design: DesignFile = None
+    files: GazeFiles,
+    options: "AnalysisOptions",
+    out: OutFile = None,
+    design: DesignFile = None,
+    stimuli: StimulusFolder = None,
 ) -> None:
     """Print every fixation in an eye tracker's files as CSV."""
     _check_out(out, [*files, *filter(None, [design])])
@@ -32,8 +36,13 @@ def fixations(
         from oculo_analysis.progress import progress_bars
         from oculo_analysis.readers import list_fixations, to_csv
 
+    def sizes_of(names: list[str]) -> dict[str, tuple[int, int]]:
+        from oculo_analysis.stimuli import Library  # Few files need it, and it takes a while to load.
+
+        return Library(stimuli).known_sizes(names)
+
     with progress_bars() as progress:
-        table, notes = list_fixations(files, options.reading, design, progress)
+        table, notes = list_fixations(files, options.reading, design, progress, sizes_of)
     _write(to_csv(table, PLAIN_NUMBERS), notes, out)
 
 

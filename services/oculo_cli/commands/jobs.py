@@ -12,7 +12,7 @@ import typer
 
 import oculo
 from oculo.errors import OculoError
-from oculo_cli.arguments import Broker, DesignFile, Json, Key, OutFolder, StimulusFolder, connected
+from oculo_cli.arguments import AreasFile, Broker, DesignFile, Json, Key, OutFolder, StimulusFolder, connected
 from oculo_cli.option_flags import command_with_options
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def submit(
     files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Gaze files.")] = None,
     stimuli: StimulusFolder = None,
     design: DesignFile = None,
+    aois: AreasFile = None,
     head: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of files: this robot's own gaze.")
     ] = None,
@@ -47,7 +48,7 @@ def submit(
     """Queue what `oculo analyze` does, and print the job's id."""
     if not files and not head:
         raise OculoError("Give gaze files to analyse, or --head NAME for a robot's own gaze.")
-    if head and (files or stimuli or design):
+    if head and (files or stimuli or design or aois):
         raise OculoError("--head analyses a robot's own gaze, and takes no files. Give one or the other.")
     if workers or device:
         typer.echo(
@@ -57,7 +58,7 @@ def submit(
         if files:
             with _status_line() as show:
                 job = client.jobs.submit(
-                    files, stimuli, design, options, lambda n, of: show("uploading", f"{n / of:.0%}")
+                    files, stimuli, design, options, lambda n, of: show("uploading", f"{n / of:.0%}"), aois
                 )
         else:
             job = client.jobs.submit_head(head, options)

@@ -7,7 +7,7 @@ import re
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
@@ -19,7 +19,7 @@ from oculo.messages.base import Command, R
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
-from oculo.storage.inputs import gaze_files, stimulus_files
+from oculo.storage.inputs import companions, gaze_files, recording_folder, stimulus_files
 from oculo.storage.results import RESULT_FILES, replace_together
 
 POLL_S, SLOW_POLL_S = 0.1, 1.0
@@ -43,12 +43,13 @@ class Jobs:
         design: str | Path | None = None,
         options: AnalysisOptions | None = None,
         on_upload: Callable[[int, int], None] = lambda sent_bytes, total_bytes: None,
+        aois: str | Path | None = None,
     ) -> Job:
         """Uploads gaze files, folders or wildcards with their stimuli, and returns the accepted job."""
         gaze, job = gaze_files(files), secrets.token_hex(6)
         name = gaze[0].name[:150] + (f" and {len(gaze) - 1:,} more" if gaze[1:] else "")
         with tempfile.TemporaryFile() as upload:
-            size = archive.pack(_layout(gaze, stimuli, design), upload)
+            size = archive.pack(_layout(gaze, stimuli, {"design": design, "aois": aois}), upload)
             if size > MAX_JOB_BYTES:
                 raise OculoError(
                     f"The files and stimuli come to {size / 2**30:.1f} GiB compressed, and a job takes "
@@ -129,21 +130,26 @@ class Jobs:
                 return reply
 
 
-def _layout(gaze: Sequence[Path], stimuli: str | Path | None, design: str | Path | None) -> dict[str, Path]:
-    """Each file's name in the upload. A gaze file keeps its folder's name, which may be its participant's."""
+def _layout(
+    gaze: Sequence[Path], stimuli: str | Path | None, tables: Mapping[str, str | Path | None]
+) -> dict[str, Path]:
+    """Each file's name in the upload. A gaze file keeps the folders that may name its participant."""
     layout: dict[str, Path] = {}
-    paths = [Path(os.path.abspath(path)) for path in gaze]  # noqa: PTH100 - a link keeps its own name
+    paths = {Path(os.path.abspath(path)) for path in gaze}  # noqa: PTH100 - a link keeps its own name
+    paths |= {companion for path in paths for companion in companions(path)}
     for drive in {path.anchor for path in paths}:
-        above = Path(os.path.commonpath([path.parent for path in paths if path.anchor == drive])).parent
-        layout |= {f"gaze/{p.relative_to(above).as_posix()}": p for p in paths if p.anchor == drive}
-    if len(layout) < len(set(paths)):
+        own = sorted(path for path in paths if path.anchor == drive)
+        folders = [(recording_folder(path) or path).parent for path in own]
+        above = Path(os.path.commonpath(folders)).parent
+        layout |= {f"gaze/{path.relative_to(above).as_posix()}": path for path in own}
+    if len(layout) < len(paths):
         raise OculoError("Files on different drives have the same names. Gather them in one folder.")
     if stimuli:
         layout |= {f"stimuli/{p.relative_to(stimuli).as_posix()}": p for p in stimulus_files(Path(stimuli))}
-    if design:
-        if not (design := Path(design)).is_file():
-            raise OculoError(f"There is no design table {design}. `oculo design` drafts one.")
-        layout[f"design/{design.name}"] = design
+    for folder, table in tables.items():
+        if table and not Path(table).is_file():
+            raise OculoError(f"There is no table {table}. Check --{folder}.")
+        layout |= {f"{folder}/{Path(table).name}": Path(table)} if table else {}
     return layout
 
 

@@ -9,6 +9,9 @@ from oculo.options.base import Flag, OptionGroup
 from oculo.options.network import NetworkOptions
 from oculo.options.reading import ReadOptions
 
+PATCH_DEGREES = 1.8
+"""The paper's 41 pixels, as its infants saw them."""
+
 
 class TrainingOptions(OptionGroup):
     """The options that apply to any gaze, whether or not it comes from files."""
@@ -47,6 +50,12 @@ class AnalysisOptions(TrainingOptions):
     """What a fixation after a video's end saw: the video again, its last frame, or nothing."""
     background: Annotated[int, Field(ge=0, le=255), Flag("0..255")] = 0
     """The grey level of the screen behind a transparent image."""
+    max_loss: Annotated[float | None, Field(ge=0, lt=1), Flag("SHARE")] = None
+    """Exclude trials with more track loss than this, as in 0.4."""
+    min_looking_s: Annotated[float | None, Field(gt=0), Flag("SECONDS", "min-looking")] = None
+    """Exclude trials with less looking time on the stimulus than this."""
+    unchecked: Annotated[bool, Flag()] = False
+    """Go on even if most of the gaze misses its stimulus or its clock, or is lost."""
     reading: ReadOptions = ReadOptions()
 
     @classmethod
@@ -60,6 +69,9 @@ class AnalysisOptions(TrainingOptions):
             if own := {name: settings.pop(name) for name in fields if name in settings}:
                 settings[part] = dict(settings.get(part, {})) | own
         try:
-            return cls(**settings)
+            options = cls(**settings)
+            if "patch_px" not in settings and (degree_px := options.reading.degree_px):
+                return cls(**settings, patch_px=int(PATCH_DEGREES * degree_px) | 1)
+            return options
         except ValidationError as error:
             raise OculoError(f"A setting is wrong. {explain(error)}.") from None

@@ -82,10 +82,11 @@ def _cut(recording: list[Trial], cuts: dict[str, Interval]) -> list[Trial]:
         home = homes[name]
         sources = [source for source in recording if source is home or _overlap(source, (start, end)) >= 0]
         tracks = tuple(track for source in sources for track in source.tracks)
+        tracking = tuple({id(each): each for source in sources for each in source.tracking}.values())
         divided = name != home.name or cuts_from[home] > 1
         span = Span(start, end, divided or home.span.running_clock)
-        trial = replace(home, name=name, tracks=tracks, windows=((start, end),), span=span)
-        if divided:
+        trial = replace(home, name=name, tracks=tracks, tracking=tracking, windows=((start, end),), span=span)
+        if divided and home.recorded.frame.medium != "scene":  # A scene video runs on through the cuts.
             trial = replace(trial, shown=replace(home.shown, onset_ms=None))
             if home.phase == "skip":
                 trial = replace(trial, phase="", shown=Presentation(screen=home.shown.screen))
@@ -108,8 +109,8 @@ def _overlap(trial: Trial, span: Interval) -> float:
 
 def _with_values(trial: Trial, values: dict[str, Any]) -> Trial:
     shown = replace(trial.shown, stimulus=values.get("stimulus", trial.shown.stimulus))
-    if shown.stimulus != trial.shown.stimulus and ("left" in values or "position" in values):
-        shown = replace(shown, size=None)
+    if (shown.stimulus != trial.shown.stimulus or shown.fills) and ("left" in values or "position" in values):
+        shown = replace(shown, size=None, fills=False)
     if "onset_ms" in values:
         shown = replace(shown, onset_ms=trial.span.start_ms + values["onset_ms"])
     if "width" in values:

@@ -136,7 +136,8 @@ def _check_values(rows: Rows) -> None:
         ),
     ]
     for one, other in [("left", "top"), ("top", "left"), ("width", "height"), ("height", "width")]:
-        faults.append((one, data[one].notna() & data[other].isna(), f"give {other} as well"))
+        alone = data[one].notna() & data[other].isna()
+        faults += [(other, alone, f"it is empty, but {one} is not"), (one, alone, f"add a column {other}")]
     for name, wrong, problem in faults:
         if name in rows.columns:
             rows.refuse(name, wrong, problem)

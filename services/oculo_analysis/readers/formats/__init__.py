@@ -1,4 +1,4 @@
-"""One module for each kind of file, and the choice between them, which goes by content alone."""
+"""One module for each kind of file, and the choice between them. Only BIDS is known by its name."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,10 +9,21 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats import gazepoint, plain, plain_samples, smi
+from oculo_analysis.readers.formats import (
+    bids,
+    gazepoint,
+    i2mc,
+    plain,
+    plain_samples,
+    psychopy,
+    pupil_labs,
+    pygaze,
+)
 from oculo_analysis.readers.formats.eyelink import asc, data_viewer
 from oculo_analysis.readers.formats.rows import GazeTable
+from oculo_analysis.readers.formats.smi import events, raw
 from oculo_analysis.readers.formats.tobii import prolab, sdk, studio
+from oculo_analysis.readers.frames import ORIGINS
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.source import FrameSource, Source
 from oculo_analysis.readers.tabular.table import candidate_tables
@@ -30,17 +41,23 @@ class TableFormat(Protocol):
     def read(self, table: GazeTable) -> list[RecordedTrial]: ...
 
 
-FORMATS: tuple[TableFormat, ...] = (prolab, studio, sdk, data_viewer, gazepoint, smi, plain, plain_samples)
+FORMATS: tuple[TableFormat, ...] = (
+    *(pygaze, psychopy, prolab, studio, sdk, data_viewer, gazepoint, events, raw, pupil_labs, i2mc),
+    *(plain, plain_samples),
+)
+"""The first that recognises a table reads it."""
 
 
 def read_file(
-    given: Path | pd.DataFrame, options: ReadOptions, log: ReadingLog
+    given: Path | pd.DataFrame, options: ReadOptions, log: ReadingLog, with_tracking: bool
 ) -> Iterator[tuple[Path, str, list[RecordedTrial]]]:
     """The path, the kind and the trials of a file, or of each sheet of a workbook that holds gaze."""
     sources: Sequence[Source] = (
         [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given, options.encoding)
     )
-    read = [(source, found) for source in sources if (found := _read_source(source, options, log))]
+    read = [
+        (source, found) for source in sources if (found := _read_source(source, options, log, with_tracking))
+    ]
     if not read:
         raise _unknown(sources[0], options)
     if len(read) < len(sources):
@@ -50,6 +67,8 @@ def read_file(
             log.note("A file has no rows of gaze", source.path.name)
         if options.screen and {trial.shown.screen for trial in trials} - {None, options.screen}:
             log.note("The file states the screen's size, so --screen is not used", source.path.name)
+        if options.origin and {trial.frame.origin for trial in trials} - {ORIGINS[options.origin]}:
+            log.note("The file's kind fixes its origin, so --origin is not used", source.path.name)
         if all(trial.order is not None for trial in trials):
             trials.sort(key=lambda trial: trial.order or 0)
         sheet = source.sheet if len(read) > 1 else ""
@@ -62,11 +81,13 @@ def _completed(trial: RecordedTrial, sheet: str, options: ReadOptions) -> Record
 
 
 def _read_source(
-    source: Source, options: ReadOptions, log: ReadingLog
+    source: Source, options: ReadOptions, log: ReadingLog, with_tracking: bool
 ) -> tuple[str, list[RecordedTrial]] | None:
     if isinstance(source, TextSource) and asc.recognises(source):
-        return asc.KIND, asc.read(source, options, log)
-    for table in (GazeTable(source, header, options, log) for header in source.headers()):
+        return asc.KIND, asc.read(source, options, log, with_tracking)
+    if isinstance(source, TextSource) and bids.recognises(source):
+        return bids.KIND, bids.read(source, options, log)
+    for table in (GazeTable(source, header, options, log, with_tracking) for header in source.headers()):
         for reader in FORMATS:
             if reader.recognises(table):
                 return reader.KIND, reader.read(table)
@@ -75,8 +96,8 @@ def _read_source(
 
 def _unknown(source: Source, options: ReadOptions) -> OculoError:
     advice = (
-        "Oculo reads exports of Tobii Studio, Pro Lab and SDK, EyeLink ASC and Data Viewer, Gazepoint and "
-        "SMI BeGaze. For any other table, name its columns: --column x=NAME --column y=NAME, and either "
+        "Oculo reads the files of Tobii, EyeLink, Gazepoint, SMI, Pupil Labs, BIDS, I2MC and PyGaze. "
+        "For any other table, name its columns: --column x=NAME --column y=NAME, and either "
         "--column duration_ms=NAME for fixations or --column time=NAME for raw samples"
     )
     widest = max(candidate_tables(source), key=lambda table: sum(map(bool, table.headers)), default=None)

@@ -1,10 +1,18 @@
 """A plain table with one fixation in each row, which is also what `oculo fixations` writes."""
 
 import numpy as np
-import pandas as pd
 
 from oculo_analysis.readers.formats import units
-from oculo_analysis.readers.formats.rows import LABELS, PLACEMENT, GazeRows, GazeTable, changes, number_trials
+from oculo_analysis.readers.formats.rows import (
+    LABELS,
+    ON_STIMULUS,
+    PLACEMENT,
+    GazeRows,
+    GazeTable,
+    changes,
+    number_trials,
+)
+from oculo_analysis.readers.frames import LISTED_FRAMES
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial, natural
 
@@ -13,7 +21,7 @@ KIND = "plain table"
 
 def timed(*names: str) -> tuple[str, ...]:
     """The names, each with and without a unit of time."""
-    return tuple(f"{name}{unit}" for name in names for unit in ("_ms", "", "_s", "_sec", "_us"))
+    return tuple(f"{name}{unit}" for name in names for unit in ("_ms", "", "_s", "_sec", "_us", "_ns"))
 
 
 COMMON: Layout = {
@@ -24,7 +32,6 @@ COMMON: Layout = {
     "x": ("x", "x_px", "gaze_x", "fixation_x"),
     "y": ("y", "y_px", "gaze_y", "fixation_y"),
 }
-ON_STIMULUS = {"stimulus_left": 0.0, "stimulus_top": 0.0}
 _FRAME = (*PLACEMENT, "trial_start_ms", "stimulus_onset_ms")
 LAYOUT: Layout = {
     **COMMON,
@@ -32,7 +39,6 @@ LAYOUT: Layout = {
     "onset_ms": timed("onset", "start", "start_time"),
 }
 _OUR_OUTPUT: Layout = {name: (name,) for name in ("coordinates", "time_from", "order", *_FRAME)}
-_COORDINATES = ("stimulus_px", "screen_px", "screen_fraction")
 
 
 def recognises(table: GazeTable) -> bool:
@@ -55,17 +61,16 @@ def read(table: GazeTable) -> list[RecordedTrial]:
             where = f"{table.source.path.name}, line {empty.idxmax()}, column {rows.header(name)}"
             table.log.note("A position has no value, and is read as lost gaze; the first is named", where)
             break
-    units.blank_lost(rows, "x", "y", () if ours else (-1.0,))
     if ours:
+        units.blank_lost(rows, "x", "y", ())
         _back_to_file_frame(rows)
     else:
         _to_milliseconds(rows)
-        if units.are_fractions(rows, rows.data["x"].to_numpy(), rows.data["y"].to_numpy()):
-            rows.defaults["coordinates"] = "screen_fraction"
-        else:
-            rows.defaults |= ON_STIMULUS
+        units.blank_lost(rows, "x", "y", units.lost_codes(rows))
+        rows.frame = units.stated_frame(rows, "x", "y")
+        take_as_on_stimulus(rows)
         rows.defaults["stimulus_onset_ms"] = 0.0
-    _check_sequences(rows)
+    refuse_pooled(rows)
     return _in_order(rows, rows.fixation_trials())
 
 
@@ -80,6 +85,12 @@ def label_trials(rows: GazeRows) -> None:
         number_trials(data, changes(data, ["stimulus"]))
 
 
+def take_as_on_stimulus(rows: GazeRows) -> None:
+    """Pixels are the stimulus's, unless a design table places it. Fractions are the screen's."""
+    if rows.frame.units == "px":
+        rows.defaults |= {"fills": True} if rows.frame.needs_size else ON_STIMULUS
+
+
 def _to_milliseconds(rows: GazeRows) -> None:
     data = rows.data
     unit = units.time_unit(rows, "duration_ms", data["duration_ms"].median(), units.FIXATION_MS, "fixation")
@@ -92,11 +103,11 @@ def _to_milliseconds(rows: GazeRows) -> None:
 
 def _back_to_file_frame(rows: GazeRows) -> None:
     """Undoes the shifts that `oculo fixations` made, so that a design table means the same here as there."""
-    rows.translate("coordinates", {name: name for name in _COORDINATES})
+    rows.translate("coordinates", {name: name for name in LISTED_FRAMES})
     data = rows.data
     for name in _FRAME:
         data[name] = data.get(name, np.nan)
-    placed = data["coordinates"] == "stimulus_px"
+    placed = data["coordinates"].isin(["stimulus_px", "scene_px"])
     for position, corner in [("x", "stimulus_left"), ("y", "stimulus_top")]:
         data[corner] = data[corner].fillna(0).where(placed)
         data[position] += data[corner].fillna(0)
@@ -104,25 +115,22 @@ def _back_to_file_frame(rows: GazeRows) -> None:
         data["onset_ms"] += data["stimulus_onset_ms"].fillna(data["trial_start_ms"]).fillna(0)
 
 
-def _check_sequences(rows: GazeRows) -> None:
-    """Supplies onsets where there are none, and refuses rows that pool several sequences in one trial."""
-    data = rows.data
-    keys = [name for name in ("participant", "trial", "eye") if name in data]
-    sequence = data.groupby(keys, observed=True).ngroup() if keys else pd.Series(0, data.index)
+def refuse_pooled(rows: GazeRows) -> None:
+    """Refuses rows that pool several sequences in one trial."""
+    data, sequence = rows.data, rows.sequences()
     advice = "Name the column that tells them apart, with --column eye=NAME, participant=NAME or trial=NAME"
     if "onset_ms" not in data:
         if "trial" in rows.columns and "participant" not in data and "eye" not in data:
             again = (sequence.diff() != 0) & sequence.duplicated()
             rows.refuse("trial", again, f"this trial came earlier, too. {advice}")
-        rows.note("With no onsets given, each fixation is taken to start as the one before it ends")
-        data["onset_ms"] = data["duration_ms"].groupby(sequence).cumsum() - data["duration_ms"]
         return
     times = data[["onset_ms", "duration_ms"]].assign(sequence=sequence)
     times = times.sort_values(["sequence", "onset_ms"], kind="stable")
     before = times.groupby("sequence").shift()
     since_ms = times["onset_ms"] - before["onset_ms"]
     rows.refuse("onset_ms", since_ms == 0, f"two fixations of one trial start at this time. {advice}")
-    early = since_ms < before["duration_ms"] / 4
+    paces = since_ms / before["duration_ms"]
+    early = paces < (0.75 if paces.count() > 2 and paces.median() < 0.75 else 0.25)
     rows.refuse(
         "onset_ms",
         early & (early.groupby(times["sequence"]).transform("mean") > 0.25),

@@ -44,10 +44,9 @@ def read(table: GazeTable) -> list[RecordedTrial]:
         unused = [header for i, header in enumerate(table.headers) if header and i not in columns.values()]
         choice = f"; --column trial=NAME splits it by one of {listed(unused)}" if unused else ""
         rows.note(f"With no trial column, each recording is one trial{choice}")
-    fractions = False
-    for x, y in samples.gaze_columns(rows).values():
-        units.blank_lost(rows, x, y, samples.LOST_CODES)
-        fractions = units.are_fractions(rows, rows.data[x].to_numpy(), rows.data[y].to_numpy())
-    if not (fractions or table.has("LEFT_GAZE_X", "RIGHT_GAZE_X")):  # Data Viewer's are on the screen.
-        rows.defaults |= plain.ON_STIMULUS
-    return samples.sample_trials(rows, fractions=fractions)
+    for pair in samples.gaze_columns(rows).values():
+        units.blank_lost(rows, *pair, units.LOST_CODES)
+        rows.frame = units.stated_frame(rows, *pair)
+    if not table.has("LEFT_GAZE_X", "RIGHT_GAZE_X"):  # Data Viewer's are on the screen.
+        plain.take_as_on_stimulus(rows)
+    return samples.sample_trials(rows)

@@ -1,5 +1,6 @@
 """Gathers a table's rows into trials: the part that every tabular reader shares."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.frames import LISTED_FRAMES, Frame
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.rows import Rows
 from oculo_analysis.readers.tabular.table import Layout, Table
@@ -19,6 +21,7 @@ LABELS: Layout = {name: (name,) for name in ("participant", "trial", "stimulus",
 """What any table may say of a trial. A reader overrides those that its vendor has names for."""
 FIXATION = ["onset_ms", "duration_ms", "x", "y"]
 MAX_TRIAL_NAMES = 100_000
+ON_STIMULUS = {"stimulus_left": 0.0, "stimulus_top": 0.0}
 
 _KEYS = ("participant", "session", "trial")
 PLACEMENT = ("stimulus_left", "stimulus_top", "shown_width", "shown_height")
@@ -36,9 +39,16 @@ class GazeRows(Rows):
     log: ReadingLog
     defaults: dict[str, Any] = field(default_factory=dict)
     """Per-trial values that hold for the whole file, wherever no column gives them."""
+    frame: Frame = Frame()  # noqa: RUF009
+    with_tracking: bool = False
 
     def note(self, sentence: str) -> None:
         self.log.note(sentence, self.table.source.path.name)
+
+    def state_screen(self, size: str) -> None:
+        """Takes it as files write it, as in "1920 x 1080". Anything else says nothing."""
+        if match := re.fullmatch(r"\W*([1-9]\d{1,4})[\Wx]+([1-9]\d{1,4})\W*", size):
+            self.defaults |= {"screen_width": float(match[1]), "screen_height": float(match[2])}
 
     def trials(self) -> Iterator[tuple[RecordedTrial, dict[str, Where]]]:
         """In order of appearance: each trial, without its gaze, and the positions of each eye's rows."""
@@ -81,6 +91,10 @@ class GazeRows(Rows):
         """Trials from rows that are each one fixation, in milliseconds, with NaN for a lost position."""
         self.need_values("onset_ms", "duration_ms")
         self.refuse("duration_ms", self.data["duration_ms"] < 0, "a duration can't be negative")
+        if "onset_ms" not in self.data:
+            self.note("With no onsets given, each fixation is taken to start as the one before it ends")
+            durations_ms = self.data["duration_ms"]
+            self.data["onset_ms"] = durations_ms.groupby(self.sequences()).cumsum() - durations_ms
         fixations = self.data[FIXATION].to_numpy(float)
         trials = []
         for trial, by_eye in self.trials():
@@ -89,11 +103,17 @@ class GazeRows(Rows):
             trials.append(replace(trial, tracks=tracks, span=trial.span._replace(end_ms=end_ms)))
         return trials
 
+    def sequences(self) -> "pd.Series[int]":
+        """Is equal for the rows of one eye in one trial."""
+        keys = [name for name in (*_KEYS, "eye") if name in self.data]
+        return self.data.groupby(keys, observed=True).ngroup() if keys else pd.Series(0, self.data.index)
+
     def _trial(self, values: dict[str, Any]) -> RecordedTrial:
         def pair(first: str, second: str) -> XY | None:
             return (values[first], values[second]) if first in values and second in values else None
 
         source, who = self.table.source, (values.get(name, "") for name in ("participant", "session", "date"))
+        frame = LISTED_FRAMES.get(values.get("coordinates", ""), self.frame)
         return RecordedTrial(
             Recording(source.path, source.sheet, *who),
             name=values.get("trial", ""),
@@ -106,9 +126,10 @@ class GazeRows(Rows):
                 corner=pair("stimulus_left", "stimulus_top"),
                 size=pair("shown_width", "shown_height"),
                 screen=pair("screen_width", "screen_height"),
+                fills=values.get("fills", frame.medium != "screen" and frame.needs_size),
             ),
             span=Span(values.get("trial_start_ms", 0.0)),
-            fractions=values.get("coordinates") == "screen_fraction",
+            frame=frame,
         )
 
     def _refuse_change(self, line: int, name: str, before: object, now: object) -> None:
@@ -130,6 +151,8 @@ class GazeTable(Table):
 
     options: ReadOptions
     log: ReadingLog
+    with_tracking: bool = False
+    """Whether the samples behind a tracker's own fixations are wanted."""
 
     def columns(self, layout: Layout, *needed: str) -> dict[str, int]:
         """The position of each column of the layout that is here, under its own header or by --column."""
@@ -140,7 +163,7 @@ class GazeTable(Table):
     def rows(self, columns: Mapping[str, int], *numbers: str, **how: Any) -> GazeRows:
         """Reads the columns. Those of a fixation or a placement are numbers, as are `numbers`."""
         data = self.read(columns, {*FIXATION, *PLACEMENT, *numbers}, **how)
-        return GazeRows(self, columns, data, self.options, self.log)
+        return GazeRows(self, columns, data, self.options, self.log, with_tracking=self.with_tracking)
 
 
 def changes(data: pd.DataFrame, names: list[str]) -> NDArray[np.bool_]:

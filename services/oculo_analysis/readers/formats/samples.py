@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oculo.errors import OculoError
+from oculo_analysis.readers import quality
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import GazeRows, Where
-from oculo_analysis.readers.trials import EYES, Array, RecordedTrial, Samples, Span, grouped
+from oculo_analysis.readers.trials import EYES, Array, RecordedTrial, Samples, Span, Tracking, grouped
 
 NUMBERS = ("time", "left_x", "left_y", "right_x", "right_y")
-LOST_CODES = (0.0, -1.0, -999.0, -9999.0, 9999.0, -32768.0, 1e8)
 
 
 def gaze_columns(rows: GazeRows) -> dict[str, tuple[str, str]]:
-    """Each eye's x and y column. A single gaze point serves unless --eye asks for one that is here."""
+    """Each eye's x and y column. A single gaze point serves unless --eye asks for what is here."""
     pairs = {eye: (f"{eye}_x", f"{eye}_y") for eye in EYES} | {"": ("x", "y")}
     pairs = {eye: pair for eye, pair in pairs.items() if set(pair) <= set(rows.columns)}
-    if "" in pairs and rows.options.eye not in pairs:
+    asked = EYES if rows.options.eye == "both" else [rows.options.eye]
+    if "" in pairs and not all(eye in pairs for eye in asked):
         return {"": pairs[""]}
     return {eye: pair for eye, pair in pairs.items() if eye}
 
@@ -32,14 +34,28 @@ def typical_step(time: Array) -> float:
     rough = float(np.median(time[lag::stride] - time[:-lag:stride])) / lag
     steps = time[1::stride] - time[:-1:stride]
     single = float(np.median(steps))
+    if (
+        single < (mean := _mean_step(time)) / 10
+    ):  # Most rows came in bursts: count from one's end to the next.
+        ends = np.flatnonzero(np.diff(time[:100_000]) > mean / 2)
+        return float(np.median(np.diff(time[ends]) / np.diff(ends))) if len(ends) > 2 else rough
     return single if 0 < single < rough / 1.6 else rough  # Where rows are often left out, ten span too much.
 
 
-def sample_trials(rows: GazeRows, *, fractions: bool, time_unit: str | None = None) -> list[RecordedTrial]:
+def _mean_step(time: Array) -> float:
+    """Over enough samples to span a few bursts, and too few to span the pauses between trials."""
+    lag, time = min(60, time.size // 2), time[:100_000]
+    return float(np.median(time[lag:] - time[:-lag])) / lag if lag >= 10 else np.nan
+
+
+def tracking_from(time_ms: Array, x: Array, y: Array) -> Tracking:
+    step_ms = typical_step(time_ms[:100_000])
+    return quality.tracking_of(Samples(time_ms, ((x, y),), 1000 / step_ms if step_ms > 0 else 1000.0))
+
+
+def sample_trials(rows: GazeRows, *, time_unit: str | None = None) -> list[RecordedTrial]:
     """Trials from rows of one sample each, with NaN for lost gaze. Without times, --rate spaces them."""
     data, pairs = rows.data, gaze_columns(rows)
-    if fractions:
-        _to_pixels(rows, pairs)
     gathered = list(rows.trials())
     time = None
     if "time" in data and gathered:
@@ -61,24 +77,14 @@ def sample_trials(rows: GazeRows, *, fractions: bool, time_unit: str | None = No
         for row_eye, where in by_eye.items():
             time_ms, where, rate_hz = _in_order(rows, time, where)
             tracks |= {
-                eye or row_eye: Samples(time_ms, x[where], y[where], rate_hz) for eye, (x, y) in gaze.items()
+                eye or row_eye: Samples(time_ms, ((x[where], y[where]),), rate_hz)
+                for eye, (x, y) in gaze.items()
             }
         start_ms = min(each.time_ms[0] for each in tracks.values())
-        end_ms = max(each.time_ms[-1] + 1000 / each.rate_hz for each in tracks.values())
+        end_ms = max(each.end_ms for each in tracks.values())
         trials.append(replace(trial, tracks=tracks, span=Span(start_ms, end_ms)))
     running = {key: _runs_on(mine) for key, mine in grouped(trials, lambda trial: trial.recording).items()}
     return [replace(t, span=t.span._replace(running_clock=running[t.recording])) for t in trials]
-
-
-def _to_pixels(rows: GazeRows, pairs: dict[str, tuple[str, str]]) -> None:
-    if not rows.options.screen:
-        raise OculoError(
-            f"{rows.table.source} gives gaze as fractions of the screen, and finding fixations needs pixels. "
-            "Give the screen's size, as in --screen 1920x1080."
-        )
-    for pair in pairs.values():
-        for name, pixels in zip(pair, rows.options.screen, strict=True):
-            rows.data[name] *= pixels
 
 
 def _in_order(rows: GazeRows, time: Array | None, where: Where) -> tuple[Array, Where, float]:
@@ -89,16 +95,33 @@ def _in_order(rows: GazeRows, time: Array | None, where: Where) -> tuple[Array, 
         return np.arange(0, count, dtype=float) * (1000 / stated), where, stated
     time_ms = time[where]
     step_ms = typical_step(time_ms[:1_000_000])
-    _check_clock(rows, time_ms, step_ms)
+    as_stated = bool(stated and abs(_mean_step(np.sort(time_ms[:100_000])) * stated / 1000 - 1) < 0.15)
+    _check_clock(rows, time_ms, np.nan if as_stated else step_ms)
     if (time_ms[1:] < time_ms[:-1]).any():
         rows.note("Samples were out of time order, and are sorted")
         where = np.r_[where][time_ms.argsort(kind="stable")]
         time_ms = time[where]
         step_ms = typical_step(time_ms[:1_000_000])
+    if stated and as_stated and step_ms < 500 / stated:
+        step_ms = 1000 / stated
+    if step_ms > 1 and (in_burst := np.diff(time_ms) < step_ms / 4).mean() > 0.02:
+        rows.note(
+            "Samples were stamped as they arrived, in bursts, and are spread back over the gaps before those"
+        )
+        time_ms = _spread(time_ms, in_burst, step_ms)
     rate_hz = 1000 / step_ms if step_ms > 0 else stated or 1000.0  # A lone sample holds no fixation anyway.
     if stated and abs(rate_hz / stated - 1) > 0.05:
         rows.note(f"The times show {rate_hz:.0f} Hz, which is used in place of --rate {stated:g}")
     return time_ms, where, rate_hz
+
+
+def _spread(time_ms: Array, with_next: NDArray[np.bool_], step_ms: float) -> Array:
+    """A burst's last sample is on time. The others go a step apart before it, as far as there is room."""
+    lasts = np.flatnonzero(~np.append(with_next, False))
+    counts = np.diff(lasts, prepend=-1)
+    spacing_ms = np.minimum(step_ms, np.diff(time_ms[lasts], prepend=-np.inf) / counts)
+    to_last = np.repeat(lasts, counts) - np.arange(len(time_ms))
+    return np.asarray(np.repeat(time_ms[lasts], counts) - to_last * np.repeat(spacing_ms, counts))
 
 
 def _check_clock(rows: GazeRows, time: Array, step_ms: float) -> None:
@@ -114,7 +137,7 @@ def _check_clock(rows: GazeRows, time: Array, step_ms: float) -> None:
         raise OculoError(
             f"{rows.table.source}, column {rows.header('time')}: the same times come more than once in a "
             "trial. Name the column that tells those rows apart, with --column trial=NAME, participant=NAME "
-            "or eye=NAME."
+            "or eye=NAME. If they are one eye's samples, stamped in bursts, give their rate with --rate HZ."
         )
 
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,33 @@ Layout = Mapping[str, Sequence[str]]
 def key(header: str) -> str:
     """A header without its case, spacing and punctuation: "Duration (ms)" and "duration_ms" are one."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold().replace("μ", "u"))
+
+
+class TextRow(NamedTuple):
+    line: int
+    time: str
+    text: str
+
+
+@dataclass
+class Aside:
+    """Gathers the rows of another kind that lie among a table's own, such as messages among samples."""
+
+    columns: Mapping[str, int]
+    """The positions of their `mark`, their `text` and perhaps their `time`."""
+    pattern: str
+    """What the mark of such a row matches."""
+    rows: list[TextRow] = field(default_factory=list)
+
+    def take_from(self, block: Block) -> Block:
+        lines, cells = block
+        own = {name: cells.pop(f"aside {name}") for name in self.columns}
+        if not (marked := pc.match_substring_regex(own["mark"], self.pattern)).true_count:
+            return block
+        is_marked = marked.to_numpy(zero_copy_only=False)
+        texts = (own.get(name, own["text"]).filter(marked).to_pylist() for name in ("time", "text"))
+        self.rows += map(TextRow, lines[is_marked], *texts)
+        return lines[~is_marked], {name: column.filter(pc.invert(marked)) for name, column in cells.items()}
 
 
 @dataclass(frozen=True)
@@ -77,7 +105,7 @@ class Table:
 
     def preamble(self, *names: str) -> str:
         """The value of a "Name: value" line above the header, or ""."""
-        for line in self.source.head[: self.header.line - 1]:
+        for line in self.source.head[: max(self.header.line - 1, 0)]:
             name, _, value = line.partition(":")
             if key(name) in map(key, names):
                 return value.strip(' \t,;"')
@@ -90,6 +118,7 @@ class Table:
         *,
         only: str | None = None,
         keep_empty: bool = False,
+        aside: Aside | None = None,
     ) -> pd.DataFrame:
         """The columns under our names, indexed by line. Those in `numbers` are floats, the rest categories.
 
@@ -99,10 +128,13 @@ class Table:
         lines = [np.empty(0, np.int32)]
         floats = {name: [np.empty(0)] for name in columns if name in numbers}
         texts: dict[str, list[pa.Array]] = {name: [] for name in columns if name not in numbers}
-        for block in self.source.cells(self.header, columns, numbers, only):
-            block_lines, cells = self._rows_of_data(block, columns, keep_empty)
-            if block_lines.size and block_lines[-1] > MAX_ROWS:
+        others = {f"aside {name}": place for name, place in aside.columns.items()} if aside else {}
+        for block in self.source.cells(self.header, {**columns, **others}, numbers, only):
+            if block[0].size and block[0][-1] > MAX_ROWS:
                 raise OculoError(f"{self.source} has over {MAX_ROWS:,} rows. Export it in several files.")
+            block_lines, cells = self._rows_of_data(
+                aside.take_from(block) if aside else block, columns, keep_empty
+            )
             lines.append(block_lines)
             try:
                 for name, values in parser.parse({name: cells[name] for name in floats}).items():

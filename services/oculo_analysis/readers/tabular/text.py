@@ -1,10 +1,13 @@
 """A file, or a sheet of a workbook, as lines of text."""
 
 import csv
+import gzip
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +28,6 @@ BLOCK_CHARS = 4_000_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNREAD_KINDS = {
     b"SR_RESEARCH": "an EyeLink EDF file. Convert it with SR Research's edf2asc",
-    b"\x1f\x8b": "compressed. Unpack it",
     b"\x89HDF": "an HDF5 file. Export its gaze as CSV",
     b"MATLAB": "a MATLAB file. Export its gaze as CSV",
 }
@@ -37,6 +39,7 @@ class TextSource(Source):
 
     encoding: str = "utf-8-sig"
     text: str | None = None
+    gzipped: bool = False
 
     @cached_property
     def head(self) -> list[str]:
@@ -61,8 +64,11 @@ class TextSource(Source):
         try:
             with self._open(errors) as file:
                 for _ in range(skip_lines):
-                    file.readline()
+                    self._line(file)
+                chars = 0
                 while block := file.read(BLOCK_CHARS):
+                    if (chars := chars + len(block)) > MAX_TEXT_BYTES:
+                        raise _too_large(self.path)
                     block += self._line(file)
                     if block.count('"') % 2:  # A quoted cell may hold line breaks.
                         block += self._rest_of_quote(file)
@@ -77,10 +83,18 @@ class TextSource(Source):
             "text) or --encoding cp1252 (Excel's CSV on Windows)."
         )
 
-    def _open(self, errors: str) -> TextIO:
+    @contextmanager
+    def _open(self, errors: str) -> Iterator[TextIO]:
         if self.text is not None:
-            return io.StringIO(self.text, newline=None)
-        return self.path.open(encoding=self.encoding, errors=errors)
+            yield io.StringIO(self.text, newline=None)
+            return
+        try:
+            with (gzip.open if self.gzipped else open)(
+                self.path, "rt", encoding=self.encoding, errors=errors
+            ) as file:
+                yield file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise OculoError(f"{self} is a damaged gzip file ({error}). Copy it again.") from None
 
     def _line(self, file: TextIO) -> str:
         if len(line := file.readline(MAX_LINE_CHARS)) == MAX_LINE_CHARS:
@@ -101,7 +115,7 @@ def open_file(given: Path, encoding: str = "utf-8-sig") -> list[TextSource]:
     if not given.is_file():
         raise OculoError(f"There is no file {given}. Check the name.")
     if given.stat().st_size > MAX_TEXT_BYTES:
-        raise OculoError(f"{given} is over {MAX_TEXT_BYTES / 1e9:g} GB. Export it in several files.")
+        raise _too_large(given)
     with given.open("rb") as file:
         magic = file.read(16)
     if not magic:
@@ -109,7 +123,7 @@ def open_file(given: Path, encoding: str = "utf-8-sig") -> list[TextSource]:
     for start, advice in _UNREAD_KINDS.items():
         if magic.startswith(start):
             raise OculoError(f"{given} is {advice}, and give Oculo the result.")
-    source = TextSource(given, encoding=encoding)
+    source = TextSource(given, encoding=encoding, gzipped=magic.startswith(b"\x1f\x8b"))
     if magic.startswith(_WORKBOOKS):
         return _sheets(given)
     try:
@@ -118,6 +132,10 @@ def open_file(given: Path, encoding: str = "utf-8-sig") -> list[TextSource]:
     except UnicodeError:
         pass
     raise source.not_text()
+
+
+def _too_large(path: Path) -> OculoError:
+    return OculoError(f"{path} holds over {MAX_TEXT_BYTES / 1e9:g} GB. Export it in several files.")
 
 
 def _sheets(path: Path) -> list[TextSource]:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import FIXATION, LABELS, GazeTable, number_trials
+from oculo_analysis.readers.frames import ORIGINS, Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
@@ -28,13 +29,16 @@ def recognises(table: GazeTable) -> bool:
 
 
 def read(table: GazeTable) -> list[RecordedTrial]:
-    columns = table.columns(LAYOUT, "x", "y", "onset_ms", "duration_ms")
+    columns = table.columns(LAYOUT, "x", "y", "duration_ms")
     rows = table.rows(columns, "index")
     # A trial without fixations gets one row of dots.
-    rows.data = data = rows.data.dropna(subset=FIXATION, how="all").copy()
+    rows.data = data = rows.data.dropna(subset=rows.data.columns.intersection(FIXATION), how="all").copy()
     rows.need_values("participant", "trial")
     units.blank_lost(rows, "x", "y", (1e8,))
+    rows.frame = Frame(origin=ORIGINS[table.options.origin or "top-left"])
     if "trial" not in data:
+        if "index" not in data and "onset_ms" not in data:
+            table.require(columns, LAYOUT, "trial")
         counter = "index" if "index" in data else "onset_ms"
         rows.note(
             f"With no TRIAL_INDEX, a trial starts wherever {rows.header(counter)} falls; "

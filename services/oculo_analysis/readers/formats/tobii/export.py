@@ -3,6 +3,7 @@
 Each sample's row repeats the stimulus on show and the fixation that the sample is part of.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, pairwise
@@ -11,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from oculo_analysis.readers.formats import samples, units
-from oculo_analysis.readers.formats.rows import FIXATION, PLACEMENT, GazeRows, changes
-from oculo_analysis.readers.trials import Array, RecordedTrial, Span
+from oculo_analysis.readers.formats.rows import FIXATION, PLACEMENT, GazeRows, GazeTable, changes
+from oculo_analysis.readers.tabular.table import key
+from oculo_analysis.readers.trials import EYES, Array, RecordedTrial, Span
 
-NUMBERS = (*samples.NUMBERS, "index", "screen_width", "screen_height")
+NUMBERS = (*samples.NUMBERS, "gaze_x", "gaze_y", "index", "screen_width", "screen_height")
 NO_STIMULUS = r"(?i)|no media|eye ?tracker calibration|instruction element"
 _STIMULUS_STARTS = r"(?i)(image|movie|video)(stimulus)?start"
 _EVENT_TO_SAMPLE_MS = 100
+_LATE_START_MS = 2000
 _RECORDING = ["participant", "session"]
 
 
@@ -37,21 +40,24 @@ def read_trials(rows: GazeRows, is_sample: "pd.Series[bool]") -> list[RecordedTr
     if not is_sample.any():
         return []
     rows.data = pd.concat(
-        _label(mine, starts.get(tuple(mine[_RECORDING].iloc[0]), np.empty(0)))
+        _label(mine, starts.get(tuple(mine[_RECORDING].iloc[0]), np.empty(0)), rows.frame.medium == "screen")
         for mine in _recordings(rows.data if is_sample.all() else rows.data[is_sample])
     )
     trials = _with_fixations(rows) if "index" in rows.data else _with_samples(rows)
-    return [_as_showing(trial, names_stimuli="stimulus" in rows.data) for trial in trials]
+    by_fixation = "index" in rows.data and rows.data["index"].iloc[:1000].is_unique
+    return [_as_showing(trial, by_fixation=by_fixation) for trial in trials]
 
 
-def _as_showing(trial: RecordedTrial, *, names_stimuli: bool) -> RecordedTrial:
-    """A trial starts with its stimulus, or with the recording if the export names no stimuli."""
+def _as_showing(trial: RecordedTrial, *, by_fixation: bool) -> RecordedTrial:
+    """A trial starts with its stimulus. Without one it is the recording, unless its samples start late."""
     start_ms, end_ms, _ = trial.span
-    if trial.shown.onset_ms is not None:
+    if trial.shown.onset_ms is not None and trial.frame.medium == "screen":
         start_ms = min(start_ms, trial.shown.onset_ms)
+    elif not trial.name and (by_fixation or start_ms < _LATE_START_MS):
+        start_ms = 0.0
     if trial.name.startswith("gap "):
         trial = replace(trial, phase="skip", shown=replace(trial.shown, onset_ms=None))
-    return replace(trial, span=Span(start_ms if names_stimuli else 0.0, end_ms, running_clock=True))
+    return replace(trial, span=Span(start_ms, end_ms, running_clock=True))
 
 
 def _recordings(data: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -63,12 +69,17 @@ def _recordings(data: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield mine if mine["time"].is_monotonic_increasing else mine.sort_values("time", kind="stable")
 
 
-def _label(session: pd.DataFrame, start_events: Array) -> pd.DataFrame:
+def _label(session: pd.DataFrame, start_events: Array, on_screen: bool) -> pd.DataFrame:
     """Adds to one recording's samples each one's trial, and the onset of its stimulus."""
-    if "trial" in session or "stimulus" not in session:
+    showing = [name for name in ("stimulus", "element") if name in session]
+    if not showing and "shown_width" in session and session["shown_width"].count():
+        showing = ["shown_width", "shown_height"][
+            : 1 + ("shown_height" in session)
+        ]  # All that tells them apart.
+    if "trial" in session or not showing or not on_screen:
         return session
     time = session["time"].to_numpy()
-    new = changes(session, [name for name in ("stimulus", "element") if name in session])
+    new = changes(session, showing)
     onsets = {}
     firsts = np.flatnonzero(new)
     for event in start_events:
@@ -79,7 +90,10 @@ def _label(session: pd.DataFrame, start_events: Array) -> pd.DataFrame:
             new[nearest] = True
         onsets[nearest] = event
     shown = session[new]
-    idle = shown["stimulus"].astype(str).str.fullmatch(NO_STIMULUS) | shown.get("no_media", False)
+    if "stimulus" in shown:
+        idle = shown["stimulus"].astype(str).str.fullmatch(NO_STIMULUS) | shown.get("no_media", False)
+    else:
+        idle = shown["shown_width"].isna()
     trial_numbers, gap_numbers = count(1), count(1)
     names = [f"gap {next(gap_numbers)}" if gap else str(next(trial_numbers)) for gap in idle]
     run = new.cumsum(dtype=np.int32) - 1
@@ -97,33 +111,69 @@ def _with_fixations(rows: GazeRows) -> list[RecordedTrial]:
     rows.refuse("duration_ms", first & ~(data["duration_ms"] >= 0), "the fixation's duration is missing")
     fixations = data.assign(onset_ms=data["time"])[FIXATION].to_numpy(float)
     is_first = first.to_numpy()
+    sampled = {"gaze_x", "gaze_y"} <= set(data) and len(data) > 2 * is_first.sum()
+    gaze = _blanked(rows, "gaze") if sampled else None
     trials = []
     for trial, by_eye in rows.trials():
-        mine = fixations[by_eye[""]]
-        trials.append(
-            replace(trial, tracks={"": mine[is_first[by_eye[""]]]}, span=Span(mine[0, 0], mine[-1, 0]))
-        )
+        mine = fixations[own := by_eye[""]]
+        trial = replace(trial, tracks={"": mine[is_first[own]]}, span=Span(mine[0, 0], mine[-1, 0]))
+        if gaze:
+            trial = replace(
+                trial, tracking={"": samples.tracking_from(mine[:, 0], gaze[0][own], gaze[1][own])}
+            )
+        trials.append(trial)
     return trials
 
 
+def _blanked(rows: GazeRows, point: str) -> tuple[Array, Array]:
+    """The point's x and y, with NaN where it was lost. That of both eyes is lost if each is."""
+    x, y = (f"{point}_{axis}".lstrip("_") for axis in "xy")
+    grades = [
+        name
+        for name in rows.data
+        if str(name).endswith("_validity") and (point not in EYES or point in str(name))
+    ]
+    if grades:
+        rows.data[x] = rows.data[x].mask(rows.data[grades].isin(["2", "3", "4", "Invalid"]).all(axis=1))
+    units.blank_lost(rows, x, y, units.LOST_CODES)
+    return rows.data[x].to_numpy(), rows.data[y].to_numpy()
+
+
 def _with_samples(rows: GazeRows) -> list[RecordedTrial]:
-    for eye, (x, y) in samples.gaze_columns(rows).items():
-        if f"{eye}_validity" in rows.data:
-            lost = rows.data[f"{eye}_validity"].isin(["2", "3", "4", "Invalid"])
-            rows.data[x] = rows.data[x].mask(lost)
-        units.blank_lost(rows, x, y, samples.LOST_CODES)
-    return samples.sample_trials(rows, fractions=False, time_unit="ms")
+    for eye in samples.gaze_columns(rows):
+        _blanked(rows, eye)
+    return samples.sample_trials(rows, time_unit="ms")
 
 
-def choose_columns(columns: dict[str, int], use_fixations: bool) -> dict[str, int]:
-    """Keeps the columns of the vendor's fixations or those of raw gaze, so that only one set is read."""
-    raw = ("left_", "right_", "gaze_")
+def choose_columns(table: GazeTable, columns: dict[str, int], use_fixations: bool) -> dict[str, int]:
+    """Keeps the columns of the vendor's fixations or of raw gaze, so as to read no more than needed."""
     if use_fixations:
-        return {name: place for name, place in columns.items() if not name.startswith(raw)}
+        raw = r"(left|right)_[xy]" if table.with_tracking else r"(left|right|gaze)_.*"
+        return {name: place for name, place in columns.items() if not re.fullmatch(raw, name)}
     kept = {name: place for name, place in columns.items() if name not in ("index", "duration_ms", "x", "y")}
     if "left_x" in kept or "right_x" in kept:
         return {name: place for name, place in kept.items() if not name.startswith("gaze_")}
     return {name.removeprefix("gaze_"): place for name, place in kept.items()}
+
+
+def to_screen_px(rows: GazeRows) -> None:
+    """Tobii's MCS is measured from the media's corner, in its pixels or, as MCSnorm, in fractions of it."""
+    data = rows.data
+    for name in rows.columns:
+        if name not in data or not re.fullmatch(r"(\w+_)?[xy]", name):
+            continue
+        units.refuse_other_units(rows, name)
+        header = key(rows.header(name))
+        corner, side = (
+            ("stimulus_left", "shown_width") if name.endswith("x") else ("stimulus_top", "shown_height")
+        )
+        if header.endswith("mcsnorm"):
+            if side not in data:
+                raise rows.table.lacks("size of the media, which MCSnorm is a fraction of", "Export that too")
+            data[name] *= data[side]
+        if re.search(r"mcs(px|norm)$|^mappedfixationpoint", header):
+            data[corner] = data.get(corner, 0.0)
+            data[name] += data[corner].fillna(0)
 
 
 def has_raw_gaze(columns: dict[str, int]) -> bool:

@@ -1,10 +1,13 @@
 """Tobii Pro Lab's data export."""
 
+import re
+
 import pandas as pd
 
 from oculo_analysis.readers.formats import samples, units
-from oculo_analysis.readers.formats.rows import LABELS, GazeRows, GazeTable
+from oculo_analysis.readers.formats.rows import LABELS, ON_STIMULUS, PLACEMENT, GazeRows, GazeTable
 from oculo_analysis.readers.formats.tobii import export
+from oculo_analysis.readers.frames import Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import EYES, RecordedTrial
 
@@ -13,9 +16,8 @@ KIND = "Tobii Pro Lab"
 
 def _named(*headers: str) -> tuple[str, ...]:
     """Units in the headers are an option of the export."""
-    return tuple(
-        header + unit for header in headers for unit in ("", " [DACS px]", " [px]", " [ms]", " [us]")
-    )
+    endings = ("", " [DACS px]", " [px]", " [ms]", " [us]", " [MCS norm]", " [MCS px]")
+    return tuple(header + unit for header in headers for unit in endings)
 
 
 LAYOUT: Layout = {
@@ -44,6 +46,13 @@ LAYOUT: Layout = {
     **{f"{eye}_{axis}": _named(f"Gaze point {eye} {axis}") for eye in EYES for axis in "xy"},
     **{f"{eye}_validity": (f"Validity {eye}",) for eye in EYES},
 }
+_SCENE: Layout = {
+    "stimulus": ("Recording media name",),
+    "shown_width": _named("Recording media width"),
+    "shown_height": _named("Recording media height"),
+}
+_OF_GLASSES = r"(?i)(gaze point 3D|gyro|accelerometer|pupil position left) X|recording media name"
+_MAPPED = r"(?i)mapped (?:fixation|gaze data) X \[(.+?)\]"
 
 
 def recognises(table: GazeTable) -> bool:
@@ -53,24 +62,35 @@ def recognises(table: GazeTable) -> bool:
 
 def read(table: GazeTable) -> list[RecordedTrial]:
     columns = table.columns(LAYOUT, "time")
+    if table.has(*_SCENE["stimulus"]):
+        columns = {name: columns[name] for name in columns if name != "element"} | table.find(
+            _SCENE, table.options.columns
+        )
     if "x" in columns or not export.has_raw_gaze(columns):
         table.require(columns, LAYOUT, "x", "y", "duration_ms", "movement", "index")
-        rows, is_sample = _read(table, export.choose_columns(columns, True))
+        rows, is_sample = _read(table, export.choose_columns(table, columns, True))
         data = rows.data
         data["index"] = data["index"].where(data["movement"].str.casefold() == "fixation")
         data["duration_ms"] *= units.MS_PER[units.unit_in(rows.header("duration_ms")) or "ms"]
         fixated = data[is_sample & data["index"].notna()]
+        if rows.frame.medium == "surface":  # A fixation's first samples may not be mapped.
+            same = data.groupby(
+                [data[name] for name in ("participant", "session", "index") if name in data], observed=True
+            )
+            data[["x", "y"]] = same[["x", "y"]].transform("first")
         # Pro Lab's Raw filter calls each sample a fixation.
         if not (len(fixated) > 20 and (fixated["index"].diff() != 0).all()):
             return export.read_trials(rows, is_sample)
         if not export.has_raw_gaze(columns):
             raise table.lacks("fixations, only the Raw filter's samples", "Export it with a fixation filter")
-    return export.read_trials(*_read(table, export.choose_columns(columns, False)))
+    return export.read_trials(*_read(table, export.choose_columns(table, columns, False)))
 
 
 def _read(table: GazeTable, columns: dict[str, int]) -> tuple[GazeRows, "pd.Series[bool]"]:
     rows = table.rows(columns, *export.NUMBERS)
     data = rows.data
+    _if_head_mounted(rows)
+    export.to_screen_px(rows)
     is_sample = pd.Series(True, data.index)
     if "sensor" in data:
         is_sample = data["sensor"].str.casefold() == "eye tracker"
@@ -94,3 +114,23 @@ def _read(table: GazeTable, columns: dict[str, int]) -> tuple[GazeRows, "pd.Seri
     if "day" in data and "time_of_day" in data:
         data["date"] = (data["day"].astype(str) + " " + data["time_of_day"].astype(str)).astype("category")
     return rows, is_sample
+
+
+def _if_head_mounted(rows: GazeRows) -> None:
+    """Gaze from glasses is in the scene video, unless --column names that mapped to a snapshot."""
+    data, headers = rows.data, rows.table.headers
+    moves = (
+        "sensor" in data and data["sensor"].cat.categories.str.fullmatch("(?i)gyroscope|accelerometer").any()
+    )
+    if mapped := "x" in rows.columns and re.match(_MAPPED, rows.header("x")):
+        rows.frame = Frame(medium="surface")
+        for name in {"stimulus", "element", "gaze_x", "gaze_y", *PLACEMENT} & set(data):
+            del data[name]
+        rows.defaults |= ON_STIMULUS | {"stimulus": mapped[1]}
+    elif moves or any(re.match(_OF_GLASSES, header) for header in headers):
+        rows.frame = Frame(medium="scene")
+        rows.defaults |= ON_STIMULUS | {"stimulus_onset_ms": 0.0}
+        if any(re.match(_MAPPED, header) for header in headers):
+            rows.note(
+                "For gaze on a snapshot, name its Mapped fixation columns with --column x=NAME and y=NAME"
+            )

@@ -2,6 +2,7 @@
 
 from oculo_analysis.readers.formats import plain, samples, units
 from oculo_analysis.readers.formats.rows import LABELS, GazeTable
+from oculo_analysis.readers.frames import Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
@@ -38,4 +39,5 @@ def read(table: GazeTable) -> list[RecordedTrial]:
         units.blank_lost(rows, x, y, (-1.0,))
     known_unit = {"RelTimestamp": "ms", "system_time_stamp": "us", "device_time_stamp": "us"}
     unit = known_unit.get(rows.header("time")) if "time" in columns and not table.options.time_unit else None
-    return samples.sample_trials(rows, fractions=table.options.units != "px", time_unit=unit)
+    rows.frame = Frame("px" if table.options.units == "px" else "fraction")
+    return samples.sample_trials(rows, time_unit=unit)

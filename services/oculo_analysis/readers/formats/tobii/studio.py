@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from oculo_analysis.readers.formats.rows import LABELS, GazeTable
+from oculo_analysis.readers.formats.rows import LABELS, GazeRows, GazeTable
 from oculo_analysis.readers.formats.tobii import export
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import EYES, RecordedTrial
@@ -15,6 +15,7 @@ LAYOUT: Layout = {
     "trial": (),
     "participant": ("ParticipantName",),
     "session": ("RecordingName",),
+    "resolution": ("RecordingResolution",),
     "time": ("RecordingTimestamp", "Timestamp"),
     "event": ("Event", "StudioEvent"),
     "sample_number": ("Number", "EyeTrackerTimestamp", "ValidityLeft"),
@@ -26,7 +27,10 @@ LAYOUT: Layout = {
     "index": ("FixationIndex",),
     "duration_ms": ("FixationDuration", "GazeEventDuration"),
     **{axis: (f"MappedFixationPoint{axis.upper()}", f"FixationPoint{axis} (MCSpx)") for axis in "xy"},
-    **{f"gaze_{axis}": (f"GazePoint{axis}", f"GazePoint{axis} (ADCSpx)") for axis in "xy"},
+    **{
+        f"gaze_{axis}": (f"GazePoint{axis}", f"GazePoint{axis} (ADCSpx)", f"GazePoint{axis} (MCSpx)")
+        for axis in "xy"
+    },
     **{
         f"{eye}_{axis}": (f"GazePoint{axis}{eye}", f"GazePoint{eye}{axis} (ADCSpx)")
         for eye in EYES
@@ -45,22 +49,34 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     columns = table.columns(LAYOUT)
     use_fixations = "x" in columns or not export.has_raw_gaze(columns)
     table.require(columns, LAYOUT, "time", *(["x", "y", "duration_ms", "index"] if use_fixations else []))
-    rows = table.rows(export.choose_columns(columns, use_fixations), *export.NUMBERS, "sample_number")
+    rows = _read(table, columns, use_fixations)
+    if (
+        use_fixations
+        and export.has_raw_gaze(columns)
+        and rows.data["index"].count()
+        and not rows.data["x"].count()
+    ):
+        rows = _read(table, columns, False)  # Fixations have positions only on media.
     data = rows.data
     is_sample = pd.Series(True, data.index)
     if "sample_number" in data:
         is_sample = data["sample_number"].notna()
     elif "event" in data:
         is_sample = data["event"] == ""
-    if use_fixations:  # Studio measures these from the media's corner, and raw gaze from the screen's.
-        for position, corner in [("x", "stimulus_left"), ("y", "stimulus_top")]:
-            data[corner] = data.get(corner, 0.0)
-            data[position] += data[corner].fillna(0)
+    export.to_screen_px(rows)
     time_of_day = re.sub(r"(:\d\d:\d\d):\d+.*", r"\1", table.preamble("Recording time"))
     rows.defaults["participant"] = table.preamble("Participant", "Subject")
     rows.defaults["date"] = f"{table.preamble('Recording date')} {time_of_day}".strip()
-    if screen := re.fullmatch(
-        r"(\d+) ?x ?(\d+)", table.preamble("Screen resolution", "Recording resolution")
-    ):
-        rows.defaults |= {"screen_width": float(screen[1]), "screen_height": float(screen[2])}
+    resolutions = (
+        list(data.pop("resolution").cat.categories.drop("", errors="ignore")) if "resolution" in data else []
+    )
+    rows.state_screen(
+        resolutions[0]
+        if len(resolutions) == 1
+        else table.preamble("Screen resolution", "Recording resolution")
+    )
     return export.read_trials(rows, is_sample)
+
+
+def _read(table: GazeTable, columns: dict[str, int], use_fixations: bool) -> GazeRows:
+    return table.rows(export.choose_columns(table, columns, use_fixations), *export.NUMBERS, "sample_number")

@@ -25,7 +25,7 @@ STATISTICS: Layout = {
     "x": ("Fixation Position X [px]",),
     "y": ("Fixation Position Y [px]",),
 }
-_STIMULUS_MESSAGE = re.compile(r"(?i)# Message: *(.+\.(?:bmp|jpe?g|png|gif|tiff?|avi|mp4|mpe?g|wmv|mov|mkv))")
+STIMULUS_MESSAGE = re.compile(r"(?i)# Message: *(.+\.(?:bmp|jpe?g|png|gif|tiff?|avi|mp4|mpe?g|wmv|mov|mkv))")
 
 
 def recognises(table: GazeTable) -> bool:
@@ -43,7 +43,7 @@ def _read_events(table: GazeTable) -> list[RecordedTrial]:
     common = {name: columns[name] for name in ("trial", "onset_ms")} | {"text": columns["onset_ms"] + 1}
     events = table.read(common, ["onset_ms"], only="Fixation|Saccade|Blink|UserEvent").astype({"text": str})
     events["onset_ms"] /= 1000
-    events["shown"] = events["text"].str.extract(_STIMULUS_MESSAGE, expand=False)
+    events["shown"] = events["text"].str.extract(STIMULUS_MESSAGE, expand=False)
     rows = table.rows(columns, only="Fixation")
     data = rows.data
     data[["onset_ms", "duration_ms"]] /= 1000

@@ -1,0 +1,1 @@
+"""Exports of SMI's BeGaze and IDF Converter."""
