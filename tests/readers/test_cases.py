@@ -147,6 +147,13 @@ def test_a_column_in_a_doubtful_unit_is_refused(tmp_path, text, options, message
         fixations(write(tmp_path, text), **options)
 
 
+def test_a_marker_needs_its_time_and_a_size_its_thousands(tmp_path):
+    with pytest.raises(OculoError, match="line 6, column TimeStamp: the message has no time"):
+        fixations(write(tmp_path, case("event_trials.tsv").replace("0.0\tstart", "\tstart")))
+    with pytest.raises(OculoError, match="too few pixels"):
+        fixations(write(tmp_path, case("glasses.tsv").replace("1920", "1.920")))
+
+
 def test_naming_pro_labs_normalised_columns_changes_nothing():
     columns = {axis: f"Fixation point {axis} (MCSnorm)" for axis in "xy"}
     assert rows(fixations(CASES / "prolab_normalised.tsv", columns=columns), "x", "y") == PRO_LAB

@@ -61,7 +61,7 @@ def companions(file: Path) -> list[Path]:
 def bids_sidecars(file: Path, suffix: str) -> list[Path]:
     """The files of this kind that apply to a BIDS recording, the most specific last."""
     *entities, own = file.name.split("_")
-    if not own.startswith("physio.tsv"):
+    if not own.lower().startswith("physio.tsv"):
         return []
     above = list(file.absolute().parents)
     depth = next((i + 2 for i, folder in enumerate(above[:3]) if folder.name in entities[:1]), 1)

@@ -58,7 +58,7 @@ Described = TypeVar("Described", bound=_Described)
 
 
 def recognises(source: TextSource) -> bool:
-    return bool(re.search(r"^(?!recording-).+_physio\.tsv(\.gz)?$", source.path.name))
+    return bool(re.search(r"(?i)^(?!recording-).+_physio\.tsv(\.gz)?$", source.path.name))
 
 
 def read(source: TextSource, options: ReadOptions, log: ReadingLog) -> list[RecordedTrial]:

@@ -1,5 +1,7 @@
 """What an experiment's messages say of each trial. EyeLink and PyGaze scripts both log theirs this way."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -29,15 +31,14 @@ class TrialBounds(NamedTuple):
     closes_ms: float
 
 
-def timed_texts(table: Table, aside: Aside) -> list[tuple[float, str]]:
-    """The messages among a table's samples, in time order. Some have no time, and are left out."""
-    timed = []
+def timed_texts(table: Table, aside: Aside, matters: re.Pattern[str]) -> list[tuple[float, str]]:
+    """The messages among a table's samples, in time order. One that `matters` must have a time."""
     for line, time, text in aside.rows:
-        try:
-            timed += [(float(time.replace(",", ".")), text)] if time else []
-        except ValueError:
-            raise table.fault(line, aside.columns["time"], f"{time[:60]!r} is not a number") from None
-    return sorted(timed, key=lambda each: each[0])
+        if math.isnan(time) and matters.match(text):
+            raise table.fault(line, aside.columns["time"], "the message has no time. Fill it in")
+    return sorted(
+        ((time, text) for _, time, text in aside.rows if not math.isnan(time)), key=lambda each: each[0]
+    )
 
 
 def share_out(

@@ -41,7 +41,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     rows.state_screen(
         " ".join(re.findall(r"display resolution: (\d+x\d+)", "\n".join(table.source.head))[:1])
     )
-    logged = [Message(time, time, text) for time, text in messages.timed_texts(table, aside)]
+    logged = [Message(time, time, text) for time, text in messages.timed_texts(table, aside, _MARKER)]
     whole = samples.sample_trials(rows, time_unit="ms")
     return [part for trial in whole for part in divided(trial, _trials(table, trial, logged))]
 

@@ -40,7 +40,6 @@ class GazeRows(Rows):
     defaults: dict[str, Any] = field(default_factory=dict)
     """Per-trial values that hold for the whole file, wherever no column gives them."""
     frame: Frame = Frame()  # noqa: RUF009
-    with_tracking: bool = False
 
     def note(self, sentence: str) -> None:
         self.log.note(sentence, self.table.source.path.name)
@@ -163,7 +162,14 @@ class GazeTable(Table):
     def rows(self, columns: Mapping[str, int], *numbers: str, **how: Any) -> GazeRows:
         """Reads the columns. Those of a fixation or a placement are numbers, as are `numbers`."""
         data = self.read(columns, {*FIXATION, *PLACEMENT, *numbers}, **how)
-        return GazeRows(self, columns, data, self.options, self.log, with_tracking=self.with_tracking)
+        rows = GazeRows(self, columns, data, self.options, self.log)
+        for side in {"shown_width", "screen_width"} & set(data):
+            rows.refuse(
+                side,
+                data[side].between(1, 8, "neither"),
+                "that is too few pixels. Write it without thousands marks",
+            )
+        return rows
 
 
 def changes(data: pd.DataFrame, names: list[str]) -> NDArray[np.bool_]:

@@ -5,12 +5,15 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import repeat
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.tabular.cells import BadCell, NumberParser, to_names
@@ -29,7 +32,7 @@ def key(header: str) -> str:
 
 class TextRow(NamedTuple):
     line: int
-    time: str
+    time: float
     text: str
 
 
@@ -43,15 +46,18 @@ class Aside:
     """What the mark of such a row matches."""
     rows: list[TextRow] = field(default_factory=list)
 
-    def take_from(self, block: Block) -> Block:
+    def split(self, block: Block) -> tuple[Block, Block]:
+        """The table's own rows, and these."""
         lines, cells = block
-        own = {name: cells.pop(f"aside {name}") for name in self.columns}
-        if not (marked := pc.match_substring_regex(own["mark"], self.pattern)).true_count:
-            return block
+        others = {name: cells.pop(f"aside {name}") for name in self.columns}
+        marked = pc.match_substring_regex(others["mark"], self.pattern)
         is_marked = marked.to_numpy(zero_copy_only=False)
-        texts = (own.get(name, own["text"]).filter(marked).to_pylist() for name in ("time", "text"))
-        self.rows += map(TextRow, lines[is_marked], *texts)
-        return lines[~is_marked], {name: column.filter(pc.invert(marked)) for name, column in cells.items()}
+        if marked.true_count:
+            cells = {name: column.filter(pc.invert(marked)) for name, column in cells.items()}
+        return (lines[~is_marked], cells), (
+            lines[is_marked],
+            {n: c.filter(marked) for n, c in others.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -132,16 +138,15 @@ class Table:
         for block in self.source.cells(self.header, {**columns, **others}, numbers, only):
             if block[0].size and block[0][-1] > MAX_ROWS:
                 raise OculoError(f"{self.source} has over {MAX_ROWS:,} rows. Export it in several files.")
-            block_lines, cells = self._rows_of_data(
-                aside.take_from(block) if aside else block, columns, keep_empty
-            )
+            block, set_aside = aside.split(block) if aside else (block, None)
+            block_lines, cells = block = self._rows_of_data(block, columns, keep_empty)
             lines.append(block_lines)
-            try:
-                for name, values in parser.parse({name: cells[name] for name in floats}).items():
-                    floats[name].append(values)
-            except BadCell as bad:
-                problem = f"{str(cells[bad.column][bad.row])[:60]!r} {bad.problem}"
-                raise self.fault(block_lines[bad.row], columns[bad.column], problem) from None
+            for name, values in self._numbers(parser, block, columns, floats).items():
+                floats[name].append(values)
+            if aside and set_aside:
+                times = self._numbers(parser, set_aside, aside.columns, {"time"} & set(aside.columns))
+                own_lines, own = set_aside
+                aside.rows += map(TextRow, own_lines, times.get("time", repeat(nan)), own["text"].to_pylist())
             for name, blocks in texts.items():
                 blocks.append(cells[name].dictionary_encode())
         data: dict[str, object] = {}
@@ -154,6 +159,16 @@ class Table:
                 )
             pa.default_memory_pool().release_unused()
         return pd.DataFrame(data, index=pd.Index(np.concatenate(lines), copy=False), copy=False)
+
+    def _numbers(
+        self, parser: NumberParser, block: Block, columns: Mapping[str, int], names: Collection[str]
+    ) -> dict[str, NDArray[np.float64]]:
+        lines, cells = block
+        try:
+            return parser.parse({name: cells[name] for name in names})
+        except BadCell as bad:
+            problem = f"{str(cells[bad.column][bad.row])[:60]!r} {bad.problem}"
+            raise self.fault(lines[bad.row], columns[bad.column], problem) from None
 
     def _rows_of_data(self, block: Block, columns: Mapping[str, int], keep_empty: bool) -> Block:
         """Leaves out empty rows, and the headers left by joining files end to end."""

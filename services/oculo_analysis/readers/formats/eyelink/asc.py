@@ -26,7 +26,7 @@ from oculo_analysis.readers.trials import EYES, Presentation, RecordedTrial, Rec
 KIND = "EyeLink ASC"
 
 _SIGNATURE = re.compile(
-    r"\*\* (CONVERTED FROM|TYPE: EDF)|MSG\s+\d+(\.\d+)?\s|START\s+\d+\s+(LEFT|RIGHT)|EFIX [LR]\s"
+    r"(?m)^(\*\* (CONVERTED FROM|TYPE: EDF)|START\s+\d+\s+(LEFT|RIGHT)|EFIX [LR]\s)|\A\s*MSG\s+\d+(\.\d+)?\s"
 )
 _EVENT = re.compile(r"\n(EFIX|MSG|START|END|EVENTS)[ \t]+([^\n]*)")
 _MESSAGE = re.compile(r"(\S+)\s*(?:([-+]?\d+)\s+(?=\S))?(.*)")
@@ -46,7 +46,7 @@ class _Block:
 
 
 def recognises(source: TextSource) -> bool:
-    return any(_SIGNATURE.match(line) for line in source.head)
+    return bool(_SIGNATURE.search("\n".join(source.head)))
 
 
 def read(

@@ -49,7 +49,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     trials = samples.sample_trials(rows, time_unit=units.unit_in(rows.header("time")) or "us")
     if any(trial.shown.stimulus for trial in trials):
         return [_as_showing(trial) for trial in trials]
-    logged = timed_texts(table, aside) if aside else []
+    logged = timed_texts(table, aside, STIMULUS_MESSAGE) if aside else []
     named = [(time / 1000, match[1]) for time, text in logged if (match := STIMULUS_MESSAGE.match(text))]
     return [part for trial in trials for part in divided(trial, _showings(trial, named))]
 
