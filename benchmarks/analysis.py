@@ -1,10 +1,10 @@
-"""What an analysis costs apart from training, on the OSIE study and on ten times as much.
+"""What a verdict costs, on the OSIE study and on ten times as much.
 
     OCULO_TEST_DATA=... python -m benchmarks.analysis
 
-Times `oculo analyze`, the Python API and the queue with one run of one epoch, which leaves start-up, reading,
-saliency, statistics and the report. The peer is a Python that only imports the libraries. The larger study
-has ten times the participants and ten times the stimuli. Peak memory is from the operating system (Linux).
+Times `oculo analyze`, the Python API and the queue with --runs 0. The peer is a Python that only imports the
+libraries. One larger study has ten times the participants, and one has ten times the trials for each. Both
+have ten times the stimuli. Peak memory is from the operating system (Linux).
 """
 
 import os
@@ -15,13 +15,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from tests.harness.system import alive, oculo, peak_mb, system
 
 IMPORTS = "import cv2, jinja2, matplotlib.figure, numba, pandas, scipy.stats"
-API = "import sys, oculo_analysis as o; o.analyze(sys.argv[1], sys.argv[2], runs=1, epochs=1, progress=False)"
+API = "import sys, oculo_analysis as o; o.analyze(sys.argv[1], sys.argv[2], runs=0, progress=False)"
 
 
 def cost(*arguments: object) -> tuple[float, float, float]:
@@ -42,9 +43,7 @@ def queued_cost(gaze: Path, stimuli: Path) -> tuple[float, float, float]:
     home = gaze.parent / "home"
     with system(home, ["broker", "analysis", "worker"]) as (bus, _):
         start = time.perf_counter()
-        job = oculo(
-            home, "jobs", "submit", gaze, "--stimuli", stimuli, "--runs", 1, "--epochs", 1
-        ).stdout.strip()
+        job = oculo(home, "jobs", "submit", gaze, "--stimuli", stimuli, "--runs", 0).stdout.strip()
         oculo(home, "jobs", "wait", job)
         oculo(home, "jobs", "fetch", job, "--out", home / "out")
         seconds, worker = time.perf_counter() - start, psutil.Process(alive(bus)["worker"])
@@ -52,13 +51,18 @@ def queued_cost(gaze: Path, stimuli: Path) -> tuple[float, float, float]:
         return seconds, sum(sum(each.cpu_times()[:4]) for each in family), sum(map(peak_mb, family))
 
 
-def multiplied(osie: Path, folder: Path, copies: int) -> tuple[Path, Path]:
+def multiplied(osie: Path, folder: Path, copies: int, of_people: bool) -> tuple[Path, Path]:
     gaze = pd.read_csv(osie / "fixations.csv")
     parts = []
     for copy in range(copies):
         shutil.copytree(osie / "stimuli", folder / "stimuli" / str(copy))
         parts.append(
-            gaze.assign(participant=gaze.participant + f"-{copy}", stimulus=f"{copy}/" + gaze.stimulus)
+            gaze.assign(
+                participant=gaze.participant + f"-{copy}" * of_people,
+                trial=gaze.trial.astype(str) + f"-{copy}",
+                stimulus=f"{copy}/" + gaze.stimulus,
+                x=gaze.x + np.random.default_rng(copy).uniform(-5, 5, len(gaze)) * (copy > 0),
+            )
         )
     pd.concat(parts).to_csv(folder / "fixations.csv", index=False)
     return folder / "fixations.csv", folder / "stimuli"
@@ -69,14 +73,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cases = {"importing the libraries": ["-c", IMPORTS]}
         studies = {}
-        for copies in (1, 10):
-            gaze, stimuli = studies[copies] = multiplied(osie, Path(scratch, str(copies)), copies)
-            command = ["-m", "oculo_cli", "analyze", gaze, "--stimuli", stimuli, "--runs", 1, "--epochs", 1]
-            cases[f"OSIE × {copies}, command"] = [*command, "--out", gaze.parent / "out"]
-            cases[f"OSIE × {copies}, Python, no report"] = ["-c", API, gaze, stimuli]
-        cost(*cases["OSIE × 1, Python, no report"])  # Compiles the kernel, if this is its first use.
+        for name, *how in [("OSIE", 1, True), ("10 × participants", 10, True), ("10 × fixations", 10, False)]:
+            gaze, stimuli = studies[name] = multiplied(osie, Path(scratch, str(len(studies))), *how)
+            command = ["-m", "oculo_cli", "analyze", gaze, "--stimuli", stimuli, "--runs", 0]
+            cases[f"{name}, command"] = [*command, "--out", gaze.parent / "out"]
+            cases[f"{name}, Python, no report"] = ["-c", API, gaze, stimuli]
         costs = {name: cost(*arguments) for name, arguments in cases.items()}
-        costs |= {f"OSIE × {copies}, queue": queued_cost(*study) for copies, study in studies.items()}
+        costs |= {f"{name}, queue": queued_cost(*study) for name, study in studies.items()}
     table = pd.DataFrame(costs, ["seconds", "CPU seconds", "peak MB"]).T
     print(table.assign(**{"× imports": table.seconds / table.seconds.iloc[0]}).round(1).to_string())
 

@@ -106,7 +106,7 @@ def _on_order(level: str, test: Row, claim: str) -> str:
         )
     if test["note"]:
         return f"{heading} Whether {claim} could not be tested ({test['note']})."
-    evidence = f"{number(test['mean'])} bits a fixation; {_corrected(test)}"
+    evidence = f"{number(test['mean'])} bits a fixation; against {NEGLIGIBLE_BITS}, {_corrected(test)}"
     power = f"This study could have detected {number(test['smallest_effect'])} bits."
     if test["finding"] == "found":
         alone = f"{test['participants_found']} of {count(test['participants_tested'], 'participant')}"
