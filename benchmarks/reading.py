@@ -7,6 +7,7 @@ samples for fixations. The speed of that search is printed last. Needs Linux.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -98,17 +99,18 @@ def write(path, text, megabytes, above):
     return header
 
 
-def measure(*command):
+def measure(code, *arguments):
     """Wall seconds, processor seconds and peak gigabytes of a Python process."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    at_exit = (
+        "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))"
     )
-    messages = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(messages)
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+    began, before = time.perf_counter(), os.times()
+    command = [sys.executable, "-c", f"{at_exit}; {code}", *arguments]
+    run = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if run.returncode:
+        raise RuntimeError(run.stderr)
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return time.perf_counter() - began, cpu, int(re.search(r"VmHWM:\s*(\d+)", run.stderr)[1]) / 1e6
 
 
 def main(megabytes=500):
@@ -122,15 +124,13 @@ def main(megabytes=500):
             path = Path(folder, "sub-1_physio.tsv" if "BIDS" in name else "export.txt")
             above = "Session Start\n" * ("PsychoPy" in name)
             separator = max(",;\t", key=write(path, text, float(megabytes), above).count)
-            wall, cpu, peak = measure(
-                "-c", "from oculo_cli.main import main; main()", "design", path, *options
-            )
+            wall, cpu, peak = measure("from oculo_cli.main import main; main()", "design", path, *options)
             ratio = "no table"
             if "ASC" not in name:
                 decimal = "," if "commas" in name or "Pro Lab" in name else "."
                 how = f"sep={separator!r}, decimal={decimal!r}, skiprows={len(above.splitlines())}"
                 peer = f"import pandas; pandas.read_csv({str(path)!r}, {how})"
-                ratio = f"{cpu / measure('-c', peer)[1]:.2f}"
+                ratio = f"{cpu / measure(peer)[1]:.2f}"
             size = path.stat().st_size / 1e6
             print(f"| {name} | {size:.0f} | {wall:.1f} | {cpu:.1f} | {peak:.2f} | {ratio} |", flush=True)
     minute = gaze(60 * RATE_HZ).assign(time_ms=np.arange(60 * RATE_HZ))

@@ -12,7 +12,7 @@ import pandas as pd
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.features.measures import TRIAL
-from oculo_analysis.readers.frames import ORIGINS, Frame
+from oculo_analysis.readers.axes import ORIGINS, Axes
 from oculo_analysis.readers.log import TOO_EARLY, WITHOUT_POSITION
 from oculo_analysis.stimuli import Stimulus
 
@@ -87,7 +87,7 @@ def _position_faults(fixations: pd.DataFrame, options: AnalysisOptions) -> Itera
         )
     fits = pd.DataFrame({"as read": on_stimulus(fixations)})
     for name, origin in ORIGINS.items():
-        other_x, other_y = Frame(origin=origin).to_px(x, y, size)  # type: ignore[type-var, arg-type]
+        other_x, other_y = Axes(origin=origin).to_px(x, y, size)  # type: ignore[type-var, arg-type]
         fits[name] = on_stimulus(fixations.assign(x=other_x - left, y=other_y - top))
     each = fits.groupby(fixations.participant, sort=False)
     shares = each.mean()[each.size() >= 2 * LEAST_FIXATIONS].rename("participant {}'s".format)

@@ -89,9 +89,9 @@ def fixations_of(trials: list[Trial], log: ReadingLog, progress: Progress) -> li
 
 def _in_pixels(fixations: Array, trial: Trial) -> Array:
     """Or in fractions from the top left, if the screen's size is unknown and they need no more."""
-    if not trial.in_pixels and trial.recorded.frame.units in ("px", "height"):
+    if not trial.in_pixels and trial.recorded.axes.units in ("px", "height"):
         raise trial.lacks_size()
-    x, y = trial.recorded.frame.to_px(fixations[:, 2], fixations[:, 3], trial.shown.screen)
+    x, y = trial.recorded.axes.to_px(fixations[:, 2], fixations[:, 3], trial.shown.screen)
     return np.column_stack([fixations[:, :2], x, y])
 
 
@@ -118,7 +118,7 @@ def _detect(trials: list[Trial], log: ReadingLog, progress: Progress) -> dict[Sa
     detected = {}
     for samples, trial in raw.items():
         pieces = [np.empty((0, 4))]
-        for fixations, count in fixation_detection.detect(samples, trial.recorded.frame, trial.shown.screen):
+        for fixations, count in fixation_detection.detect(samples, trial.recorded.axes, trial.shown.screen):
             pieces.append(fixations)
             done += count
             progress("Finding fixations", done, total)

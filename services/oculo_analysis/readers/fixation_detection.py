@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oculo_analysis.readers.frames import Frame
+from oculo_analysis.readers.axes import Axes
 from oculo_analysis.readers.trials import XY, Array, Samples
 
 SEED = 0
@@ -38,7 +38,7 @@ def settings(rate_hz: float) -> dict[str, Any]:
     }
 
 
-def detect(samples: Samples, frame: Frame, screen: XY | None) -> Iterator[tuple[Array, int]]:
+def detect(samples: Samples, axes: Axes, screen: XY | None) -> Iterator[tuple[Array, int]]:
     """Yields each piece's fixations (rows of onset_ms, duration_ms, x and y in pixels), and its length.
 
     The result depends on these samples alone, and numpy's global random state is left as it was.
@@ -47,15 +47,15 @@ def detect(samples: Samples, frame: Frame, screen: XY | None) -> Iterator[tuple[
     while start < len(samples.time_ms):
         stop = len(samples.time_ms)
         if stop - start > most * 1.25:
-            stop = _cut_between_fixations(samples, start + most * 3 // 4, start + most, frame, screen)
-        yield _detect_piece(samples, slice(start, stop), frame, screen), stop - start
+            stop = _cut_between_fixations(samples, start + most * 3 // 4, start + most, axes, screen)
+        yield _detect_piece(samples, slice(start, stop), axes, screen), stop - start
         start = stop
 
 
-def _cut_between_fixations(samples: Samples, first: int, last: int, frame: Frame, screen: XY | None) -> int:
+def _cut_between_fixations(samples: Samples, first: int, last: int, axes: Axes, screen: XY | None) -> int:
     """The middle of the largest movement in a range, or of lost gaze where there is some that long."""
     reach = max(1, round(0.02 * samples.rate_hz))
-    x, y = frame.to_px(*samples.gaze(slice(first, last)), screen)
+    x, y = axes.to_px(*samples.gaze(slice(first, last)), screen)
     span = max(2, round(0.12 * samples.rate_hz))
     lost = np.convolve(np.isnan(x), np.ones(span), "same")
     if lost.max() >= span:
@@ -64,12 +64,12 @@ def _cut_between_fixations(samples: Samples, first: int, last: int, frame: Frame
     return first + int(moved.argmax()) + (reach + 1) // 2
 
 
-def _detect_piece(samples: Samples, piece: slice, frame: Frame, screen: XY | None) -> Array:
+def _detect_piece(samples: Samples, piece: slice, axes: Axes, screen: XY | None) -> Array:
     import I2MC
 
     time_ms, eyes = _evenly_spaced(samples, piece)
     width, height = screen or (1920, 1080)  # I2MC uses it only to bound the jump that it bridges in a gap.
-    eyes = [frame.to_px(x, y, screen) for x, y in eyes]
+    eyes = [axes.to_px(x, y, screen) for x, y in eyes]
     for x, y in eyes if screen else ():
         wild = (np.abs(x / width - 0.5) > 1.5) | (np.abs(y / height - 0.5) > 1.5)
         x[wild] = y[wild] = np.nan

@@ -91,7 +91,7 @@ def trial_table(trials: list[Trial]) -> pd.DataFrame:
         shown, eye = trial.shown, min(trial.recorded.tracks, default="")
         labels = (trial.participant, trial.name, shown.stimulus, trial.phase, trial.group, eye)
         corner = shown.corner if trial.in_pixels else None
-        medium = trial.recorded.frame.medium
+        medium = trial.recorded.axes.medium
         coordinates = f"{medium}_{'px' if trial.in_pixels else 'fraction'}"
         if corner and medium != "scene":
             coordinates = "stimulus_px"

@@ -67,6 +67,6 @@ def measure(trial: Trial) -> Quality:
         return Quality()
     tracked_ms = float(np.diff(valid.clip(start_ms, end_ms)).sum())
     squares = windows[(windows[:, 0] >= start_ms) & (windows[:, 0] < end_ms), 1:]
-    distances = np.sqrt(squares @ np.square(trial.recorded.frame.scale(trial.shown.screen)))
+    distances = np.sqrt(squares @ np.square(trial.recorded.axes.scale(trial.shown.screen)))
     loss = max(round(1 - tracked_ms / (end_ms - start_ms), 6), 0.0)
     return Quality(loss, float(np.median(distances)) if len(distances) else nan, tracked_ms / 1000)

@@ -84,7 +84,7 @@ def read_study(
 
 def _details(trials: list[Trial]) -> pd.DataFrame:
     rows = [
-        (*measure(trial), trial.recorded.frame.medium, str(trial.recording), *(trial.shown.corner or (0, 0)))
+        (*measure(trial), trial.recorded.axes.medium, str(trial.recording), *(trial.shown.corner or (0, 0)))
         for trial in trials
     ]
     return pd.DataFrame(rows, columns=[*Quality._fields, "medium", "recording", "left", "top"])
@@ -130,7 +130,7 @@ def _on_stimulus(trial: Trial, own_size: XY | None, log: ReadingLog) -> Trial:
         )
     if not replace(trial, shown=shown).in_pixels:
         raise trial.lacks_size()
-    if shown.onset_ms is None and trial.recorded.frame.medium == "scene":
+    if shown.onset_ms is None and trial.recorded.axes.medium == "scene":
         raise OculoError(
             f"{trial} is head-mounted, and does not say when its scene video starts. Keep {FRAME_TIMES} "
             "beside the export, or give onset_ms in a design table: negative, if the video starts first."

@@ -1,6 +1,6 @@
 """A trial as its file recorded it, and as the design resolved it. Neither can be changed once it is made.
 
-Times are in milliseconds on the file's own clock, and positions are in the file's own frame.
+Times are in milliseconds on the file's own clock, and positions are in the file's own axes.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oculo.errors import OculoError
-from oculo_analysis.readers.frames import Frame
+from oculo_analysis.readers.axes import Axes
 
 Array = NDArray[np.float64]
 XY = tuple[float, float]
@@ -130,7 +130,7 @@ class RecordedTrial:
     """By eye: "left", "right", or "" for the two as one."""
     tracking: Mapping[str, Tracking] = field(default_factory=dict)
     """Likewise, for the samples behind a tracker's own fixations. Only an analysis reads those."""
-    frame: Frame = Frame()  # noqa: RUF009
+    axes: Axes = Axes()  # noqa: RUF009
 
     @property
     def participant(self) -> str:
@@ -179,12 +179,12 @@ class Trial:
 
     @property
     def in_pixels(self) -> bool:
-        return not self.recorded.frame.needs_size or self.shown.screen is not None
+        return not self.recorded.axes.needs_size or self.shown.screen is not None
 
     def lacks_size(self) -> OculoError:
-        frame = self.recorded.frame
-        medium = "scene video" if frame.medium == "scene" else frame.medium
-        how = "as fractions" if frame.units == "fraction" else "in a way that depends on the size"
+        axes = self.recorded.axes
+        medium = "scene video" if axes.medium == "scene" else axes.medium
+        how = "as fractions" if axes.units == "fraction" else "in a way that depends on the size"
         return OculoError(
             f"{self.recording.file} gives gaze {how} of the {medium}, but not its size in pixels. "
             f"Give it, as in --screen 1920x1080{', or give --stimuli' * self.shown.fills}."

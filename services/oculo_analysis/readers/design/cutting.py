@@ -86,7 +86,7 @@ def _cut(recording: list[Trial], cuts: dict[str, Interval]) -> list[Trial]:
         divided = name != home.name or cuts_from[home] > 1
         span = Span(start, end, divided or home.span.running_clock)
         trial = replace(home, name=name, tracks=tracks, tracking=tracking, windows=((start, end),), span=span)
-        if divided and home.recorded.frame.medium != "scene":  # A scene video runs on through the cuts.
+        if divided and home.recorded.axes.medium != "scene":  # A scene video runs on through the cuts.
             trial = replace(trial, shown=replace(home.shown, onset_ms=None))
             if home.phase == "skip":
                 trial = replace(trial, phase="", shown=Presentation(screen=home.shown.screen))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.axes import ORIGINS
 from oculo_analysis.readers.formats import (
     bids,
     gazepoint,
@@ -23,7 +24,6 @@ from oculo_analysis.readers.formats.eyelink import asc, data_viewer
 from oculo_analysis.readers.formats.rows import GazeTable
 from oculo_analysis.readers.formats.smi import events, raw
 from oculo_analysis.readers.formats.tobii import prolab, sdk, studio
-from oculo_analysis.readers.frames import ORIGINS
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.source import FrameSource, Source
 from oculo_analysis.readers.tabular.table import candidate_tables
@@ -67,7 +67,7 @@ def read_file(
             log.note("A file has no rows of gaze", source.path.name)
         if options.screen and {trial.shown.screen for trial in trials} - {None, options.screen}:
             log.note("The file states the screen's size, so --screen is not used", source.path.name)
-        if options.origin and {trial.frame.origin for trial in trials} - {ORIGINS[options.origin]}:
+        if options.origin and {trial.axes.origin for trial in trials} - {ORIGINS[options.origin]}:
             log.note("The file's kind fixes its origin, so --origin is not used", source.path.name)
         if all(trial.order is not None for trial in trials):
             trials.sort(key=lambda trial: trial.order or 0)

@@ -86,7 +86,7 @@ def read(source: TextSource, options: ReadOptions, log: ReadingLog) -> list[Reco
     table = GazeTable(source, HeaderLine(0, "\t", tuple(physio.columns)), options, log)
     rows = table.rows(table.columns(LAYOUT, *LAYOUT), *samples.NUMBERS)
     units.blank_lost(rows, "x", "y", units.LOST_CODES)
-    rows.frame = units.stated_frame(rows, "x", "y")
+    rows.axes = units.stated_axes(rows, "x", "y")
     subject, *others = (
         part for part in source.path.name.split("_")[:-1] if not part.startswith("recording-")
     )

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from oculo_analysis.readers.axes import Axes
 from oculo_analysis.readers.formats.rows import LABELS, GazeRows, GazeTable, changes, number_trials
 from oculo_analysis.readers.formats.samples import tracking_from
-from oculo_analysis.readers.frames import Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial, Tracking
 
@@ -58,7 +58,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     last = valid.sort_values("duration_ms", kind="stable").drop_duplicates(keys, keep="last").sort_index()
     tracking = _tracking(rows) if {"time", *_SAMPLES} <= set(data) and len(data) > 2 * len(last) else {}
     rows.data = last.assign(onset_ms=last["onset_ms"] * 1000, duration_ms=last["duration_ms"] * 1000)
-    rows.frame, rows.defaults = Frame("fraction"), {"date": date}
+    rows.axes, rows.defaults = Axes("fraction"), {"date": date}
     rows.defaults["stimulus_onset_ms"] = 0.0 if media else None
     trials = rows.fixation_trials()
     for place, trial in enumerate(trials):

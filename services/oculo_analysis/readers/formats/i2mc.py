@@ -25,6 +25,6 @@ def recognises(table: GazeTable) -> bool:
 def read(table: GazeTable) -> list[RecordedTrial]:
     rows = table.rows(table.columns(LAYOUT))
     plain.label_trials(rows)
-    rows.frame = units.stated_frame(rows, "x", "y")
+    rows.axes = units.stated_axes(rows, "x", "y")
     plain.refuse_pooled(rows)
     return rows.fixation_trials()

@@ -17,7 +17,7 @@ from oculo_analysis.readers.trials import PHASES, RecordedTrial, grouped
 _LABELS = ("participant", "trial", "stimulus", "phase", "group")
 
 
-class Message(NamedTuple):
+class LoggedMessage(NamedTuple):
     sent_ms: float
     time_ms: float
     """When the thing that it reports happened: a message may carry an offset."""
@@ -42,8 +42,11 @@ def timed_texts(table: Table, aside: Aside, matters: re.Pattern[str]) -> list[tu
 
 
 def share_out(
-    messages: Sequence[Message], bounds: Sequence[TrialBounds], topic: Callable[[Message], str], named: bool
-) -> list[list[Message]]:
+    messages: Sequence[LoggedMessage],
+    bounds: Sequence[TrialBounds],
+    topic: Callable[[LoggedMessage], str],
+    named: bool,
+) -> list[list[LoggedMessage]]:
     """Each trial's messages: those from its opening to the next trial's, but for any that are sent ahead.
 
     A script sends each `topic`, such as the image's name, on the same side of every trial. The file's two
@@ -91,7 +94,7 @@ def labelled(
     return trial.of(labels.get("participant", "")), set(labels)
 
 
-def marking_onset(messages: Iterable[Message], text: str) -> list[Message]:
+def marking_onset(messages: Iterable[LoggedMessage], text: str) -> list[LoggedMessage]:
     """Those that start with these words."""
     return [each for each in messages if f"{each.text.casefold()} ".startswith(f"{text.casefold()} ")]
 

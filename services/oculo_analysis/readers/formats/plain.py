@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from oculo_analysis.readers.axes import LISTED_AXES
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import (
     LABELS,
@@ -12,7 +13,6 @@ from oculo_analysis.readers.formats.rows import (
     changes,
     number_trials,
 )
-from oculo_analysis.readers.frames import LISTED_FRAMES
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial, natural
 
@@ -67,7 +67,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     else:
         _to_milliseconds(rows)
         units.blank_lost(rows, "x", "y", units.lost_codes(rows))
-        rows.frame = units.stated_frame(rows, "x", "y")
+        rows.axes = units.stated_axes(rows, "x", "y")
         take_as_on_stimulus(rows)
         rows.defaults["stimulus_onset_ms"] = 0.0
     refuse_pooled(rows)
@@ -87,8 +87,8 @@ def label_trials(rows: GazeRows) -> None:
 
 def take_as_on_stimulus(rows: GazeRows) -> None:
     """Pixels are the stimulus's, unless a design table places it. Fractions are the screen's."""
-    if rows.frame.units == "px":
-        rows.defaults |= {"fills": True} if rows.frame.needs_size else ON_STIMULUS
+    if rows.axes.units == "px":
+        rows.defaults |= {"fills": True} if rows.axes.needs_size else ON_STIMULUS
 
 
 def _to_milliseconds(rows: GazeRows) -> None:
@@ -103,7 +103,7 @@ def _to_milliseconds(rows: GazeRows) -> None:
 
 def _back_to_file_frame(rows: GazeRows) -> None:
     """Undoes the shifts that `oculo fixations` made, so that a design table means the same here as there."""
-    rows.translate("coordinates", {name: name for name in LISTED_FRAMES})
+    rows.translate("coordinates", {name: name for name in LISTED_AXES})
     data = rows.data
     for name in _FRAME:
         data[name] = data.get(name, np.nan)

@@ -46,7 +46,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
         rows.note(f"With no trial column, each recording is one trial{choice}")
     for pair in samples.gaze_columns(rows).values():
         units.blank_lost(rows, *pair, units.LOST_CODES)
-        rows.frame = units.stated_frame(rows, *pair)
+        rows.axes = units.stated_axes(rows, *pair)
     if not table.has("LEFT_GAZE_X", "RIGHT_GAZE_X"):  # Data Viewer's are on the screen.
         plain.take_as_on_stimulus(rows)
     return samples.sample_trials(rows)

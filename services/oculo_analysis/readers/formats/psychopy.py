@@ -31,7 +31,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     number_trials(rows.data, np.diff(sessions, prepend=0) > 0)
     for pair in samples.gaze_columns(rows).values():
         units.blank_lost(rows, *pair, (0.0,))
-    rows.frame = units.stated_frame(rows, "left_x", "left_y", "centre")
+    rows.axes = units.stated_axes(rows, "left_x", "left_y", "centre")
     rows.state_screen(table.preamble("Recording resolution"))
     rows.defaults["date"] = f"{table.preamble('Recording date')} {table.preamble('Recording time')}".strip()
     return samples.sample_trials(rows, time_unit="ms")

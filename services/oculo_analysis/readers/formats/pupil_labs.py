@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oculo.storage.inputs import FRAME_TIMES, recording_folder
+from oculo_analysis.readers.axes import BOTTOM_LEFT, TOP_LEFT, Axes
 from oculo_analysis.readers.formats import samples
 from oculo_analysis.readers.formats.rows import (
     LABELS,
@@ -16,7 +17,6 @@ from oculo_analysis.readers.formats.rows import (
     changes,
     number_trials,
 )
-from oculo_analysis.readers.frames import BOTTOM_LEFT, TOP_LEFT, Frame
 from oculo_analysis.readers.tabular.table import Layout, candidate_tables
 from oculo_analysis.readers.tabular.text import open_file
 from oculo_analysis.readers.trials import RecordedTrial
@@ -77,9 +77,9 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     )
     (_as_core if is_core else _as_cloud)(rows)
     data = rows.data
-    if not rows.frame.needs_size:
+    if not rows.axes.needs_size:
         rows.defaults |= ON_STIMULUS
-    if rows.frame.medium == "scene":
+    if rows.axes.medium == "scene":
         rows.defaults["stimulus_onset_ms"] = _first_frame_ms(table)
     if not fixations:
         if "confidence" in data:
@@ -93,7 +93,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
 
 def _as_core(rows: GazeRows) -> None:
     table, data, path = rows.table, rows.data, rows.table.source.path
-    rows.frame = Frame("fraction", BOTTOM_LEFT, "surface" if table.has("on_surf", "on_srf") else "scene")
+    rows.axes = Axes("fraction", BOTTOM_LEFT, "surface" if table.has("on_surf", "on_srf") else "scene")
     if folder := recording_folder(path):  # Recordings are numbered within a day or a session.
         rows.defaults["participant"] = "/".join(folder.parts[-1 - folder.name.isdecimal() :])
     if surface := _SURFACE_FILE.fullmatch(path.stem):
@@ -103,20 +103,20 @@ def _as_core(rows: GazeRows) -> None:
         if min(width, height) >= _LEAST_SURFACE_PX and not rows.options.screen:
             rows.defaults |= {"screen_width": width, "screen_height": height}
             rows.defaults |= {"shown_width": width, "shown_height": height}
-    if "onset_ms" in data and rows.frame.medium == "surface":  # A row for each frame that it lasted.
+    if "onset_ms" in data and rows.axes.medium == "surface":  # A row for each frame that it lasted.
         same = data.groupby(
             [data[name] for name in ("participant", "onset_ms") if name in data], observed=True
         )
         data[["x", "y"]] = same[["x", "y"]].transform("mean")
         rows.data = data[same.cumcount().fillna(0) == 0].copy()
-    elif "time" in data and rows.frame.medium == "surface":  # Two frames may share a sample.
+    elif "time" in data and rows.axes.medium == "surface":  # Two frames may share a sample.
         rows.data = data[changes(data, ["time"])].copy()
 
 
 def _as_cloud(rows: GazeRows) -> None:
     fractions = "normalized" in rows.header("x").lower()
     mapped = fractions or rows.table.has(*_MAPPED)
-    rows.frame = Frame("fraction" if fractions else "px", TOP_LEFT, "surface" if mapped else "scene")
+    rows.axes = Axes("fraction" if fractions else "px", TOP_LEFT, "surface" if mapped else "scene")
     data = rows.data
     if (
         "participant" in data

@@ -7,7 +7,7 @@ from dataclasses import replace
 from oculo.storage.inputs import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from oculo_analysis.readers.formats import messages, samples, units
 from oculo_analysis.readers.formats.dividing import divided
-from oculo_analysis.readers.formats.messages import Message, TrialBounds
+from oculo_analysis.readers.formats.messages import LoggedMessage, TrialBounds
 from oculo_analysis.readers.formats.rows import GazeTable
 from oculo_analysis.readers.tabular.table import Aside, Layout
 from oculo_analysis.readers.trials import EYES, RecordedTrial, Span
@@ -37,16 +37,16 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     rows = table.rows(columns, *samples.NUMBERS, aside=aside)
     for pair in samples.gaze_columns(rows).values():
         units.blank_lost(rows, *pair, (0.0, -1.0))
-    rows.frame = units.stated_frame(rows, "left_x", "left_y")
+    rows.axes = units.stated_axes(rows, "left_x", "left_y")
     rows.state_screen(
         " ".join(re.findall(r"display resolution: (\d+x\d+)", "\n".join(table.source.head))[:1])
     )
-    logged = [Message(time, time, text) for time, text in messages.timed_texts(table, aside, _MARKER)]
+    logged = [LoggedMessage(time, time, text) for time, text in messages.timed_texts(table, aside, _MARKER)]
     whole = samples.sample_trials(rows, time_unit="ms")
     return [part for trial in whole for part in divided(trial, _trials(table, trial, logged))]
 
 
-def _trials(table: GazeTable, whole: RecordedTrial, logged: list[Message]) -> list[RecordedTrial]:
+def _trials(table: GazeTable, whole: RecordedTrial, logged: list[LoggedMessage]) -> list[RecordedTrial]:
     """From each start_trial to its stop_trial. A script that logs none may start and stop the recording."""
     marks = [(i, match) for i, message in enumerate(logged) if (match := _MARKER.match(message.text))]
     marks = [mark for mark in marks if mark[1][2].lower() == "trial"] or marks
@@ -81,5 +81,5 @@ def _trials(table: GazeTable, whole: RecordedTrial, logged: list[Message]) -> li
     return list(messages.named_apart(trials))
 
 
-def _variable_name(message: Message) -> str:
+def _variable_name(message: LoggedMessage) -> str:
     return match[1].casefold() if (match := _VARIABLE.fullmatch(message.text)) else ""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.frames import LISTED_FRAMES, Frame
+from oculo_analysis.readers.axes import LISTED_AXES, Axes
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.rows import Rows
 from oculo_analysis.readers.tabular.table import Layout, Table
@@ -39,7 +39,7 @@ class GazeRows(Rows):
     log: ReadingLog
     defaults: dict[str, Any] = field(default_factory=dict)
     """Per-trial values that hold for the whole file, wherever no column gives them."""
-    frame: Frame = Frame()  # noqa: RUF009
+    axes: Axes = Axes()  # noqa: RUF009
 
     def note(self, sentence: str) -> None:
         self.log.note(sentence, self.table.source.path.name)
@@ -112,7 +112,7 @@ class GazeRows(Rows):
             return (values[first], values[second]) if first in values and second in values else None
 
         source, who = self.table.source, (values.get(name, "") for name in ("participant", "session", "date"))
-        frame = LISTED_FRAMES.get(values.get("coordinates", ""), self.frame)
+        axes = LISTED_AXES.get(values.get("coordinates", ""), self.axes)
         return RecordedTrial(
             Recording(source.path, source.sheet, *who),
             name=values.get("trial", ""),
@@ -125,10 +125,10 @@ class GazeRows(Rows):
                 corner=pair("stimulus_left", "stimulus_top"),
                 size=pair("shown_width", "shown_height"),
                 screen=pair("screen_width", "screen_height"),
-                fills=values.get("fills", frame.medium != "screen" and frame.needs_size),
+                fills=values.get("fills", axes.medium != "screen" and axes.needs_size),
             ),
             span=Span(values.get("trial_start_ms", 0.0)),
-            frame=frame,
+            axes=axes,
         )
 
     def _refuse_change(self, line: int, name: str, before: object, now: object) -> None:

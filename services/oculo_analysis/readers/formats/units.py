@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from oculo.errors import OculoError
+from oculo_analysis.readers.axes import ORIGINS, Axes
 from oculo_analysis.readers.formats.rows import GazeRows
-from oculo_analysis.readers.frames import ORIGINS, Frame
 from oculo_analysis.readers.trials import Interval
 
 MS_PER = {"ms": 1.0, "s": 1000.0, "us": 0.001, "ns": 1e-6}
@@ -66,7 +66,7 @@ def refuse_other_units(rows: GazeRows, x: str) -> None:
         )
 
 
-def stated_frame(rows: GazeRows, x: str, y: str, origin: str = "top-left") -> Frame:
+def stated_axes(rows: GazeRows, x: str, y: str, origin: str = "top-left") -> Axes:
     """For a file that leaves it to --units and --origin. The values must agree with them."""
     refuse_other_units(rows, x)
     options, source, stride = rows.options, rows.table.source, len(rows.data) // 100_000 + 1
@@ -94,10 +94,10 @@ def stated_frame(rows: GazeRows, x: str, y: str, origin: str = "top-left") -> Fr
         )
     zero = ORIGINS[options.stated_origin or origin]
     if options.units != "deg":
-        return Frame(options.units or "px", zero)
+        return Axes(options.units or "px", zero)
     if not options.degree_px:
         raise OculoError(f"{source} has positions in degrees. Give --px-per-degree too.")
-    return Frame("px", zero, px_per_unit=options.degree_px)
+    return Axes("px", zero, px_per_unit=options.degree_px)
 
 
 def lost_codes(rows: GazeRows) -> tuple[float, ...]:

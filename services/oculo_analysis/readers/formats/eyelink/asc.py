@@ -13,7 +13,7 @@ from oculo.options.reading import ReadOptions
 from oculo_analysis.readers import quality
 from oculo_analysis.readers.formats.eyelink import display, sample_lines
 from oculo_analysis.readers.formats.messages import (
-    Message,
+    LoggedMessage,
     TrialBounds,
     named_apart,
     refuse_unfound,
@@ -64,9 +64,9 @@ def read(
                 f"{source.path.name} at {message.sent_ms:.0f} ms",
             )
     dates = (line.removeprefix("** DATE:").strip() for line in source.head if line.startswith("** DATE:"))
-    screen, frame = display.screen_and_frame(messages, options)
+    screen, axes = display.screen_and_axes(messages, options)
     recording = Recording(source.path, source.sheet, date=next(dates, ""))
-    blank = RecordedTrial(recording, shown=Presentation(screen=screen or options.screen), frame=frame)
+    blank = RecordedTrial(recording, shown=Presentation(screen=screen or options.screen), axes=axes)
     marked = list(_split(blank, blocks, messages))
     bounds = [own for own, trial in marked if not trial.phase]
     named = any(message.text.startswith("TRIALID") for message in messages)
@@ -82,7 +82,7 @@ def read(
     return list(named_apart(trials))
 
 
-def _parse(source: TextSource, with_tracking: bool) -> tuple[list[_Block], list[Message]]:
+def _parse(source: TextSource, with_tracking: bool) -> tuple[list[_Block], list[LoggedMessage]]:
     blocks: list[_Block] = []
     messages = []
     lines_before = 0
@@ -97,7 +97,7 @@ def _parse(source: TextSource, with_tracking: bool) -> tuple[list[_Block], list[
                     _take(event[1], event[2].split(), blocks)
                 elif parts := _MESSAGE.match(event[2]):
                     sent_ms = _number("time", parts[1])
-                    messages.append(Message(sent_ms, sent_ms - int(parts[2] or 0), parts[3].strip()))
+                    messages.append(LoggedMessage(sent_ms, sent_ms - int(parts[2] or 0), parts[3].strip()))
             except ValueError as error:
                 line = lines_before + text.count("\n", 0, event.start()) + 1
                 raise OculoError(f"{source}, line {line}, {error}.") from None
@@ -149,7 +149,7 @@ def _number(name: str, word: str) -> float:
 
 
 def _split(
-    blank: RecordedTrial, blocks: list[_Block], messages: list[Message]
+    blank: RecordedTrial, blocks: list[_Block], messages: list[LoggedMessage]
 ) -> Iterator[tuple[TrialBounds, RecordedTrial]]:
     """A block is one trial, unless TRIALID messages divide it. Stretches that are no trial's are to skip."""
     times = [message.sent_ms for message in messages]

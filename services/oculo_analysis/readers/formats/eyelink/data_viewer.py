@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from oculo_analysis.readers.axes import ORIGINS, Axes
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import FIXATION, LABELS, GazeTable, number_trials
-from oculo_analysis.readers.frames import ORIGINS, Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
@@ -35,7 +35,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     rows.data = data = rows.data.dropna(subset=rows.data.columns.intersection(FIXATION), how="all").copy()
     rows.need_values("participant", "trial")
     units.blank_lost(rows, "x", "y", (1e8,))
-    rows.frame = Frame(origin=ORIGINS[table.options.origin or "top-left"])
+    rows.axes = Axes(origin=ORIGINS[table.options.origin or "top-left"])
     if "trial" not in data:
         if "index" not in data and "onset_ms" not in data:
             table.require(columns, LAYOUT, "trial")

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from oculo.options.reading import ReadOptions
-from oculo_analysis.readers.formats.messages import Message, file_name, labelled, marking_onset
-from oculo_analysis.readers.frames import ORIGINS, Frame, Origin
+from oculo_analysis.readers.axes import ORIGINS, Axes, Origin
+from oculo_analysis.readers.formats.messages import LoggedMessage, file_name, labelled, marking_onset
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.trials import XY, Presentation, RecordedTrial
 
@@ -17,22 +17,22 @@ _VARIABLE = re.compile(r"!V TRIAL_VAR\s+(\S+)\s+(.*)")
 _SYNC = re.compile(r"(?i)SYNCTIME\s+(\d{1,9})")
 
 
-def screen_and_frame(messages: list[Message], options: ReadOptions) -> tuple[XY | None, Frame]:
+def screen_and_axes(messages: list[LoggedMessage], options: ReadOptions) -> tuple[XY | None, Axes]:
     """The tracker's own GAZE_COORDS say what the positions are, and the script's DISPLAY_COORDS may."""
-    frame = Frame(origin=ORIGINS[options.origin or "top-left"])
+    axes = Axes(origin=ORIGINS[options.origin or "top-left"])
     stated = [match for message in messages if (match := _SCREEN.match(message.text))]
     if not stated:
-        return None, frame
+        return None, axes
     match = next((each for each in stated if each[1] == "GAZE"), stated[0])
     left, top, right, bottom = map(float, match.groups()[1:])
     # Experiments give either the last pixel (1023) or the width (1024), and screens are even.
     width, height = (side + side % 2 for side in (abs(right - left), abs(bottom - top)))
     if left < 0 or top > bottom:
-        frame = Frame(origin=Origin(0.5, 0.5, top > bottom) if left < 0 else ORIGINS["bottom-left"])
-    return (width, height) if width and height else None, frame
+        axes = Axes(origin=Origin(0.5, 0.5, top > bottom) if left < 0 else ORIGINS["bottom-left"])
+    return (width, height) if width and height else None, axes
 
 
-def topic(message: Message) -> str:
+def topic(message: LoggedMessage) -> str:
     """Names the messages that scripts send outside their trial, too."""
     if match := _VARIABLE.fullmatch(message.text):
         return f"variable {match[1].casefold()}"
@@ -40,11 +40,11 @@ def topic(message: Message) -> str:
 
 
 def describe(
-    trial: RecordedTrial, messages: list[Message], options: ReadOptions, log: ReadingLog
+    trial: RecordedTrial, messages: list[LoggedMessage], options: ReadOptions, log: ReadingLog
 ) -> tuple[RecordedTrial, set[str]]:
     """The trial with its stimulus and labels, and the --column names that were found."""
-    videos: dict[str, tuple[Message, re.Match[str]]] = {}
-    images: dict[str, tuple[Message, re.Match[str]]] = {}
+    videos: dict[str, tuple[LoggedMessage, re.Match[str]]] = {}
+    images: dict[str, tuple[LoggedMessage, re.Match[str]]] = {}
     variables = {}
     for message in messages:
         if match := _FRAME.fullmatch(message.text):
@@ -71,7 +71,7 @@ def describe(
     return trial, found | ({"onset_ms"} if onsets_ms else set())
 
 
-def _onset_ms(message: Message) -> float:
+def _onset_ms(message: LoggedMessage) -> float:
     """A number after SYNCTIME is how long before the message the display changed, as is one before it."""
     delay = _SYNC.fullmatch(message.text)
     return (
@@ -79,7 +79,7 @@ def _onset_ms(message: Message) -> float:
     )
 
 
-def _presentation(trial: RecordedTrial, message: Message, match: re.Match[str]) -> Presentation:
+def _presentation(trial: RecordedTrial, message: LoggedMessage, match: re.Match[str]) -> Presentation:
     if match.re is _FRAME:
         x, y, path, width, height = match.groups()
         anchor = "TOP_LEFT"
@@ -88,7 +88,7 @@ def _presentation(trial: RecordedTrial, message: Message, match: re.Match[str]) 
     # Many scripts name the image before or after the recording, which says nothing of when it appeared.
     timely = trial.span.start_ms <= message.time_ms < trial.span.end_ms - 100
     size, screen = (float(width), float(height)) if width else None, trial.shown.screen
-    point = trial.frame.to_px(float(x), float(y), screen) if x else None
+    point = trial.axes.to_px(float(x), float(y), screen) if x else None
     shown = Presentation(file_name(path), message.time_ms if timely else None, size=size, screen=screen)
     if anchor == "FILL":
         return replace(shown, corner=screen and (0.0, 0.0), size=screen)

@@ -40,7 +40,7 @@ def read_trials(rows: GazeRows, is_sample: "pd.Series[bool]") -> list[RecordedTr
     if not is_sample.any():
         return []
     rows.data = pd.concat(
-        _label(mine, starts.get(tuple(mine[_RECORDING].iloc[0]), np.empty(0)), rows.frame.medium == "screen")
+        _label(mine, starts.get(tuple(mine[_RECORDING].iloc[0]), np.empty(0)), rows.axes.medium == "screen")
         for mine in _recordings(rows.data if is_sample.all() else rows.data[is_sample])
     )
     trials = _with_fixations(rows) if "index" in rows.data else _with_samples(rows)
@@ -51,7 +51,7 @@ def read_trials(rows: GazeRows, is_sample: "pd.Series[bool]") -> list[RecordedTr
 def _as_showing(trial: RecordedTrial, *, by_fixation: bool) -> RecordedTrial:
     """A trial starts with its stimulus. Without one it is the recording, unless its samples start late."""
     start_ms, end_ms, _ = trial.span
-    if trial.shown.onset_ms is not None and trial.frame.medium == "screen":
+    if trial.shown.onset_ms is not None and trial.axes.medium == "screen":
         start_ms = min(start_ms, trial.shown.onset_ms)
     elif not trial.name and (by_fixation or start_ms < _LATE_START_MS):
         start_ms = 0.0

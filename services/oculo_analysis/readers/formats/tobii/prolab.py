@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
+from oculo_analysis.readers.axes import Axes
 from oculo_analysis.readers.formats import samples, units
 from oculo_analysis.readers.formats.rows import LABELS, ON_STIMULUS, PLACEMENT, GazeRows, GazeTable
 from oculo_analysis.readers.formats.tobii import export
-from oculo_analysis.readers.frames import Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import EYES, RecordedTrial
 
@@ -73,7 +73,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
         data["index"] = data["index"].where(data["movement"].str.casefold() == "fixation")
         data["duration_ms"] *= units.MS_PER[units.unit_in(rows.header("duration_ms")) or "ms"]
         fixated = data[is_sample & data["index"].notna()]
-        if rows.frame.medium == "surface":  # A fixation's first samples may not be mapped.
+        if rows.axes.medium == "surface":  # A fixation's first samples may not be mapped.
             same = data.groupby(
                 [data[name] for name in ("participant", "session", "index") if name in data], observed=True
             )
@@ -123,12 +123,12 @@ def _if_head_mounted(rows: GazeRows) -> None:
         "sensor" in data and data["sensor"].cat.categories.str.fullmatch("(?i)gyroscope|accelerometer").any()
     )
     if mapped := "x" in rows.columns and re.match(_MAPPED, rows.header("x")):
-        rows.frame = Frame(medium="surface")
+        rows.axes = Axes(medium="surface")
         for name in {"stimulus", "element", "gaze_x", "gaze_y", *PLACEMENT} & set(data):
             del data[name]
         rows.defaults |= ON_STIMULUS | {"stimulus": mapped[1]}
     elif moves or any(re.match(_OF_GLASSES, header) for header in headers):
-        rows.frame = Frame(medium="scene")
+        rows.axes = Axes(medium="scene")
         rows.defaults |= ON_STIMULUS | {"stimulus_onset_ms": 0.0}
         if any(re.match(_MAPPED, header) for header in headers):
             rows.note(

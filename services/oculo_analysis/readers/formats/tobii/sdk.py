@@ -1,8 +1,8 @@
 """Raw samples as scripts dump them from Tobii's Analytics SDK and Pro SDK (and so from Titta)."""
 
+from oculo_analysis.readers.axes import Axes
 from oculo_analysis.readers.formats import plain, samples, units
 from oculo_analysis.readers.formats.rows import LABELS, GazeTable
-from oculo_analysis.readers.frames import Frame
 from oculo_analysis.readers.tabular.table import Layout
 from oculo_analysis.readers.trials import RecordedTrial
 
@@ -39,5 +39,5 @@ def read(table: GazeTable) -> list[RecordedTrial]:
         units.blank_lost(rows, x, y, (-1.0,))
     known_unit = {"RelTimestamp": "ms", "system_time_stamp": "us", "device_time_stamp": "us"}
     unit = known_unit.get(rows.header("time")) if "time" in columns and not table.options.time_unit else None
-    rows.frame = Frame("px" if table.options.units == "px" else "fraction")
+    rows.axes = Axes("px" if table.options.units == "px" else "fraction")
     return samples.sample_trials(rows, time_unit=unit)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Coordinate = TypeVar("Coordinate", float, NDArray[np.float64])
+Along = TypeVar("Along", float, NDArray[np.float64])
 
 
 class Origin(NamedTuple):
@@ -20,7 +20,7 @@ TOP_LEFT, CENTRE, BOTTOM_LEFT = Origin(0, 0, False), Origin(0.5, 0.5, True), Ori
 ORIGINS = {"top-left": TOP_LEFT, "centre": CENTRE, "bottom-left": BOTTOM_LEFT}
 
 
-class Frame(NamedTuple):
+class Axes(NamedTuple):
     units: Literal["px", "fraction", "norm", "height"] = "px"
     """A fraction is 0..1 across each side. The last two are PsychoPy's: ±1 across each side, and heights."""
     origin: Origin = TOP_LEFT
@@ -39,22 +39,20 @@ class Frame(NamedTuple):
         scales = {"fraction": (width, height), "norm": (width / 2, height / 2), "height": (height, height)}
         return scales.get(self.units, (self.px_per_unit, self.px_per_unit))
 
-    def to_px(
-        self, x: Coordinate, y: Coordinate, size: tuple[float, float] | None
-    ) -> tuple[Coordinate, Coordinate]:
+    def to_px(self, x: Along, y: Along, size: tuple[float, float] | None) -> tuple[Along, Along]:
         """Without the medium's size, fractions and norm give fractions from the top left."""
         (width, height), (across, down) = size or (1, 1), self.scale(size)
         down = -down if self.origin.y_up else down
         return self.origin.x * width + across * x, self.origin.y * height + down * y
 
 
-LISTED_FRAMES = {
-    "stimulus_px": Frame(),
-    "screen_px": Frame(),
-    "screen_fraction": Frame("fraction"),
-    "surface_px": Frame(medium="surface"),
-    "surface_fraction": Frame("fraction", medium="surface"),
-    "scene_px": Frame(medium="scene"),
-    "scene_fraction": Frame("fraction", medium="scene"),
+LISTED_AXES = {
+    "stimulus_px": Axes(),
+    "screen_px": Axes(),
+    "screen_fraction": Axes("fraction"),
+    "surface_px": Axes(medium="surface"),
+    "surface_fraction": Axes("fraction", medium="surface"),
+    "scene_px": Axes(medium="scene"),
+    "scene_fraction": Axes("fraction", medium="scene"),
 }
 """By the word in the `coordinates` column of `oculo fixations`."""
