@@ -1,6 +1,7 @@
 """Leaves each trial with one track, so that no moment of gaze counts twice."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -19,13 +20,13 @@ def valid_ms(track: Track) -> float:
 
 def join_files(trials: list[RecordedTrial]) -> list[RecordedTrial]:
     """Where each eye of a run has a file of its own, makes them one recording, under the first's name."""
-    recordings: dict[object, Recording] = {}
-    joined: dict[tuple[Recording, str], RecordedTrial] = {}
+    recordings: dict[Path, Recording] = {}
+    joined: dict[object, RecordedTrial] = {}
     for trial in trials:
-        recording = recordings.setdefault(trial.recording.run or trial.recording, trial.recording)
-        first = joined.get((recording, trial.name), trial)
-        tracks = {**trial.tracks, **first.tracks}
-        joined[recording, trial.name] = replace(first, recording=recording, tracks=tracks)
+        run = trial.recording.run
+        recording = recordings.setdefault(run, trial.recording) if run else trial.recording
+        first = joined.get(key := (run, trial.name) if run else trial, trial)
+        joined[key] = replace(first, recording=recording, tracks={**trial.tracks, **first.tracks})
     return list(joined.values())
 
 
