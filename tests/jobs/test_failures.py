@@ -23,6 +23,13 @@ RECOVERY_S = 90
 """Only against hanging: a loaded machine takes several times as long as a quiet one."""
 
 
+def submit_one_task(queue, study, folder):
+    """A long job with a single network: one run, and one trial, which can't be split into folds."""
+    rows = [f"1,a.png,{7 * index % 160},{11 * index % 120},200" for index in range(200)]
+    (gaze := folder / "one.csv").write_text("\n".join(["trial,stimulus,x,y,duration_ms", *rows]))
+    return queue.jobs.submit([gaze], study[1], options=ENDLESS.model_copy(update={"runs": 1}))
+
+
 def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
     gaze, stimuli = study
     with running_queue(tmp_path / "home", workers=1) as queue, ThreadPoolExecutor() as pool:
@@ -51,10 +58,7 @@ def test_a_job_outlives_the_death_of_each_service(study, tmp_path):
 @pytest.mark.parametrize("victim", ["task", "worker"])
 def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp_path):
     with running_queue(tmp_path, workers=1) as queue:
-        # With one network, the job has only the deadly task.
-        deadly = queue.jobs.submit(
-            [study[0] / "p0.csv"], study[1], options=ENDLESS.model_copy(update={"runs": 1})
-        )
+        deadly = submit_one_task(queue, study, tmp_path)
         for _ in range(MAX_ATTEMPTS):
             seen = [queue.jobs.get(deadly.id).progress]
             until(lambda seen=seen: queue.jobs.get(deadly.id).progress not in (0, *seen), RECOVERY_S)
@@ -70,9 +74,7 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
 
 def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp_path):
     with running_queue(tmp_path, ["broker", "analysis"]) as queue:
-        job = queue.jobs.submit(
-            [study[0] / "p0.csv"], study[1], options=ENDLESS.model_copy(update={"runs": 1})
-        )
+        job = submit_one_task(queue, study, tmp_path)
         with Supervisor(queue.settings().environment()) as supervisor:
             supervisor.add("worker", [*OCULO, "serve", "worker"])
             queue.until_training(job)
