@@ -63,7 +63,7 @@ class JobService:
         if record.state == "uploading":
             if not self._jobs.has_upload(record.id, math.ceil(record.upload_bytes / CHUNK_BYTES)):
                 raise OculoError(
-                    f"TrainingTask of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID
+                    f"Part of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID
                 )
             # In this order, a crash between the two leaves no queued job without a task.
             self._tasks.add(record.id, [None])

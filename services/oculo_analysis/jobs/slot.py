@@ -25,7 +25,7 @@ CHECK_S = 0.5
 LINGER_S = 30.0
 """How long an idle slot keeps its process, which takes a second or two to start."""
 
-BUSY = Gauge("oculo_worker_busy_slots", "TaskQueue that this worker is running.")
+BUSY = Gauge("oculo_worker_busy_slots", "Tasks that this worker is running.")
 UPDATES = Counter("oculo_worker_updates", "Weight updates made.")
 NETWORKS = Counter("oculo_worker_networks", "Networks trained.")
 CRASHES = Counter("oculo_worker_crashes", "Times that a task's process died.")

@@ -148,7 +148,7 @@ class JobStore:
         """Raises OculoError if it is gone, as when the job has been cancelled."""
         chunks = (self.chunk(job, name, index) for index in itertools.count())
         if not (whole := b"".join(filter(None, itertools.takewhile(bool, chunks)))):
-            raise OculoError(f"TrainingTask of the job ({name}) is missing from Redis. Submit it again.")
+            raise OculoError(f"Part of the job ({name}) is missing from Redis. Submit it again.")
         return whole
 
     def count_attempt(self, job: str, when: Collection[State], tasks: Sequence[str], add: int = 1) -> int:

@@ -19,7 +19,7 @@ POLLS_PER_S = 20
 """Shared among a worker's idle slots, though each looks for work at least once a second."""
 STOP_WITHIN_S = 3.0
 
-SLOTS = Gauge("oculo_worker_slots", "TaskQueue that this worker can run at once.")
+SLOTS = Gauge("oculo_worker_slots", "Tasks that this worker can run at once.")
 
 
 def serve(settings: Settings) -> None:
