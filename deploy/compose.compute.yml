@@ -25,7 +25,7 @@ services:
     extends: { file: ../docker-compose.yml, service: prometheus }
   grafana:
     extends: { file: ../docker-compose.yml, service: grafana }
-    ports: !override ["${GRAFANA_PORT:-3000}:3000"]
+    ports: !override ["${GRAFANA_BIND:-127.0.0.1}:${GRAFANA_PORT:-3000}:3000"] # Plain HTTP.
 
 volumes:
   box-key:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterable
 from typing import cast
+from urllib.parse import parse_qsl
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -18,6 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
 from oculo.errors import OculoError
+from oculo_broker.auth.grants import ENROLLED_SERVICES
 from oculo_broker.registry import Peer, Registry, ServiceId
 
 GIVE_WAY_S = 0.002
@@ -87,7 +89,17 @@ def _parse(text: str, service_id: ServiceId) -> list[Metric]:
     except (ValueError, IndexError, OverflowError) as error:
         log.warning("Left out the metrics of the %s: %.200r", service_id.service, error)
         return []
-    return families
+    return [family for family in families if _is_its_own(family, service_id)]
+
+
+def _is_its_own(family: Metric, service_id: ServiceId) -> bool:
+    """Another machine speaks only of the service that it is, and only a head's own service of that head."""
+    if service_id.service not in ENROLLED_SERVICES:
+        return True
+    prefixes = f"oculo_{service_id.service}_", "oculo_command_", "process_", "python_"
+    return family.name.startswith(prefixes) and all(
+        sample.name.startswith(prefixes) and "head" not in sample.labels for sample in family.samples
+    )
 
 
 class _Quiet(WSGIRequestHandler):
@@ -98,16 +110,17 @@ class _Quiet(WSGIRequestHandler):
 
 
 def serve_metrics(registry: Registry, host: str, port: int, token: str | None) -> str:
-    """Serves from a thread, only to the bearer of `token` if there is one. Gives the URL."""
+    """Serves from a thread, only to the bearer of `token` if there is one. Gives the URL, less the token."""
     collectors = CollectorRegistry()
     collectors.register(MergedMetrics(registry))
     expose = make_wsgi_app(collectors)
 
     def app(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        shown = request.get("HTTP_AUTHORIZATION", "")
-        if token and not hmac.compare_digest(shown.encode(), f"Bearer {token}".encode()):
+        shown = dict(parse_qsl(request.get("QUERY_STRING", ""))).get("token")
+        shown = shown or request.get("HTTP_AUTHORIZATION", "").removeprefix("Bearer ")
+        if token and not hmac.compare_digest(shown.encode(), token.encode()):
             respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
-            return [b"The token is in keys/metrics/token, in the broker's home.\n"]
+            return [b"Use the whole address from `oculo status`, or the token in keys/metrics/token.\n"]
         return cast("Iterable[bytes]", expose(request, respond))
 
     try:

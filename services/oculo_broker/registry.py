@@ -51,6 +51,10 @@ class Peer:
     alive: bool = True
     connects: int = 1
     """How often a process has joined as this service."""
+    term: int | None = None
+    """For a service: names this spell as its owner."""
+    stop_ids: dict[str, int] = field(default_factory=dict)
+    """For a motor: the id under which it was sent the stop that is in force, by head."""
     round_trip_s: float | None = None
     unanswered: dict[int, Pending] = field(default_factory=dict)
     """The commands that it owes an answer to, by the id that it was given."""
@@ -69,16 +73,19 @@ class Registry:
         self._metrics_characters = 0
 
     def add(self, peer: Peer, grant: Grant) -> None:
-        """A new process replaces the old one at once: it is usually the restart of one that crashed."""
+        """Each service has one owner, which keeps its place for as long as it is connected."""
         if len(self.peers) >= MAX_PEERS:
             raise OculoError(f"The broker already has {MAX_PEERS} peers.", Code.BUSY)
         if grant.role != "box" and self._per_key[peer.key] >= MAX_PEERS_PER_KEY:
             raise OculoError(f"This key already has {MAX_PEERS_PER_KEY} connections.", Code.BUSY)
         if service_id := peer.service_id:
             if earlier := self.services.get(service_id):
-                if earlier.alive and earlier.key != peer.key:
+                if earlier.alive:
+                    whose = f" of '{service_id.head}'" if service_id.head else ""
                     raise OculoError(
-                        f"Another machine is already this {service_id.service}. Rename one.", Code.BUSY
+                        f"Another process is already the {service_id.service}{whose}. "
+                        "This one waits, and takes over if that one goes.",
+                        Code.BUSY,
                     )
                 peer.connects += earlier.connects
             self.services[service_id] = peer
@@ -87,10 +94,8 @@ class Registry:
 
     def refresh(self, peer: Peer, hello: Hello, now_s: float) -> None:
         peer.hello, peer.heard_s = hello.model_copy(update={"metrics": ""}), now_s
-        if service_id := peer.service_id:
+        if peer.service_id:
             self._keep_metrics(peer, hello.metrics)
-            if not self.services.setdefault(service_id, peer).alive:
-                self.services[service_id] = peer
 
     def remove(self, peer: Peer, *, for_good: bool = False) -> None:
         """Its service is reported as down, unless it goes `for_good`."""

@@ -6,9 +6,22 @@ from collections.abc import Callable
 
 from oculo.bus import wire
 from oculo.errors import Code, OculoError
-from oculo.messages.broker import SILENCE_S, Goodbye, Hello, ListServices, ServiceInfo, Services, Welcome
+from oculo.messages.base import Failure
+from oculo.messages.broker import (
+    SILENCE_S,
+    Abandoned,
+    Goodbye,
+    Hello,
+    ListServices,
+    ServiceInfo,
+    Services,
+    Welcome,
+)
+from oculo.messages.learner import Cancel, Follow
+from oculo.messages.motor import Move, Resume, Stop, StopHeard
 from oculo_broker.auth.grants import Grant
-from oculo_broker.registry import Delivery, Peer, Pending, Registry
+from oculo_broker.held_stops import HeldStops
+from oculo_broker.registry import Delivery, Peer, Pending, Registry, ServiceId
 
 MAX_UNANSWERED = 256
 """For each service. Past this its callers are refused, so that a deaf one costs bounded memory."""
@@ -21,12 +34,15 @@ class Router:
         self,
         send: Callable[[bytes, list[bytes]], Delivery],
         grant_of: Callable[[str], Grant | None],
+        stops: HeldStops,
         started_s: float = 0.0,
     ) -> None:
         """`grant_of(key)` is called for each message, coming or going, so that revoking bites at once."""
         self._send, self._grant_of, self._started_s = send, grant_of, started_s
+        self._stops = stops
         self.registry = Registry()
-        self.metrics_url = ""
+        self.metrics_url, self.metrics_query = "", ""
+        """The query holds the token, for those who may see the metrics."""
         self._boot = secrets.token_hex(8)
         # Not from 0: an answer that was owed to the broker before this one must not fit a new command.
         self._last_id = secrets.randbits(62)
@@ -36,7 +52,9 @@ class Router:
         header, body = wire.split(frames)
         try:
             if not (grant := self._grant_of(key)):
-                raise OculoError("This key has been revoked. Enrol the machine again.", Code.FORBIDDEN)
+                raise OculoError(
+                    "This key has been revoked, or is a robot's while the simulator runs.", Code.FORBIDDEN
+                )
             header.check(now_s)
             if len(body) > wire.MAX_BODY_BYTES:
                 raise OculoError(f"The body is over the limit of {wire.MAX_BODY_BYTES} bytes.", Code.INVALID)
@@ -44,6 +62,8 @@ class Router:
             if peer and peer.key != key:  # A connection may choose its address, and so a dead peer's.
                 self._drop(peer)
                 peer = None
+            if header.term is not None and header.term != (peer and peer.term):
+                raise OculoError("Another process may have taken over meanwhile. Try again.", Code.EXPIRED)
             if header.kind == "command":
                 self._command(Pending(address, key, header, now_s), grant, body)
             elif peer and header.kind == "event":
@@ -55,11 +75,23 @@ class Router:
                 self._send(address, header.refuse(error))
             raise
 
+    def hang_up(self, addresses: set[bytes]) -> None:
+        """These connections have closed. Their services are gone, and what they asked for is abandoned."""
+        for peer in list(self.registry.peers.values()):
+            if peer.address in addresses:
+                self._drop(peer)
+            for number, pending in peer.unanswered.items():
+                if pending.caller in addresses:
+                    header = wire.Header.of(Abandoned(), id=number, head=pending.command.head)
+                    self._send(peer.address, [wire.pack(header), wire.pack(Abandoned())])
+
     def sweep(self, now_s: float) -> None:
         for peer in list(self.registry.peers.values()):
             revoked = not self._grant_of(peer.key)
             if revoked or now_s - peer.heard_s > SILENCE_S:
                 self._drop(peer, for_good=revoked)
+            elif peer.hello.service == "motor" and peer.head:
+                self._catch_up(peer, peer.head)
             for stale in [
                 each for each, pending in peer.unanswered.items() if now_s - pending.sent_s > GIVE_UP_S
             ]:
@@ -78,15 +110,21 @@ class Router:
             self._send(pending.caller, header.answer(self._services(grant)))
         elif header.service == "broker":
             raise OculoError(f"The broker has no command {header.topic}.", Code.INVALID)
+        elif header.topic == Stop.topic:
+            self._stop(pending)
         else:
-            self._forward(pending, body)
+            self._forward(pending, body, owner=None if grant.sees_all else pending.caller_key)
 
     def _greet(self, pending: Pending, grant: Grant, hello: Hello) -> None:
         head = None if hello.every_head else pending.command.head
         if hello.service and not grant.may_serve(hello.service, head):
             whose = f"'{head}'" if head else "every head"
             raise OculoError(f"{_describe(grant)} may not be the {hello.service} of {whose}.", Code.FORBIDDEN)
-        welcome = pending.command.answer(Welcome(boot=self._boot, clock_s=pending.sent_s))
+
+        def welcome(peer: Peer) -> Delivery:
+            answer = Welcome(boot=self._boot, clock_s=pending.sent_s, term=peer.term)
+            return self._send(peer.address, pending.command.answer(answer))
+
         peer = Peer(pending.caller, pending.caller_key, head, hello, pending.sent_s)
         known = self.registry.peers.get(peer.address)
         if known and (known.service_id, known.head) == (peer.service_id, head):
@@ -94,13 +132,18 @@ class Router:
         else:
             if known:
                 self._drop(known, for_good=True)
-            # If the old provider has hung up, its callers need not wait for its heartbeat to lapse.
+            # If the owner has just hung up, its successor need not wait for another heartbeat.
             holder = peer.service_id and self.registry.services.get(peer.service_id)
-            if holder and holder.alive and self._send(holder.address, welcome) == "gone":
+            if holder and holder.alive and welcome(holder) == "gone":
                 self._drop(holder)
             self.registry.add(peer, grant)
+            peer.term = self._next_id() if peer.service_id else None
         self.registry.refresh(peer, hello, pending.sent_s)
-        self._send(peer.address, welcome)
+        welcome(peer)
+        if hello.service == "motor" and head and peer is not known:
+            if hello.stopped:
+                self._stops.hold(head)
+            self._catch_up(peer, head)
 
     def _services(self, grant: Grant) -> Services:
         broker = ServiceInfo(service="broker", head=None, instance="main", pid=os.getpid(), alive=True)
@@ -109,22 +152,58 @@ class Router:
             for service_id, peer in self.registry.services.items()
             if grant.head is None or service_id.head in (None, grant.head)
         ]
-        return Services(services=[broker, *others], metrics_url=self.metrics_url)
+        return Services(
+            services=[broker, *others], metrics_url=self.metrics_url + self.metrics_query * grant.sees_all
+        )
 
-    def _forward(self, pending: Pending, body: bytes) -> None:
+    def _stop(self, pending: Pending) -> None:
+        """Holds the stop whatever becomes of the motor. The caller gets its answer, if it gives one."""
+        head = pending.command.head
+        motor, passed = self.registry.provider("motor", head), False
+        if not (motor or head in self._stops or ServiceId("motor", head, "main") in self.registry.services):
+            self._stops.check_room()
+        if motor:
+            motor.stop_ids.pop(head, None)
+            passed = len(motor.unanswered) < 2 * MAX_UNANSWERED and self._send_stop(motor, head)
+            if passed:
+                motor.unanswered[motor.stop_ids[head]] = pending
+        self._fan_out(wire.Header.of(StopHeard(), head=head), wire.pack(StopHeard()))
+        self._stops.hold(head)
+        if not passed:
+            raise self._stops.unconfirmed(head)
+
+    def _send_stop(self, motor: Peer, head: str) -> bool:
+        header = wire.Header.of(Stop(), id=self._next_id(), head=head)
+        if sent := self._pass(motor.address, motor.key, [wire.pack(header), wire.pack(Stop())]) == "queued":
+            motor.stop_ids[head] = header.id
+        return sent
+
+    def _catch_up(self, motor: Peer, head: str) -> bool:
+        """Sends a motor the stop that it has not had. False if it is still owed."""
+        return head in motor.stop_ids or head not in self._stops or self._send_stop(motor, head)
+
+    def _forward(self, pending: Pending, body: bytes, owner: str | None) -> None:
         header = pending.command
         # ZeroMQ sends what it had queued when it reconnects, but by then the caller is told to try again.
-        ours = header.echo_s is None or self._started_s <= header.echo_s <= pending.sent_s
-        if not ours and header.topic != "motor.stop":
+        if header.echo_s is not None and not self._started_s <= header.echo_s <= pending.sent_s:
             raise OculoError(
                 f"The broker restarted, and {header.topic} was not carried out. Try again.", Code.EXPIRED
             )
-        if peer := self.registry.provider(header.service, header.head):
-            self._last_id += 1
-            relayed = header.model_copy(update={"id": self._last_id, "echo_s": peer.hello.clock_s})
-            # However many commands are waiting, a stop is passed on.
-            room = MAX_UNANSWERED * (2 if header.topic == "motor.stop" else 1) - len(peer.unanswered)
-            sent = self._pass(peer.address, peer.key, [wire.pack(relayed), body]) if room > 0 else "choked"
+        peer = self.registry.provider(header.service, header.head)
+        if header.service == "motor" and header.head in self._stops:
+            if not (peer and self._catch_up(peer, header.head)):
+                raise OculoError(
+                    f"The head '{header.head}' is stopped, and stays so while its motor can't be reached.",
+                    Code.UNAVAILABLE if header.topic == Resume.topic else Code.STOPPED,
+                )
+            if header.topic == Move.topic:
+                raise OculoError("The head is stopped. `oculo resume` releases it.", Code.STOPPED)
+        if peer:
+            stamps = {"id": self._next_id(), "echo_s": peer.hello.clock_s, "owner": owner, "term": None}
+            relayed = header.model_copy(update=stamps)
+            waiting = len(peer.unanswered)
+            room = waiting < MAX_UNANSWERED or (waiting < 2 * MAX_UNANSWERED and _is_urgent(header, body))
+            sent = self._pass(peer.address, peer.key, [wire.pack(relayed), body]) if room else "choked"
             if sent == "queued":
                 peer.unanswered[relayed.id] = pending
                 return
@@ -136,17 +215,23 @@ class Router:
         )
 
     def _answer(self, peer: Peer, header: wire.Header, body: bytes, now_s: float) -> None:
-        if pending := peer.unanswered.pop(header.id, None):
-            if pending.command.topic.endswith(
-                ".state"
-            ):  # These take no time to answer, so they time the link.
-                peer.round_trip_s = now_s - pending.sent_s
-            answer = pending.command.model_copy(update={"kind": header.kind, "echo_s": None})
-            if self._pass(pending.caller, pending.caller_key, [wire.pack(answer), body]) == "choked":
-                error = OculoError(
-                    "Too many answers are waiting to be read. Ask for fewer at once.", Code.BUSY
-                )
-                self._send(pending.caller, pending.command.refuse(error))
+        if not (pending := peer.unanswered.pop(header.id, None)):
+            return
+        command = pending.command
+        if command.topic.endswith(".state"):  # These take no time to answer, so they time the link.
+            peer.round_trip_s = now_s - pending.sent_s
+        frames = [wire.pack(command.model_copy(update={"kind": header.kind, "echo_s": None})), body]
+        # Ids rise, so a resume releases only a stop that reached the motor before it.
+        if command.topic == Resume.topic and peer.stop_ids.get(command.head, header.id) < header.id:
+            try:
+                if header.kind == "reply" or wire.unpack(Failure, body).code == Code.NO_MOTOR:
+                    del peer.stop_ids[command.head]
+                    self._stops.release(command.head)
+            except OculoError as refusal:
+                frames = command.refuse(refusal)
+        if self._pass(pending.caller, pending.caller_key, frames) == "choked":
+            error = OculoError("Too many answers are waiting to be read. Ask for fewer at once.", Code.BUSY)
+            self._send(pending.caller, command.refuse(error))
 
     def _event(self, peer: Peer, grant: Grant, header: wire.Header, body: bytes) -> None:
         if header.topic == Goodbye.topic:
@@ -154,6 +239,9 @@ class Router:
             return
         if not grant.may_serve(header.service, header.head):
             raise OculoError(f"{_describe(grant)} may not publish {header.topic}.", Code.FORBIDDEN)
+        self._fan_out(header, body)
+
+    def _fan_out(self, header: wire.Header, body: bytes) -> None:
         frames = [wire.pack(header), body]
         for listener in self.registry.peers.values():
             if header.topic in listener.hello.topics and listener.head in (None, header.head):
@@ -164,12 +252,25 @@ class Router:
     def _pass(self, address: bytes, key: str, frames: list[bytes]) -> Delivery:
         return self._send(address, frames) if self._grant_of(key) else "gone"
 
+    def _next_id(self) -> int:
+        self._last_id += 1
+        return self._last_id
+
     def _drop(self, peer: Peer, *, for_good: bool = False) -> None:
         self.registry.remove(peer, for_good=for_good)
         for pending in peer.unanswered.values():
-            reason = f"The {pending.command.service} went away before it answered. Try again."
-            self._send(pending.caller, pending.command.refuse(OculoError(reason, Code.UNAVAILABLE)))
+            command = pending.command
+            error = OculoError(
+                f"The {command.service} went away before it answered. Try again.", Code.UNAVAILABLE
+            )
+            if command.topic == Stop.topic and command.head in self._stops:
+                error = self._stops.unconfirmed(command.head)
+            self._send(pending.caller, command.refuse(error))
         peer.unanswered.clear()
+
+
+def _is_urgent(header: wire.Header, body: bytes) -> bool:
+    return any(header.topic == kind.topic and wire.unpack(kind, body).urgent for kind in (Cancel, Follow))
 
 
 def _describe(grant: Grant) -> str:

@@ -10,6 +10,7 @@ from typing import Self
 import zmq
 from prometheus_client import Counter
 from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
 
 from oculo.bus import wire
 from oculo.errors import OculoError
@@ -32,10 +33,14 @@ TURNED_AWAY = Counter("oculo_broker_turned_away", "Connections with a key that i
 
 
 class Transport:
-    def __init__(self, host: str, port: int, keyring: Keyring | None) -> None:
-        """With no keyring, it admits every ZeroMQ peer."""
+    def __init__(self, address: str, keyring: Keyring | None) -> None:
+        """With no keyring, it admits every ZeroMQ peer that can reach `address`."""
         self._keyring, self._complained_s = keyring, -math.inf
         self._large: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
+        self._addresses: dict[int, bytes] = {}
+        """Of each open connection, by its file descriptor."""
+        self._closed: set[bytes] = set()
+        self._closed_earlier: set[bytes] = set()
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._zap = self._context.socket(zmq.REP)
         self._zap.bind("inproc://zeromq.zap.01")
@@ -46,33 +51,39 @@ class Transport:
         socket.handshake_ivl = 5000
         # These free what is queued for a peer that has vanished or has stopped reading.
         socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_maxrt = 1, 10, 20_000
+        socket.tcp_keepalive_intvl = 2
+        self._closings = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
         # Also without keys: it makes libzmq refuse ZMTP 1.0, whose greeting a web page's POST can pass for.
         socket.zap_domain = b"oculo"
         if keyring:
             socket.curve_secretkey, socket.curve_server = keyring.own.server_secret.encode(), True
         try:
-            socket.bind(f"tcp://{'127.0.0.1' if host == 'localhost' else host}:{port or '*'}")
+            socket.bind(address)
         except zmq.ZMQError as error:
             self.__exit__()
             raise OculoError(
-                f"The broker can't listen on {host}:{port}: {zmq.strerror(error.errno or 0)}. "
+                f"The broker can't listen on {address}: {zmq.strerror(error.errno or 0)}. "
                 "Set broker_listen to an IP address of this machine, and a free port."
             ) from None
         self.address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self._poller = zmq.Poller()
-        for each in (self._socket, self._zap):
+        for each in (self._socket, self._zap, self._closings):
             self._poller.register(each, zmq.POLLIN)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._socket.disable_monitor()
         self._context.destroy(linger=0)
 
     def arrivals(self, timeout_s: float) -> Iterator[tuple[bytes, str, list[bytes]]]:
         """Some of the messages that are waiting, each after its sender's address and public key."""
-        if self._zap in dict(self._poller.poll(int(1000 * timeout_s))):
+        ready = dict(self._poller.poll(int(1000 * timeout_s)))
+        if self._zap in ready:
             self._judge_handshake()
+        if self._closings in ready:
+            self._note_closings()
         for _ in range(BATCH):
             try:
                 address = self._socket.recv(zmq.NOBLOCK)
@@ -80,6 +91,11 @@ class Transport:
                 return
             frame = self._socket.recv(copy=False)
             key, frames = str(frame.get("User-Id")), [frame.bytes]
+            if self._addresses.get(descriptor := int(frame.get(zmq.SRCFD))) != address:
+                self._note_closings()  # First, since an earlier connection may have had this descriptor.
+                self._addresses[descriptor] = address
+                self._closed.discard(address)
+                self._closed_earlier.discard(address)
             while frame.more:
                 frame = self._socket.recv(copy=False)
                 frames = [*frames[:2], frame.bytes]  # A third frame is enough to be refused for.
@@ -104,8 +120,18 @@ class Transport:
             self._socket.send(body)
         return "queued"
 
+    def hang_ups(self) -> set[bytes]:
+        """Those who had hung up by the last call, so that their last messages have been read meanwhile."""
+        due, self._closed_earlier, self._closed = self._closed_earlier, self._closed, set()
+        return due
+
     def tidy(self) -> None:
         self._large = {address: sent for address, sent in self._large.items() if self._waiting_bytes(address)}
+
+    def _note_closings(self) -> None:
+        while self._closings.poll(0):
+            if address := self._addresses.pop(int(recv_monitor_message(self._closings)["value"]), None):
+                self._closed.add(address)
 
     def _waiting_bytes(self, address: bytes) -> int:
         sent = self._large.get(address, deque())

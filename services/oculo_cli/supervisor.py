@@ -2,13 +2,14 @@
 
 import ctypes
 import logging
-import os
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from typing import Self
+
+from oculo.settings import inherited_environment
 
 STEADY_S = 10.0
 """A process that lived this long is restarted at once; each earlier death doubles the pause."""
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 class _Child:
     name: str
     command: list[str]
+    own_environment: dict[str, str]
     process: subprocess.Popen[bytes] | None = None
     started_s: float = 0.0
     due_s: float = 0.0
@@ -32,9 +34,7 @@ class _Child:
 class Supervisor:
     def __init__(self, environment: dict[str, str], output: int | None = None) -> None:
         """`output` is a file descriptor for the processes' logs; by default they share ours."""
-        # Exactly these settings: the demo must not reach the Redis or the broker of the user's real system.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("OCULO_")}
-        self.environment, self._output = inherited | environment, output
+        self.environment, self._output = inherited_environment() | environment, output
         self._children: list[_Child] = []
 
     def __enter__(self) -> Self:
@@ -54,8 +54,8 @@ class Supervisor:
                     process.kill()
                     process.wait()
 
-    def add(self, name: str, command: list[str]) -> None:
-        self._children.append(_Child(name, command))
+    def add(self, name: str, command: list[str], own_environment: dict[str, str] | None = None) -> None:
+        self._children.append(_Child(name, command, own_environment or {}))
         self.tend()
 
     def tend(self) -> None:
@@ -70,14 +70,14 @@ class Supervisor:
                 )
                 child.process, child.due_s = None, now_s + child.pause_s
             if child.process is None and now_s >= child.due_s:
-                child.process, child.started_s = self._spawn(child.command), now_s
+                child.process, child.started_s = self._spawn(child), now_s
 
-    def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
+    def _spawn(self, child: _Child) -> subprocess.Popen[bytes]:
         # On Linux the kernel ends the children even if we are killed outright.
         prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
         return subprocess.Popen(
-            command,
-            env=self.environment,
+            child.command,
+            env=self.environment | child.own_environment,
             stdin=subprocess.DEVNULL,
             stdout=self._output,
             stderr=self._output,

@@ -48,7 +48,9 @@ def claim(settings: Settings) -> Address:
     write_private(path, _Kept(token=kept.token, port=port).model_dump_json())
     if bound_host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    base_url = settings.console_url or f"http://{host}:{port}"
+    base_url = (
+        settings.console_url or f"{'https' if settings.console_certificate else 'http'}://{host}:{port}"
+    )
     return Address(listener, base_url.rstrip("/"), kept.token)
 
 

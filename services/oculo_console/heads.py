@@ -48,7 +48,8 @@ class _Echo(Message):
 class Heads:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._watching, self._driving, self._stopping = Lane(MAX_READS), Lane(MAX_COMMANDS), Lane(MAX_STOPS)
+        self._watching, self._driving = Lane(MAX_READS), Lane(MAX_COMMANDS)
+        self._ending, self._stopping = Lane(MAX_COMMANDS), Lane(MAX_STOPS)
         self._stopped_s: dict[str, float] = {}
         self.routes = [
             Route("/api/heads", self._list),
@@ -109,6 +110,8 @@ class Heads:
         command = kind.model_validate_json(body)
         if isinstance(command, learner.Look) and command.frame is None:
             raise OculoError("A look must name the frame that was clicked.", Code.INVALID)
+        if command.urgent:
+            return _reply(await self._ending.run(lambda: self._bus.call(command, head=head)))
         self._check_fresh(_Echo.model_validate_json(body).clock_s, head)
         return _reply(await self._driving.run(lambda: self._bus.call(command, head=head)))
 

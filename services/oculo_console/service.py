@@ -6,6 +6,7 @@ import threading
 import uvicorn
 
 from oculo.bus.service import Service
+from oculo.errors import Code, OculoError
 from oculo.messages.console import ConsoleAddress, GetConsoleAddress
 from oculo.settings import Settings
 from oculo_console import app
@@ -18,17 +19,24 @@ def serve(settings: Settings) -> None:
     address = claim(settings)
     service = Service("console", settings, every_head=True)
     service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=address.url))
-    server = uvicorn.Server(
-        uvicorn.Config(
-            app.create(service, address.token, address.base_url),
-            access_log=False,  # It would hold the token.
-            log_config=None,
-            lifespan="off",
-            ws="none",
-            server_header=False,
-            timeout_graceful_shutdown=1,
-        )
+    config = uvicorn.Config(
+        app.create(service, address.token, address.base_url),
+        access_log=False,  # It would hold the token.
+        log_config=None,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        ssl_certfile=settings.console_certificate,
+        timeout_graceful_shutdown=1,
     )
+    try:
+        config.load()
+    except OSError:
+        raise OculoError(
+            f"{settings.console_certificate} must be a PEM file with a certificate and its private key.",
+            Code.INVALID,
+        ) from None
+    server = uvicorn.Server(config)
     web = threading.Thread(target=server.run, args=[[address.listener]], name="web")
     web.start()
     log.info("The console is at %s; `oculo status` gives its address with the token", address.base_url)

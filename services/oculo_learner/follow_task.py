@@ -1,73 +1,137 @@
-"""An order to follow, carried out on a thread of its own."""
+"""A head's order to follow, and the thread that carries it out."""
 
 import logging
+import math
 import threading
+import time
+from dataclasses import replace
 
 from oculo.errors import Code, OculoError
+from oculo.messages.motor import MotorState
 from oculo_learner.active_map import ActiveMap
 from oculo_learner.control import explore
 from oculo_learner.control.follow import Follower
-from oculo_learner.remote_head import RemoteHead
+from oculo_learner.remote_head import Mandate, RemoteHead
 from oculo_learner.store import FollowOrder, HeadStore
 
+LAPSE_S = 300.0
+"""An order ends after this long without its head, unless it is for always."""
+RENEW_S = 10.0
 RETRY_S = 0.5
 
 log = logging.getLogger(__name__)
 
 
 class FollowTask:
-    """Has the head until `end`. It outlasts a missing camera, motor or broker, but not a stop."""
+    """It outlasts a missing camera, motor or broker for a while, but not a stop. Any thread may use it."""
 
-    def __init__(self, head: RemoteHead, active_map: ActiveMap, store: HeadStore, order: FollowOrder) -> None:
+    def __init__(self, head: RemoteHead, active_map: ActiveMap, store: HeadStore) -> None:
         self._head, self._active_map, self._store = head, active_map, store
-        self.order: FollowOrder | None = order
-        """None once it is over."""
+        self._lock = threading.Lock()
+        self._order: FollowOrder | None = None
+        """Also while it is set aside."""
+        self._mandate = Mandate(threading.Event())
+        self._renewed_s = 0.0
         self._follower: Follower | None = None
-        self._ending = head.cancelled = threading.Event()
-        store.keep_order(order)
-        self._thread = threading.Thread(target=self._run, args=[order], name="follow", daemon=True)
-        self._thread.start()
+        self._thread: threading.Thread | None = None
+
+    @property
+    def order(self) -> FollowOrder | None:
+        """The one that is being carried out."""
+        return None if self._mandate.cancelled.is_set() else self._order
 
     @property
     def target(self) -> tuple[float, float] | None:
         follower = self._follower
         return follower.target if follower and self.order else None
 
-    def end(self) -> None:
-        """Waits for the move in progress, and withdraws the order."""
-        self._ending.set()
-        self._thread.join()
-        self._withdraw()
+    def start(self, order: FollowOrder, left_s: float = LAPSE_S, announce: bool = False) -> None:
+        """Only while nothing else has the head."""
+        with self._lock:
+            lapse_s, seen_s = math.inf if order.always else LAPSE_S, time.time() + left_s - LAPSE_S
+            self._mandate = Mandate(threading.Event(), order.device, order.stops, lapse_s, seen_s)
+            self._order = order
+            self._launch(order, announce)
 
-    def _withdraw(self) -> None:
-        self.order = None
-        self._store.keep_order(None)
+    def set_aside(self) -> None:
+        """Frees the head. The order is left out of the store, until `take_up`."""
+        with self._lock:
+            self._interrupt()
+        self.wait()
 
-    def _run(self, order: FollowOrder) -> None:
-        fault = ""
-        while not self._ending.is_set():
+    def take_up(self) -> None:
+        """Goes on with the order that was set aside, unless it has been withdrawn since."""
+        with self._lock:
+            if self._order:
+                self._mandate = replace(self._mandate, cancelled=threading.Event())
+                self._launch(self._order, announce=False)
+
+    def withdraw(self) -> None:
+        """Never blocks. A move that has been sent runs on: `wait` for that."""
+        with self._lock:
+            self._interrupt()
+            self._order = None
+
+    def wait(self) -> None:
+        """Until the thread of an order that has ended is over."""
+        with self._lock:
+            ending = self._thread if self._mandate.cancelled.is_set() else None
+        if ending:
+            ending.join()
+
+    def renew(self) -> None:
+        """Keeps the stored order from lapsing while the head is there. Call it often."""
+        with self._lock:
+            if (
+                (order := self.order)
+                and not order.always
+                and self._mandate.seen_s > self._renewed_s + RENEW_S
+            ):
+                self._keep(order)
+
+    def _interrupt(self) -> None:
+        if self.order:
+            self._store.keep_order(None)
+        self._mandate.cancelled.set()
+
+    def _keep(self, order: FollowOrder) -> None:
+        self._renewed_s = self._mandate.seen_s
+        self._store.keep_order(order, self._renewed_s + self._mandate.lapse_s)
+
+    def _launch(self, order: FollowOrder, announce: bool) -> None:
+        self._head.mandate, self._follower = self._mandate, None
+        self._keep(order)
+        arguments = order, self._mandate.cancelled, announce
+        self._thread = threading.Thread(target=self._run, args=arguments, name="follow", daemon=True)
+        self._thread.start()
+
+    def _run(self, order: FollowOrder, ending: threading.Event, announce: bool) -> None:
+        name, fault = self._head.name, ""
+        while not ending.is_set():
             try:
-                self._tick(order)
+                state = self._head.state()
+                if announce:
+                    announce = False
+                    log.info(
+                        "Head '%s' resumes following %s. `oculo follow off` ends that", name, order.detector
+                    )
+                self._tick(order, state)
                 fault = ""
             except OculoError as error:
                 if error.code in (Code.STOPPED, Code.BLANK_MAP, Code.BAD_MAP):
-                    log.warning("Head '%s' no longer follows. %s", self._head.name, error)
-                    self._withdraw()
-                    return
-                if error.code != Code.CANCELLED and str(error) != fault:
-                    log.warning("Head '%s' is waiting to follow. %s", self._head.name, error)
+                    log.warning("Head '%s' no longer follows. %s", name, error)
+                    self.withdraw()
+                elif error.code != Code.CANCELLED and str(error) != fault:
+                    log.warning("Head '%s' is waiting to follow. %s", name, error)
                 self._follower, fault = None, str(error)
-                self._ending.wait(RETRY_S)
+                ending.wait(RETRY_S)
             except Exception:
-                self._withdraw()
+                self.withdraw()
                 raise
 
-    def _tick(self, order: FollowOrder) -> None:
-        state = self._head.state()
-        if state.stops != order.stops:
-            raise OculoError("The head was stopped.", Code.STOPPED)
+    def _tick(self, order: FollowOrder, state: MotorState) -> None:
         self._active_map.expect_units(state.units)
-        if self._active_map.controller.map.blank:
+        if not self._active_map.controller.map.usable:
             self._active_map.with_controller(explore.make_ready)
             self._follower = None
             return

@@ -1,51 +1,95 @@
 """One head's camera and motor, over the bus."""
 
+import math
 import threading
 import time
+from dataclasses import dataclass, field
 
 from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
+from oculo.messages.base import Command, R
 from oculo.messages.camera import Frame, GetFrame, Settle
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
 
 FRESH_S = 0.05
 
 
+@dataclass
+class Mandate:
+    """What one command or order allows: to move one device, until that is stopped or we are cancelled."""
+
+    cancelled: threading.Event
+    device: str | None = None
+    stops: int | None = None
+    """The motor's word for its device, and its count of stops. By default, the first that it gives."""
+    lapse_s: float = math.inf
+    """It also ends after this long without a frame."""
+    seen_s: float = field(default_factory=lambda: time.time())
+    """When the last frame came. By the wall clock, which also runs while the machine sleeps."""
+
+    def check_time(self) -> None:
+        if time.time() - self.seen_s > self.lapse_s:
+            raise OculoError(f"The head was away for over {self.lapse_s / 60:g} minutes.", Code.STOPPED)
+
+    def check_motor(self, state: MotorState) -> None:
+        if state.stopped:
+            raise OculoError("The head is stopped. Release it with `oculo resume`.", Code.STOPPED)
+        if self.device is None:
+            self.device, self.stops = state.device, state.stops
+        if state.device != self.device:
+            raise OculoError("That was meant for another device than the one there now.", Code.STOPPED)
+        if state.stops != self.stops:
+            raise OculoError("The head was stopped meanwhile.", Code.STOPPED)
+
+
 class RemoteHead:
-    def __init__(self, bus: Bus, name: str) -> None:
+    def __init__(self, bus: Bus, name: str, term: int) -> None:
         self._bus, self.name = bus, name
         self._latest: MotorState | None = None
         self._heard_s = 0.0
-        self.cancelled = threading.Event()
-        """Belongs to whoever has the head. Once it is set, nothing moves."""
+        self._unseen = False
+        self.term = term
+        """The broker refuses what we send once this term as the head's learner is over."""
+        self.mandate = Mandate(threading.Event())
+        """Belongs to whoever has the head."""
         self.moves = 0
         """Sent to the motor, whatever came of them."""
 
     def state(self) -> MotorState:
-        """Refuses while the head is stopped."""
+        """Refuses once the mandate has ended."""
         asked_s = time.monotonic()
-        state = self._bus.call(GetMotorState(), head=self.name)
-        if state.stopped:
-            raise OculoError("The head is stopped. Release it with `oculo resume`.", Code.STOPPED)
+        state = self._call(GetMotorState())
+        self.mandate.check_motor(state)
+        if self.mandate.cancelled.is_set():
+            raise OculoError("It was cancelled.", Code.CANCELLED)
         self._latest, self._heard_s = state, asked_s
         return state
 
     def move(self, goal: Pose, planned_from: MotorState) -> MotorState:
         fresh = planned_from is self._latest and time.monotonic() - self._heard_s < FRESH_S
-        state = planned_from if fresh else self.state()
-        if state.stops != planned_from.stops:
-            raise OculoError("The head was stopped meanwhile.", Code.STOPPED)
-        if self.cancelled.is_set():
-            raise OculoError("It was cancelled.", Code.CANCELLED)
-        command = Move(goal=goal, boot=planned_from.boot, moves=planned_from.moves, clock_s=state.clock_s)
+        state = planned_from if fresh and not self.mandate.cancelled.is_set() else self.state()
+        plan = {"boot": planned_from.boot, "moves": planned_from.moves, "clock_s": state.clock_s}
+        command, self._unseen = Move(goal=goal, last_unseen=self._unseen, **plan), False
         self.moves += 1
-        state = self._bus.call(command, head=self.name)
+        state = self._call(command)
         if state.units != planned_from.units:
             raise OculoError(f"The motor has changed over to {state.units}. Try again.", Code.NEW_UNITS)
         return state
 
-    def frame(self, detector: str | None, after: int | None) -> Frame:
-        return self._bus.call(GetFrame(detector=detector, after=after), head=self.name, timeout_s=20)
+    def note_unseen(self) -> None:
+        self._unseen = True
 
-    def settle(self, detector: str | None) -> Frame:
-        return self._bus.call(Settle(detector=detector), head=self.name)
+    def frame(self, detector: str | None, after: int | None) -> Frame:
+        return self._seen(self._call(GetFrame(detector=detector, after=after), timeout_s=20))
+
+    def settle(self, detector: str | None, idle_s: float = 0.0) -> Frame:
+        return self._seen(self._call(Settle(detector=detector, idle_s=idle_s)))
+
+    def _call(self, command: Command[R], timeout_s: float | None = None) -> R:
+        self.mandate.check_time()
+        return self._bus.call(command, head=self.name, timeout_s=timeout_s, term=self.term)
+
+    def _seen(self, frame: Frame) -> Frame:
+        self.mandate.check_time()
+        self.mandate.seen_s = time.time()
+        return frame

@@ -12,8 +12,8 @@ from oculo.errors import Code, OculoError
 from oculo.messages.learner import Follow, Learn, Learned, LearnerName, LearnerState, Look, Looked
 from oculo_learner.active_map import ActiveMap
 from oculo_learner.control import explore, look
-from oculo_learner.follow_task import FollowTask
-from oculo_learner.remote_head import RemoteHead
+from oculo_learner.follow_task import LAPSE_S, FollowTask
+from oculo_learner.remote_head import Mandate, RemoteHead
 from oculo_learner.store import FollowOrder, HeadStore
 from oculo_learner.telemetry import Telemetry
 
@@ -21,29 +21,27 @@ Activity = Literal["idle", "looking", "learning"]
 
 
 class HeadSession:
-    def __init__(self, bus: Bus, client: redis.Redis, name: str, learner: LearnerName) -> None:
+    def __init__(self, bus: Bus, client: redis.Redis, name: str, learner: LearnerName, term: int) -> None:
         """Raises while Redis is away: a map that can't be loaded must not be taken for a blank one."""
         self._learner = learner
-        self._head = RemoteHead(bus, name)
+        self.head = RemoteHead(bus, name, term)
         self.store = HeadStore(client, name, learner)
         text, order = self.store.load()
         self._telemetry = Telemetry(bus, name, self.store)
-        self.active_map = ActiveMap(self._head, self.store, self._telemetry, learner, text)
+        self.active_map = ActiveMap(self.head, self.store, self._telemetry, learner, text)
+        self.following = FollowTask(self.head, self.active_map, self.store)
         self._lock = threading.Lock()
         self._activity: Activity = "idle"
-        self._cancelled = threading.Event()
-        """The latest command's own, so that a late cancel can't reach whatever comes next."""
-        self._follow_task: FollowTask | None = None
         if order:
-            self._start_following(order)
+            self.following.start(order, min(self.store.order_left_s, LAPSE_S), announce=True)
 
     def state(self) -> LearnerState:
-        order, task = self._order, self._follow_task
+        order = self.following.order
         return LearnerState(
             learner=self._learner,
             activity="following" if order else self._activity,
             following=order.detector if order else None,
-            target=task.target if task else None,
+            target=self.following.target,
             fields=self.active_map.field_count,
             moves=self.active_map.stored.moves,
             expected_miss_px=self.active_map.expected_miss_px,
@@ -51,54 +49,47 @@ class HeadSession:
             recent_saccades=list(self._telemetry.recent_saccades),
         )
 
-    def look(self, command: Look) -> Looked:
-        with self._doing("looking"):
+    def look(self, command: Look, cancelled: threading.Event) -> Looked:
+        with self._doing("looking", cancelled):
             return self.active_map.with_controller(lambda controller: look.look(controller, command))
 
-    def learn(self, command: Learn) -> Learned:
-        with self._doing("learning"):
+    def learn(self, command: Learn, cancelled: threading.Event) -> Learned:
+        with self._doing("learning", cancelled):
             return self.active_map.with_controller(
                 lambda controller: explore.explore(controller, command.moves, command.target)
             )
 
-    def follow(self, command: Follow) -> None:
+    def follow(self, command: Follow, cancelled: threading.Event) -> None:
         if command.detector is None:
             self._follow_nothing()
             return
-        with self._doing("idle"):
+        with self._doing("idle", cancelled):
             self.active_map.require_readable()
-            state = self._head.state()
-            self._head.frame(command.detector, None)  # Refuses a mistyped detector.
-            home = (state.home or state.pose) if command.lost == "home" else None
-            self._start_following(
-                FollowOrder(detector=command.detector, home=home, units=state.units, stops=state.stops)
+            self.head.frame(command.detector, None)  # Refuses a mistyped detector.
+            state = self.head.state()
+            order = FollowOrder(
+                detector=command.detector,
+                home=(state.home or state.pose) if command.lost == "home" else None,
+                units=state.units,
+                stops=state.stops,
+                device=state.device,
+                always=command.always,
             )
+            self.following.start(order)
 
     def replace_map(self, text: str | None) -> None:
-        with self._doing("idle"):
+        with self._doing("idle", threading.Event()):
             self.active_map.replace(text)
-
-    def cancel(self) -> None:
-        self._cancelled.set()
 
     def close(self) -> None:
         """Leaves the order to follow standing, for the next start."""
-        self._head.cancelled.set()
+        self.head.mandate.cancelled.set()
         self.store.save()
-
-    @property
-    def _order(self) -> FollowOrder | None:
-        task = self._follow_task
-        return task.order if task else None
-
-    def _start_following(self, order: FollowOrder) -> None:
-        self._follow_task = FollowTask(self._head, self.active_map, self.store, order)
 
     def _follow_nothing(self) -> None:
-        if self._order:
-            with self._doing("idle"):
-                pass
+        self.following.withdraw()
         self.store.save()
+        self.following.wait()
         if self.store.holds_withdrawn_order:
             raise OculoError(
                 "The head no longer follows, but Redis does not answer, so a restart before it is back "
@@ -107,7 +98,7 @@ class HeadSession:
             )
 
     @contextmanager
-    def _doing(self, activity: Activity) -> Iterator[None]:
+    def _doing(self, activity: Activity, cancelled: threading.Event) -> Iterator[None]:
         """Takes the head, which ends following unless the command is refused before it has moved.
 
         It never queues: a point would be stale by its turn.
@@ -115,19 +106,18 @@ class HeadSession:
         if not self._lock.acquire(blocking=False):
             doing = "with another command" if self._activity == "idle" else self._activity
             raise OculoError(f"The head is busy {doing}. Try again, or use `oculo stop`.", Code.BUSY)
-        self._activity, self._cancelled = activity, threading.Event()
-        order = self._order
-        if self._follow_task:
-            self._follow_task.end()
-            self._follow_task = None
-        self._head.cancelled, moves = self._cancelled, self._head.moves
+        self._activity = activity
+        self.following.set_aside()
+        self.head.mandate, moves = Mandate(cancelled), self.head.moves
         try:
             yield
         except OculoError:
-            if order and moves == self._head.moves and not self._cancelled.is_set():
-                self._start_following(order)
+            if moves == self.head.moves and not cancelled.is_set():
+                self.following.take_up()
             raise
         finally:
+            if not self.following.order:
+                self.following.withdraw()
             self.active_map.note_target()
             self._activity = "idle"
             self._lock.release()

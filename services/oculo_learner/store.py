@@ -1,9 +1,16 @@
-"""What the learner keeps in Redis for one head. Writes wait in memory while Redis is away."""
+"""What the learner keeps in Redis for one head. Writes wait in memory while Redis is away.
+
+Loading a head claims it. From then on, Redis takes no write for that head from any other learner.
+"""
 
 import logging
+import math
+import secrets
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal, cast
 
 import redis
@@ -25,13 +32,16 @@ log = logging.getLogger(__name__)
 
 
 class FollowOrder(Message):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     detector: str
     home: Pose | None
     units: str
     """Those of `home`."""
     stops: int
     """The motor's count of stops when it was given. A later stop ends it, even one that we missed."""
+    device: str = ""
+    """The one that it is for. Format 1 named none, so its order is for no device."""
+    always: bool = False
 
 
 class HeadStore:
@@ -41,6 +51,10 @@ class HeadStore:
             store.head_key(head, name)
             for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
         )
+        self._owner_key, self._claim = store.head_key(head, "owner"), secrets.token_hex(8).encode()
+        self.displaced = False
+        """Whether another learner has claimed the head since. If so, what we hold is out of date."""
+        self._lapses_s = math.inf
         self._writing = threading.Lock()
         self._latest: dict[str, Message | None] = {}
         self._written: dict[str, Message | None] = {}
@@ -58,16 +72,30 @@ class HeadStore:
         return self._follow_key in unsaved and unsaved[self._follow_key] is None
 
     def load(self) -> tuple[bytes | None, FollowOrder | None]:
-        """The stored map, as it is, and the standing order to follow."""
+        """Claims the head. Gives the stored map, as it is, and the standing order to follow."""
         with store.reachable():
-            stored = self._client.mget(self._map_key, self._follow_key, self._count_key)
-        text, order, count = cast("list[bytes | None]", stored)
+            batch = self._client.pipeline()
+            batch.set(self._owner_key, self._claim)
+            batch.mget(self._map_key, self._follow_key, self._count_key)
+            batch.pttl(self._follow_key)
+            _, (text, order, count), left_ms = batch.execute()
         self._fixations = int(count or 0)
+        self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
         try:
             return text, FollowOrder.model_validate_json(order) if order else None
         except ValidationError:
             log.warning("%s is damaged, or from a newer Oculo, so the head does not follow", self._follow_key)
             return text, None
+
+    @property
+    def order_left_s(self) -> float:
+        """Until Redis drops the order to follow."""
+        return self._lapses_s - time.time()
+
+    def check_claim(self) -> None:
+        """Brings `displaced` up to date. Raises if Redis is away."""
+        with store.reachable():
+            self._note_owner(self._client.get(self._owner_key))
 
     def earlier(self, steps_back: int) -> bytes:
         with store.reachable():
@@ -81,18 +109,19 @@ class HeadStore:
         with self._writing, store.reachable():
             self._write()
             old = cast("bytes | None", self._client.get(self._map_key))
-            batch = self._client.pipeline()
-            if old:
-                batch.lpush(self._earlier_key, old)
-                batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
-            _put(batch, self._map_key, new)
-            batch.execute()
+            with self._transaction() as batch:
+                if old:
+                    batch.lpush(self._earlier_key, old)
+                    batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
+                _put(batch, self._map_key, new)
 
     def keep_map(self, stored: StoredMap) -> None:
         self._latest[self._map_key] = stored
 
-    def keep_order(self, order: FollowOrder | None) -> None:
-        self._latest[self._follow_key] = order
+    def keep_order(self, order: FollowOrder | None, lapses_s: float = math.inf) -> None:
+        """Redis drops it at the time `lapses_s`, also while no learner runs."""
+        self._lapses_s = lapses_s
+        self._latest[self._follow_key] = order and order.model_copy()  # A copy counts as a change.
 
     def keep_fixation(self, pose: Pose, patch: bytes) -> Fixation:
         fixation = Fixation(
@@ -115,24 +144,41 @@ class HeadStore:
             return
         try:
             self._write()
-        except redis.RedisError as error:
+        except (redis.RedisError, OculoError) as error:
             log.debug("Not saved yet: %s", error)
         finally:
             self._writing.release()
 
     def _write(self) -> None:
         values, gaze_writes = self._unsaved(), self._gaze_writes.copy()
-        batch = self._client.pipeline()
-        for key, value in values.items():
-            _put(batch, key, value)
-        for write in gaze_writes:
-            write(batch)
-        batch.ltrim(self._gaze_key, -FIXATIONS_KEPT, -1)
-        batch.set(self._count_key, self._fixations)
-        batch.execute()
+        with self._transaction() as batch:
+            for key, value in values.items():
+                _put(batch, key, value)
+            if values.get(self._follow_key) and (left_s := self.order_left_s) < math.inf:
+                batch.pexpire(self._follow_key, round(1000 * left_s))
+            for write in gaze_writes:
+                write(batch)
+            batch.ltrim(self._gaze_key, -FIXATIONS_KEPT, -1)
+            batch.set(self._count_key, self._fixations)
         for _ in gaze_writes:
             self._gaze_writes.popleft()
         self._written |= values
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Pipeline]:
+        """Its writes are made together, and only if the head is still ours."""
+        with self._client.pipeline() as batch:
+            batch.watch(self._owner_key)  # type: ignore[no-untyped-call]
+            self._note_owner(batch.get(self._owner_key))
+            if self.displaced:
+                raise OculoError("Another learner has taken this head over. Try again.", Code.EXPIRED)
+            batch.multi()
+            batch.set(self._owner_key, self._claim, nx=True)
+            yield batch
+            batch.execute()
+
+    def _note_owner(self, owner: object) -> None:
+        self.displaced |= owner not in (None, self._claim)
 
     def _unsaved(self) -> dict[str, Message | None]:
         latest, written = self._latest.copy(), self._written

@@ -40,7 +40,8 @@ class Connection:
         self._driver, self._file = driver, file
         self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", Code.NO_MOTOR)
         self._connected = False
-        self._halt_owed = file.device.moving
+        self.halt_owed = file.device.moving
+        """Any thread may set it. It is cleared once the device has confirmed a halt."""
         driver.notes = dict(file.device.notes)
 
     @property
@@ -56,9 +57,9 @@ class Connection:
         with self._watching():
             if not self._connected:
                 self._connect()
-            if self._halt_owed:
+            if self.halt_owed:
                 driver.halt()
-                self._halt_owed = False
+                self.halt_owed = False
             pose = driver.read()
             axes = guard.travel(driver.axes, driver.options, driver.cautious, self._centre(pose))
             self._remember(moving=False)
@@ -67,7 +68,9 @@ class Connection:
         self._latest = Reading(pose, driver.units, axes)
         metrics.CONNECTED.set(1)
 
-    def move(self, goal: Pose, wait: Wait) -> None:
+    def move(self, goal: Pose, wait: Wait, last_unseen: bool) -> None:
+        if last_unseen:
+            self._driver.last_move_unseen()
         centre = self._centre(self.reading.pose) if self._driver.cautious else None
         self._remember(centre=centre, moving=self._driver.reckoned is not None)
         try:
@@ -76,20 +79,16 @@ class Connection:
                     wait(0)
                     self._driver.move(goal, wait)
                 except Exception:
-                    self._halt_owed = True
+                    self.halt_owed = True
                     with suppress(OSError, OculoError):
                         self._driver.halt()
-                        self._halt_owed = False
+                        self.halt_owed = False
                     self._remember()
                     raise
         except Interrupted:
             with suppress(OculoError):
                 self.refresh()
             raise
-        self.refresh()
-
-    def halt(self) -> None:
-        self._halt_owed = True
         self.refresh()
 
     def close(self) -> None:

@@ -1,43 +1,64 @@
 """Carries out motor commands, from any thread: each passes the guard, and then goes to the device."""
 
+import hashlib
 import secrets
+import statistics
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from oculo.errors import Code, OculoError
 from oculo.messages.motor import MotorState, Move
+from oculo.storage.stops import Latch
 from oculo_motor import guard, metrics
 from oculo_motor.connection import Connection, Interrupted
-from oculo_motor.driver import Driver, distance
+from oculo_motor.driver import LONGEST_REPLY_S, Driver, distance
 from oculo_motor.state_file import StateFile
 
 MAX_MOVE_S = 25.0
+WATCH_S = 0.05
+"""During a move, how often the disk is asked for a stop."""
 
 
 class MotorController:
     def __init__(
-        self, driver: Driver[Any], file: StateFile, clock: Callable[[], float] = time.monotonic
+        self, driver: Driver[Any], file: StateFile, latch: Latch, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._file, self._clock = file, clock
+        self._file, self._latch, self._clock = file, latch, clock
+        self._device_id = hashlib.sha256(f"{file.record.id} {driver.identity}".encode()).hexdigest()[:16]
         self._home = driver.options.home
         self._connection = Connection(driver, file)
-        self._guard = guard.Guard(secrets.token_hex(8), driver.options.rate, file.record.stopped)
+        self._guard = guard.Guard(secrets.token_hex(8), driver.options.rate, stopped=False)
         self._device = threading.Lock()
         self._mover = threading.Lock()
+        self._saving = threading.Lock()
+        """Held while the latch is written."""
         self._switching = threading.Lock()
+        """Held for an instant, while the guard is stopped or released."""
+        self._stops_heard = 0
+        self._unsaved = False
+        self._reads_s: deque[float] = deque([0.0], maxlen=3)
         self._interrupt = threading.Event()
         self._rest_s: float | None = clock()
         """When the last move ended; None during one."""
-        metrics.STOPPED.set(file.record.stopped)
+        metrics.STOPPED.set(0)
+
+    @property
+    def stopped(self) -> bool:
+        """Also by a stop that another process has written to the disk."""
+        if not self._guard.stopped and (self._latch.engaged or self._latch.halt_asked):
+            self._forbid_moves()
+        return self._guard.stopped
 
     def state(self) -> MotorState:
         """Never waits for the device. Raises OculoError while that does not answer."""
         # In this order, so that a state never pairs the end of a move with the pose before it.
         moves, rest_s, now_s = self._guard.moves, self._rest_s, self._clock()
-        reading = self._connection.reading
+        reading, stopped = self._connection.reading, self.stopped
         return MotorState(
             pose=reading.pose,
             units=reading.units,
@@ -47,21 +68,27 @@ class MotorController:
             moves=moves,
             clock_s=now_s,
             idle_s=0 if rest_s is None else now_s - rest_s,
-            stopped=self._guard.stopped,
-            stops=self._file.record.stops,
+            stopped=stopped,
+            stops=self._file.record.releases + stopped,
+            device=self._device_id,
         )
 
     def poll(self) -> None:
         """Reads the pose, unless a move is doing so. A failure shows in `state`."""
+        if self.stopped:
+            with suppress(OculoError):
+                self._save_stop()
         if self._device.acquire(blocking=False):
             try:
                 with suppress(OculoError):
-                    self._connection.refresh()
+                    self._refresh()
             finally:
                 self._device.release()
 
     def move(self, command: Move) -> MotorState:
         try:
+            if self.stopped:
+                raise guard.stopped()
             self._guard.check(command, self._clock())
             if not self._mover.acquire(blocking=False):
                 raise OculoError("The head is still making another move. Try again.", Code.BUSY)
@@ -75,30 +102,22 @@ class MotorController:
             raise
         return self.state()
 
+    def begin_stop(self) -> Callable[[], MotorState]:
+        """Forbids moves at once. What it gives raises OculoError unless both disk and head confirm."""
+        self._forbid_moves()
+        self._connection.halt_owed = True
+        return self._confirm_stop
+
+    def begin_resume(self) -> Callable[[], MotorState]:
+        """What it gives releases the stop, unless another has come since this call."""
+        _ = self.stopped
+        return partial(self._resume, self._stops_heard)
+
     def stop(self) -> MotorState:
-        """Latches the stop whatever else fails. Raises OculoError unless both disk and head confirm it."""
-        with self._switching:
-            self._guard.stop()
-            self._interrupt.set()
-            metrics.STOPPED.set(1)
-            try:
-                self._file.keep(stopped=True, stops=self._file.record.stops + 1)
-            finally:
-                self._halt()
-        return self.state()
+        return self.begin_stop()()
 
     def resume(self) -> MotorState:
-        with self._switching:
-            if self._guard.stopped:
-                with self._mover:  # A move that was waiting its turn when the stop came must see it first.
-                    self._file.keep(stopped=False)
-                    self._interrupt.clear()
-                    self._guard.resume(self._clock())
-                metrics.STOPPED.set(0)
-        try:
-            return self.state()
-        except OculoError as error:
-            raise OculoError(f"The stop is released. {error}", error.code) from None
+        return self.begin_resume()()
 
     def close(self) -> None:
         """Halts any move in progress, and refuses all later ones. It latches nothing."""
@@ -107,15 +126,84 @@ class MotorController:
         with self._device:
             self._connection.close()
 
+    def _forbid_moves(self) -> None:
+        with self._switching:
+            self._guard.stop()
+            self._interrupt.set()
+            self._stops_heard += 1
+            self._unsaved = True
+            metrics.STOPPED.set(1)
+
+    def _save_stop(self) -> None:
+        with self._saving:
+            if self._unsaved:
+                try:
+                    self._latch.engage()
+                except OSError as error:
+                    raise OculoError(
+                        f"Can't write {error.filename} ({error.strerror}), so only the broker would remember "
+                        "the stop after a restart. Check that disk."
+                    ) from None
+                self._unsaved = False
+
+    def _confirm_stop(self) -> MotorState:
+        try:
+            self._save_stop()
+        finally:
+            self._halt()
+        return self.state()
+
+    def _resume(self, stops_heard: int) -> MotorState:
+        overtaken = OculoError("Another stop came meanwhile, so the head stays stopped.", Code.STOPPED)
+        if self._guard.stopped:
+            # A move that was waiting its turn when the stop came must see it first.
+            with self._mover, self._saving:
+                if stops_heard != self._stops_heard:
+                    raise overtaken
+                if self._guard.stopped:
+                    self._release_on_disk()
+                with self._switching:
+                    if stops_heard != self._stops_heard:
+                        raise overtaken
+                    self._unsaved = False
+                    self._interrupt.clear()
+                    self._guard.resume(self._clock())
+                    metrics.STOPPED.set(0)
+        try:
+            return self.state()
+        except OculoError as error:
+            raise OculoError(f"The stop is released. {error}", error.code) from None
+
+    def _release_on_disk(self) -> None:
+        self._unsaved = True  # If this fails half-way, the next poll engages the whole latch again.
+        self._file.keep(releases=self._file.record.releases + 1)
+        try:
+            self._latch.release()
+        except OSError as error:
+            raise OculoError(f"The head stays stopped, since its disk refuses ({error.strerror}).") from None
+
+    def _refresh(self) -> None:
+        asked, start_s = self._latch.halt_asked, self._clock()
+        if asked:
+            self._connection.halt_owed = True
+        self._connection.refresh()
+        self._reads_s.append(min(self._clock() - start_s, LONGEST_REPLY_S))
+        if asked and self.stopped:
+            self._save_stop()
+            with suppress(OSError):
+                self._latch.note_halted()
+
     def _move(self, command: Move) -> None:
         self._interrupt.wait(self._guard.delay_s(self._clock()))
         with self._device:
             before, start_s = self._connection.reading, self._clock()
-            goal = self._guard.begin(command, before.pose, before.axes, start_s)
+            # It may have waited for a poll, which takes as long as the device does to answer.
+            grace_s = 1.5 * statistics.median_low(self._reads_s)
+            goal = self._guard.begin(command, before.pose, before.axes, start_s, grace_s)
             self._rest_s = None
             metrics.MOVES.inc()
             try:
-                self._connection.move(goal, lambda seconds: self._wait(seconds, start_s))
+                self._connection.move(goal, lambda seconds: self._wait(seconds, start_s), command.last_unseen)
             finally:
                 self._rest_s = self._clock()
             metrics.MOVE_SECONDS.observe(self._rest_s - start_s)
@@ -123,7 +211,9 @@ class MotorController:
 
     def _wait(self, seconds: float, start_s: float) -> None:
         due_s = self._clock() + seconds
-        if self._interrupt.wait(seconds):
+        while not self.stopped and (left_s := due_s - self._clock()) > 0:
+            self._interrupt.wait(min(left_s, WATCH_S))
+        if self._guard.stopped:
             raise Interrupted(str(guard.stopped()), Code.STOPPED)
         if self._clock() > due_s + guard.MAX_AGE_S:
             raise Interrupted("The motor service froze during the move, and has ended it.", Code.EXPIRED)
@@ -137,7 +227,8 @@ class MotorController:
     def _halt(self) -> None:
         with self._device:
             try:
-                self._connection.halt()
+                if self._connection.halt_owed:  # Or else it was delivered meanwhile.
+                    self._refresh()
             except OculoError as error:
                 raise OculoError(
                     f"No further move will begin, but the head has not confirmed that it is still. {error}",

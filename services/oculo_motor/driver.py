@@ -1,8 +1,12 @@
 """What a kind of head must provide. docs/drivers.md is the guide to writing one."""
 
+import os
+import socket
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 from urllib.parse import parse_qsl
 
@@ -11,6 +15,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError, explain
 from oculo.messages.motor import Axis, Pose
+
+LONGEST_REPLY_S = 3.0
+LONGEST_START_S = 4.0
+"""The most that a device may take to answer, and to begin a move that it has taken."""
 
 Wait = Callable[[float], None]
 """Sleeps for so many seconds, and raises as soon as the move must end."""
@@ -44,16 +52,38 @@ class Options(BaseModel):
 O = TypeVar("O", bound=Options)  # noqa: E741
 
 
+class Delay:
+    """How long to wait for something: as long as it can take, until it has been timed."""
+
+    def __init__(self, longest_s: float) -> None:
+        self._longest_s = longest_s
+        self._samples_s: deque[float] = deque(maxlen=8)
+
+    def patience_s(self, least_s: float) -> float:
+        usual_s = least_s + 2 * max(self._samples_s, default=self._longest_s)
+        return max(min(usual_s, self._longest_s), least_s)
+
+    def record(self, seconds: float) -> None:
+        self._samples_s.append(seconds)
+
+    def forget(self) -> None:
+        """After a wait in vain, since the delay may have grown."""
+        self._samples_s.clear()
+
+
 class Driver(ABC, Generic[O]):
     """One head. The constructor only checks the URL. The guard is above, so goals arrive checked.
 
-    One thread at a time calls the methods. Each must give up on a silent device within about 2 s, with
+    One thread at a time calls the methods. Each must give up on a silent device within a few seconds, with
     an OSError or an OculoError; the driver is then closed, and connected again.
     """
 
     options_type: type[O]
     advice: ClassVar[str] = "Check its power, its cable and the URL."
     """Ends the message for an OSError."""
+
+    default_port: int | None = None
+    """For a device on the network, where the URL names none."""
 
     units: str
     axes: tuple[Axis, Axis]
@@ -66,7 +96,7 @@ class Driver(ABC, Generic[O]):
     poll_s = 0.02
     start_s = 0.6
     still_s = 0.25
-    """For `await_rest`: how long the head may take to get going, and how long a stillness is rest."""
+    """For `await_rest`: the least time that the head gets to start, and how long a stillness is rest."""
 
     def __init__(self, url: DeviceUrl) -> None:
         self.url = url
@@ -74,6 +104,7 @@ class Driver(ABC, Generic[O]):
         """Tells this head from another in what is remembered. Add to it if several share a bus."""
         self.notes: dict[str, str] = {}
         """What the driver has found out about this head. It is remembered across restarts."""
+        self._start_delay = Delay(LONGEST_START_S)
         given = parse_qsl(url.query, keep_blank_values=True)
         named = {name.lower().replace("-", "_"): value for name, value in given}
         try:
@@ -110,6 +141,20 @@ class Driver(ABC, Generic[O]):
     def close(self) -> None:
         """Lets the device go, without letting the head drop. It may follow a failed `connect`."""
 
+    def last_move_unseen(self) -> None:
+        """Called before a move, if the one before it did not show in the picture."""
+
+    def addresses(self) -> set[str]:
+        """`identity` as it was typed, and with its place resolved, so that a stop holds under either."""
+        url, found = self.url, {self.identity}
+        with suppress(OSError):
+            if port := url.port or self.default_port:
+                place = f"{socket.gethostbyname(url.host)}:{port}"
+            else:
+                place = os.path.realpath(f"/{url.host}{url.path}" if url.host else url.path)
+            found.add(self.identity.replace(str(url), place))
+        return found
+
     def await_rest(
         self,
         goal: Pose | None,
@@ -124,20 +169,27 @@ class Driver(ABC, Generic[O]):
         the method of that name, and gives None while the device is too busy to tell. With `start`, a move
         that is over before the first reading is not taken for one that has yet to begin.
         """
-        last, rest_at_s = start, time.monotonic() + self.start_s
+        sent_s = time.monotonic()
+        last, rest_at_s, started = start, sent_s + self._start_delay.patience_s(self.start_s), False
         while True:
             wait(self.poll_s)
             pose, now_s = (read or self.read)(), time.monotonic()
             last = last or pose
+            moved = bool(pose and last and distance(pose, last) > tolerance)
+            if moved and not started:
+                started = True
+                self._start_delay.record(now_s - sent_s)
             if pose and goal and distance(pose, goal) <= tolerance:
                 return
-            if not (pose and last):
-                rest_at_s = max(rest_at_s, now_s + self.still_s)
-            elif distance(pose, last) > tolerance:
+            if moved:
                 last, rest_at_s = pose, now_s + self.still_s
+            elif not pose:
+                rest_at_s = max(rest_at_s, now_s + self.still_s)
             elif now_s >= rest_at_s:
                 if goal and distance(pose, goal) > self.axes[0].probe / 2:
                     self.halt()  # Or it would strain against what holds it, and leap when that gives way.
+                    if not started:
+                        self._start_delay.forget()
                 return
 
 

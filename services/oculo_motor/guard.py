@@ -79,18 +79,19 @@ class Guard:
         """How long the next move must wait, to keep within the rate."""
         return max(self._starts_s[0] + 1 - now_s, 0)
 
-    def check(self, move: Move, now_s: float) -> None:
+    def check(self, move: Move, now_s: float, grace_s: float = 0.0) -> None:
+        """`grace_s` is how long a move that came in time may then wait for a slow device."""
         if self.stopped:
             raise stopped()
-        fresh = max(now_s - MAX_AGE_S, self._resumed_s) <= move.clock_s <= now_s
+        fresh = max(now_s - MAX_AGE_S - grace_s, self._resumed_s) <= move.clock_s <= now_s
         if not fresh or (move.boot, move.moves) != (self.boot, self.moves):
             raise OculoError(
                 "The move was planned from a state that no longer holds. Try again.", Code.EXPIRED
             )
 
-    def begin(self, move: Move, pose: Pose, axes: tuple[Axis, Axis], now_s: float) -> Pose:
+    def begin(self, move: Move, pose: Pose, axes: tuple[Axis, Axis], now_s: float, grace_s: float) -> Pose:
         """Counts the move as begun and gives its goal, or raises OculoError."""
-        self.check(move, now_s)
+        self.check(move, now_s, grace_s)
         goal = bound(move.goal, pose, axes)
         self.moves += 1
         self._starts_s.append(now_s)

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
 from oculo.messages.motor import GetMotorState, Move, Resume, Stop
 from oculo.settings import Settings
-from oculo_motor import drivers
+from oculo.storage.stops import Latch
+from oculo_motor import drivers, state_file
 from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver
-from oculo_motor.state_file import StateFile
 
 POLL_S = 0.4
 
@@ -30,25 +30,41 @@ def chosen_driver(settings: Settings) -> Driver[Any]:
 def open_motor(settings: Settings) -> Iterator[MotorController]:
     """This head's motor, for one process at a time, so that there is one guard and one latch."""
     driver = chosen_driver(settings)
+    if settings.simulated:
+        driver.identity = "simulator"  # Its port is another at each start.
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    latch = settings.home / "motors" / f"{settings.head}.json"
+    latch = Latch(settings.state, settings.head)
     try:
-        lock = FileLock(latch.with_suffix(".lock")).acquire(timeout=1)
+        lock = latch.lock.acquire(timeout=1)
     except Timeout:
         raise OculoError(
             f"Another process already drives the head '{settings.head}'. End it, or give another --head.",
             Code.BUSY,
         ) from None
-    with lock, closing(MotorController(driver, StateFile(latch, driver.identity))) as motor:
-        motor.poll()
-        yield motor
+    with lock:
+        name = f"motors/{settings.head}.json"
+        file = state_file.StateFile(settings.state / name, driver.identity)
+        # A stop in format 1 held for the simulator and the real head alike.
+        inherited = settings.simulated and not latch.exists and state_file.read(settings.home / name)[1]
+        latch.attach(driver.addresses())
+        if file.held_a_stop or inherited:
+            latch.engage()
+        file.keep()
+        with closing(MotorController(driver, file, latch)) as motor:
+            motor.poll()
+            yield motor
+
+
+def service_of(motor: MotorController, settings: Settings) -> Service:
+    service = Service("motor", settings)
+    service.is_stopped = lambda: motor.stopped
+    service.handle(GetMotorState, lambda *_: motor.state())
+    service.handle(Move, lambda command, _: motor.move(command))
+    service.accept(Stop, lambda *_: motor.begin_stop())
+    service.accept(Resume, lambda *_: motor.begin_resume())
+    return service
 
 
 def serve(settings: Settings) -> None:
     with open_motor(settings) as motor:
-        service = Service("motor", settings)
-        service.handle(GetMotorState, lambda *_: motor.state())
-        service.handle(Move, lambda command, _: motor.move(command))
-        service.handle(Stop, lambda *_: motor.stop())
-        service.handle(Resume, lambda *_: motor.resume())
-        service.run(motor.poll, POLL_S)
+        service_of(motor, settings).run(motor.poll, POLL_S)

@@ -1,18 +1,20 @@
-"""What the motor keeps on the robot's disk: the stop, and what a head can't tell for itself."""
+"""What the motor remembers on the robot's disk, apart from the stop itself."""
 
 import logging
+import secrets
 import threading
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.motor import Pose
 from oculo.storage.files import write_private
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 also held the stop, which is now the `Latch`."""
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +35,17 @@ class _Versioned(Message):
 
 
 class StoredState(_Versioned):
-    stopped: bool
-    stops: int
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    """Tells this file's count of stops from another machine's."""
+    releases: int = 0
+    """How many stops have been released."""
     devices: dict[str, DeviceState] = {}
     """Each apart, so that trying the simulator or another URL costs a head nothing."""
+
+
+class _Format1(StoredState):
+    stopped: bool
+    stops: int
 
 
 class StateFile:
@@ -45,7 +54,13 @@ class StateFile:
     def __init__(self, path: Path, identity: str) -> None:
         self._path, self._identity = path, identity
         self._writing = threading.RLock()
-        self.record = self._saved = self._read()
+        self.record, self.held_a_stop = read(path)
+        """Whether the file, as it was found, calls for the head to start stopped."""
+        self._saved = (
+            self.record
+            if path.exists() and self.record.model_dump_json().encode() == path.read_bytes()
+            else None
+        )
 
     @property
     def device(self) -> DeviceState:
@@ -60,8 +75,8 @@ class StateFile:
                 write_private(self._path, self.record.model_dump_json())
             except OSError as error:
                 raise OculoError(
-                    f"Can't write {self._path} ({error.strerror}), so a restart would forget a stop or the "
-                    "head's pose. Make room there, or set OCULO_HOME."
+                    f"Can't write {self._path} ({error.strerror}), so a restart would forget what the motor "
+                    "knows. Make room there, or set OCULO_HOME."
                 ) from None
             self._saved = self.record
 
@@ -70,14 +85,19 @@ class StateFile:
             if (changed := self.device.model_copy(update=changes)) != self.device:
                 self.keep(devices=self.record.devices | {self._identity: changed})
 
-    def _read(self) -> StoredState:
-        if not self._path.exists():
-            return StoredState(format=FORMAT, stopped=False, stops=0)
-        stored = self._path.read_bytes()
-        try:
-            if _Versioned.model_validate_json(stored).format > FORMAT:
-                raise OculoError(f"A newer Oculo wrote {self._path}. Upgrade this one.", Code.INVALID)
-            return StoredState.model_validate_json(stored)
-        except ValidationError:
-            log.warning("%s is damaged. It may have held a stop, so the head is stopped", self._path)
-            return StoredState(format=FORMAT, stopped=True, stops=1)
+
+def read(path: Path) -> tuple[StoredState, bool]:
+    """The record, in today's format, and whether the file held a stop or may have."""
+    if not path.exists():
+        return StoredState(format=FORMAT), False
+    stored = path.read_bytes()
+    try:
+        if (found := _Versioned.model_validate_json(stored).format) > FORMAT:
+            raise OculoError(f"A newer Oculo wrote {path}. Upgrade this one.", Code.INVALID)
+        if found == FORMAT:
+            return StoredState.model_validate_json(stored), False
+        old = _Format1.model_validate_json(stored)
+    except ValidationError:
+        log.warning("%s is damaged. It may have held a stop, so the head is stopped", path)
+        return StoredState(format=FORMAT), True
+    return StoredState(format=FORMAT, releases=old.stops - old.stopped, devices=old.devices), old.stopped

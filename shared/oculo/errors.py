@@ -24,6 +24,7 @@ class Code(StrEnum):
     UNREACHABLE = auto()
     TIMEOUT = auto()
     STOPPED = auto()
+    STOP_KEPT = auto()
     LIMITS = auto()
     CANCELLED = auto()
     OUTSIDE_FRAME = auto()

@@ -18,6 +18,11 @@ from oculo.storage import key_file
 FILE_NAME = "oculo.toml"
 KEY_FILE_NAME = "key.json"
 BROKER_PORT = 7420
+PRIVATE = "127.0.0.1:0"
+"""As an address to listen on: for this user of this machine alone."""
+
+_PATH_SETTINGS = "key", "health_file", "password_file", "console_certificate"
+_DEVICE_SETTINGS = {"camera", "motor", "password", "password_file"}
 
 _ADDRESS = re.compile(r"(?:tcp://)?([a-z0-9_][a-z0-9_.-]*)(?::([0-9]{1,5}))?/?")
 
@@ -60,14 +65,16 @@ class Settings(BaseModel):
     key: Path | None = None
     """This machine's key file. By default key.json in `home`, if it is there."""
 
-    broker_listen: Listen = "127.0.0.1:0"
-    metrics_listen: Listen = "127.0.0.1:0"
-    console_listen: Listen = "127.0.0.1:0"
+    broker_listen: Listen = PRIVATE
+    metrics_listen: Listen = PRIVATE
+    console_listen: Listen = PRIVATE
     """Each is HOST:PORT. Port 0 takes a free one."""
     address: str | None = None
     """The name at which other machines reach this one, as written into the keys that it gives out."""
     console_url: str | None = None
     """The console's address as browsers see it, where that is not `console_listen`."""
+    console_certificate: Path | None = None
+    """A PEM file with a certificate and its private key. With it, the console speaks HTTPS."""
     redis_url: SecretStr | None = None
     health_file: Path | None = None
     """A service touches this file every second or so, while it is running and the broker answers."""
@@ -78,6 +85,8 @@ class Settings(BaseModel):
     password: SecretStr | None = None
     password_file: Path | None = None
     """The password for a camera or motor URL that names a user and has none."""
+    simulated: bool = False
+    """`oculo up --sim` sets it, so that the simulator shares nothing with a real head."""
 
     learner: LearnerName = "scene"
     workers: int | None = Field(default=None, ge=1, le=1024)
@@ -90,7 +99,7 @@ class Settings(BaseModel):
     def _in_any_case(cls, word: object) -> object:
         return word.lower() if isinstance(word, str) else word
 
-    @field_validator("key", "health_file", "password_file")
+    @field_validator(*_PATH_SETTINGS)
     @classmethod
     def _from_anywhere(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()
@@ -99,13 +108,27 @@ class Settings(BaseModel):
     def connection_file(self) -> Path:
         return self.home / "connection.json"
 
-    def environment(self) -> dict[str, str]:
-        """The variables that give another process these settings."""
+    @property
+    def state(self) -> Path:
+        """The folder of the heads' stops, and of what their motors remember."""
+        return self.home / "simulator" if self.simulated else self.home
+
+    def environment(self, service: str | None = None) -> dict[str, str]:
+        """The variables that give another process these settings.
+
+        A device's URL and password go only to that device's `service`.
+        """
+        needed = {service, "password", "password_file"} if service in ("camera", "motor") else set()
         return {
             f"OCULO_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in self
-            if value is not None
+            if value is not None and name not in _DEVICE_SETTINGS - needed
         }
+
+
+def inherited_environment() -> dict[str, str]:
+    """Ours, less any setting: a child process gets exactly the settings that it is given."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("OCULO_")}
 
 
 def find_home(flag: str | Path | None = None) -> Path:
@@ -151,6 +174,6 @@ def _read(path: Path) -> dict[str, Any]:
             raise OculoError(f"{path} can't set the home that it lies in. Set OCULO_HOME.", Code.INVALID)
         if name in values:
             raise OculoError(f"{path} sets {name} twice. Remove one.", Code.INVALID)
-        is_path = name in ("key", "health_file", "password_file") and value and isinstance(value, str)
+        is_path = name in _PATH_SETTINGS and value and isinstance(value, str)
         values[name] = path.parent / Path(value).expanduser() if is_path else value
     return values

@@ -15,9 +15,21 @@ from oculo.bus.service import Service
 from oculo.errors import OculoError
 from oculo.messages.motor import Stop
 from oculo.storage import key_file
+from oculo_broker.auth.grants import Grant
 from oculo_broker.auth.keyring import Keyring
 from oculo_cli.main import app
-from tests.harness.broker import Echo, broker, dealer, echo, frames, listed, port_of, refusal, scrape
+from tests.harness.broker import (
+    Echo,
+    broker,
+    dealer,
+    echo,
+    endpoint_of,
+    frames,
+    listed,
+    port_of,
+    refusal,
+    scrape,
+)
 from tests.harness.waiting import until
 
 
@@ -155,3 +167,14 @@ def test_a_key_file_survives_windows_and_a_bad_one_replaces_nothing(box, tmp_pat
 def test_no_broker_beyond_loopback_is_dialled_without_a_key(tmp_path):
     with pytest.raises(OculoError, match="needs a key"):
         locate(settings.load(home=tmp_path, broker="box.invalid"))
+
+
+def test_the_simulators_broker_turns_robots_away(tmp_path):
+    for role in ("robot", "operator"):
+        keys = Keyring(tmp_path).enrol(Grant(name=role, role=role))
+        (tmp_path / role).write_text(key_file.KeyFile(broker="unused", keys=keys).text)
+    with broker(tmp_path, OCULO_SIMULATED="true"):
+        place = {"home": tmp_path, "broker": endpoint_of(tmp_path).broker}
+        for role, code in [("robot", "forbidden"), ("operator", "unavailable")]:
+            with Bus(settings.load(key=tmp_path / role, **place)) as bus:
+                assert refusal(bus.call, Echo()) == code

@@ -1,7 +1,9 @@
 """The broker's decisions, with a clock and connections that the test holds."""
 
 import contextlib
+import tempfile
 from collections import defaultdict
+from pathlib import Path
 
 import msgpack
 import pytest
@@ -10,8 +12,10 @@ from hypothesis import strategies as st
 
 from oculo.errors import OculoError
 from oculo.messages.broker import SILENCE_S
+from oculo.storage.stops import held_by_broker
 from oculo_broker import registry, router
 from oculo_broker.auth.grants import EVERYTHING, Grant
+from oculo_broker.held_stops import HeldStops
 from oculo_broker.router import Router
 from tests.harness.broker import frames
 
@@ -28,7 +32,12 @@ class Board:
             "laptop": Grant(name="laptop", role="jobs"),
             "tower": Grant(name="tower", role="worker"),
         }
-        self.router = Router(self._deliver, self.grants.get, self.now_s)
+        self.home = tempfile.TemporaryDirectory()
+        self.restart()
+
+    def restart(self):
+        stops = HeldStops(held_by_broker(Path(self.home.name)))
+        self.router = Router(self._deliver, self.grants.get, stops, self.now_s)
 
     def _deliver(self, address, message):
         if address.decode() in self.gone:
@@ -120,6 +129,7 @@ def test_a_key_serves_only_as_what_it_was_enrolled_for(board):
     assert board.hello("pi/2", service="motor", every_head=True) == "forbidden"
     assert board.hello("pi/3", service="learner") == "forbidden"
     assert board.hello("tower/1", service="analysis", every_head=True) == "forbidden"
+    assert board.hello("tower/2", service="worker") == "forbidden"
     assert board.hello("operator", service="camera") == "forbidden"
     assert board.hello("box", service="broker") == "forbidden"
     assert board.services() == {}
@@ -171,10 +181,10 @@ def test_a_silent_service_is_reported_down_and_its_callers_are_told(board):
     assert board.services() == {}
 
 
-def test_a_restart_takes_over_at_once_but_another_machine_does_not(board):
+def test_a_restart_takes_over_at_once_but_a_second_process_waits(board):
     board.hello("pi/old", service="motor")
     board.send("box", "motor.move")
-    assert board.hello("box/rival", service="motor") == "busy"
+    assert board.hello("box/rival", service="motor") == board.hello("pi/new", service="motor") == "busy"
     board.gone.add("pi/old")
     board.hello("pi/new", service="motor")
     assert board.heard("box")[0]["body"]["code"] == "unavailable"
@@ -191,8 +201,8 @@ def test_a_stale_command_is_refused_unless_it_is_a_stop(board, running_s, age_s)
     board.wait(running_s)
     board.hello("pi", service="motor")
     assert board.send("box", "motor.move", echo_s=board.now_s - age_s) == "expired"
-    assert board.send("box", "motor.stop", echo_s=board.now_s - age_s) is None
     assert board.send("box", "motor.move", echo_s=board.now_s - 1) is None
+    assert board.send("box", "motor.stop", echo_s=board.now_s - age_s) is None
 
 
 def test_a_deaf_service_is_owed_a_bounded_number_of_commands_and_still_gets_a_stop(board):
@@ -202,10 +212,82 @@ def test_a_deaf_service_is_owed_a_bounded_number_of_commands_and_still_gets_a_st
     assert board.send("box", "motor.stop") is None
 
 
+def topics(messages):
+    return [message["topic"] for message in messages]
+
+
+def test_a_deaf_learner_is_still_sent_what_ends_motion(board):
+    board.hello("box/learner", service="learner", every_head=True)
+    for _ in range(router.MAX_UNANSWERED):
+        board.send("box", "learner.look", head="desk")
+    assert board.send("box", "learner.follow", {"detector": "tag"}) == "busy"
+    assert board.send("box", "learner.follow", {"detector": None}) is None
+    assert board.send("box", "learner.cancel") is None
+
+
+def test_a_stop_waits_for_its_motor_through_a_restart_and_goes_ahead_of_all_else(board):
+    board.hello("box/learner", service="learner", every_head=True, topics=["motor.stopped"])
+    assert board.send("box", "motor.stop") == "stop_kept"
+    assert topics(board.heard("box/learner")) == ["motor.stopped"]
+    assert board.send("box", "motor.resume") == "unavailable"
+    board.restart()
+    board.hello("pi", service="motor")
+    assert board.send("box", "motor.move") == "stopped"
+    board.send("box", "motor.state")
+    assert topics(board.heard("pi")) == ["motor.stop", "motor.state"]
+
+
+def test_a_stop_sent_into_a_cut_link_is_kept_and_sent_again(board):
+    board.hello("pi/1", service="motor")
+    board.send("box", "motor.stop")
+    board.wait(SILENCE_S + 0.1)
+    assert board.heard("box")[0]["body"]["code"] == "stop_kept"
+    board.hello("pi/2", service="motor")
+    assert topics(board.heard("pi/2")) == ["motor.stop"]
+
+
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_only_a_confirmed_resume_that_came_after_the_stop_releases_it(board, overtaken):
+    board.hello("pi", service="motor")
+    for topic in ["motor.stop", "motor.resume"] + ["motor.stop"] * overtaken:
+        board.send("box", topic)
+    assert board.send("box", "motor.move") == "stopped"
+    board.send("pi", "motor.resume", kind="reply", id=board.heard("pi")[1]["id"])
+    assert board.send("box", "motor.move") == ("stopped" if overtaken else None)
+
+
+def test_a_motor_that_takes_over_from_a_stopped_one_is_stopped(board):
+    board.hello("pi/first", service="motor", stopped=True)
+    assert board.hello("pi/copy", service="motor") == "busy"
+    board.router.hang_up({b"pi/first"})
+    board.hello("pi/copy", service="motor")
+    assert topics(board.heard("pi/copy")) == ["motor.stop"]
+
+
+def test_a_learner_whose_term_is_over_can_send_nothing_as_the_owner(board):
+    board.hello("box/old", service="learner", every_head=True)
+    term = board.inboxes["box/old"][-1]["body"]["term"]
+    board.hello("pi", service="motor")
+    assert board.send("box/old", "motor.move", term=term) is None
+    board.router.hang_up({b"box/old"})
+    board.hello("box/new", service="learner", every_head=True)
+    assert board.hello("box/old", service="learner", every_head=True) == "busy"
+    assert board.send("box/old", "motor.move", term=term) == "expired"
+
+
+def test_only_the_broker_says_whose_a_command_is(board):
+    board.hello("box", service="analysis", every_head=True)
+    board.send("laptop", "analysis.list", owner=None)
+    board.send("operator", "analysis.list", owner="laptop")
+    assert [message["owner"] for message in board.heard("box")] == ["laptop", None]
+
+
 def test_one_key_cannot_fill_the_roster_now_or_with_its_dead(board):
     for wave in range(registry.MAX_SILENT // registry.MAX_PEERS_PER_KEY + 2):
         names = [f"{wave}-{number}" for number in range(registry.MAX_PEERS_PER_KEY + 1)]
-        codes = [board.hello(f"tower/{name}", service="worker", instance=name) for name in names]
+        codes = [
+            board.hello(f"tower/{name}", service="worker", instance=name, every_head=True) for name in names
+        ]
         assert codes.count("busy") == 1
         board.wait(SILENCE_S + 0.1)
     assert len(board.router.registry.services) == registry.MAX_SILENT

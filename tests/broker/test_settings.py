@@ -41,7 +41,7 @@ def test_a_child_process_gets_the_same_settings(home, monkeypatch):
     (home / "oculo.toml").write_text('camera = 0\npassword = "p@ss word"\nworkers = 2')
     chosen = settings.load(head="door")
     (home / "oculo.toml").unlink()
-    for name, value in chosen.environment().items():
+    for name, value in chosen.environment("camera").items():
         monkeypatch.setenv(name, value)
     assert dict(settings.load()) == dict(chosen)
     assert "p@ss" not in repr(chosen)

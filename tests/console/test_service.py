@@ -3,14 +3,18 @@
 import json
 import os
 import signal
+import ssl
+import urllib.request
 
 import pytest
 
+from oculo.messages.console import GetConsoleAddress
 from oculo.messages.motor import GetMotorState
+from oculo_broker.auth.redis_logins import RedisLogins
 from oculo_console.heads import FRESH_S, MAX_COMMANDS
 from tests.console.stand_in_queue import DONE, REPORT, TRAINING, stand_in_queue
 from tests.harness.console import Console, in_background, running
-from tests.harness.system import alive
+from tests.harness.system import alive, system
 from tests.harness.waiting import until
 
 HEAD = "/api/heads/default"
@@ -144,6 +148,8 @@ def test_stop_works_while_every_other_request_hangs(started, console):
         hanging = [in_background(learn) for _ in range(MAX_COMMANDS)]
         until(lambda: len(held) == MAX_COMMANDS)
         assert learn().json["code"] == "busy"
+        assert console.ask(f"{HEAD}/cancel", {}).status == 200
+        assert console.ask(f"{HEAD}/follow", {"detector": None}).status == 200
         assert console.ask(f"{HEAD}/stop", {}).json["stopped"]
     assert {finish().status for finish in hanging} <= {409, 503}
 
@@ -169,3 +175,14 @@ def test_it_comes_back_at_the_same_address_and_never_logs_the_token(started, con
     log = capfd.readouterr().err
     assert "The console is at" in log
     assert console.token not in log
+
+
+def test_given_a_certificate_it_speaks_https(tmp_path):
+    (made := RedisLogins(tmp_path)).create("127.0.0.1:1")
+    private, certificate = ((made.folder / name).read_text() for name in ("private.pem", "certificate.pem"))
+    (pem := tmp_path / "console.pem").write_text(private + certificate)
+    (trusting := ssl.create_default_context(cadata=certificate)).check_hostname = False
+    with system(tmp_path, ["broker", "console"], console_certificate=pem) as (bus, _):
+        url = bus.call(GetConsoleAddress()).url
+        with urllib.request.urlopen(url, context=trusting) as page:
+            assert (url[:6], page.status) == ("https:", 200)

@@ -28,3 +28,11 @@ def test_every_image_is_pinned_to_a_release():
     tags = dict(re.findall(r"(?:image:|FROM) ([\w/]+):(\S+)", text))
     assert len(tags) == 4
     assert all(re.match(r"v?\d+\.\d+\.\d+", tag) for tag in tags.values())
+
+
+def test_by_default_only_the_bus_is_published_beyond_loopback():
+    files = [ROOT / "docker-compose.yml", *ROOT.glob("deploy/compose.*.yml")]
+    ports = re.findall(r'ports: (?:!override )?\["(.*?)"\]', "".join(file.read_text() for file in files))
+    by_default = {re.sub(r"\$\{\w+:-(.*?)\}", r"\1", port) for port in ports}
+    assert "127.0.0.1:3000:3000" in by_default
+    assert {port for port in by_default if not port.startswith("127.0.0.1:")} == {"7420:7420"}

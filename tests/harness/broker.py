@@ -56,7 +56,7 @@ def listed(bus):
 
 def scrape(bus, **headers):
     url = bus.call(ListServices()).metrics_url
-    port = url.rpartition(":")[2]
+    port = url.rpartition(":")[2]  # With the path, and any token.
     with urllib.request.urlopen(
         urllib.request.Request(f"http://127.0.0.1:{port}", headers=headers)
     ) as answer:
@@ -95,6 +95,7 @@ def endpoint_of(home):
 
 
 def port_of(home):
+    """Of a broker that listens on TCP."""
     return int(endpoint_of(home).broker.rpartition(":")[2])
 
 

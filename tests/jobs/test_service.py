@@ -1,21 +1,29 @@
 """The queue's handlers and its store, against a real Redis, with no worker."""
 
 import secrets
+from contextlib import ExitStack
 
 import msgpack
+import psutil
 import pytest
 from prometheus_client import REGISTRY
 
-from oculo import store
+import oculo
+from oculo import settings, store
 from oculo.bus import wire
 from oculo.errors import OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, CreateJob, Download, StartJob, Upload
 from oculo.options.analysis import AnalysisOptions
+from oculo.storage.key_file import KeyFile
 from oculo_analysis.jobs import store as job_store
 from oculo_analysis.jobs.service import JobService
+from oculo_analysis.jobs.step_process import StepProcess, StepRequest
 from oculo_analysis.jobs.store import JobStore
 from oculo_analysis.jobs.task_queue import TaskQueue
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring
+from tests.harness.broker import endpoint_of, refusal
 from tests.harness.jobs import running_queue
 from tests.harness.waiting import until
 
@@ -127,3 +135,40 @@ def test_only_the_options_that_were_set_are_sent():
 
     assert sent() == {}
     assert sent(runs=10, epochs=5, eye=None) == {"runs": 10, "network": {"epochs": 5}}
+
+
+def test_a_key_for_jobs_has_only_its_own_and_an_operator_has_all(tmp_path):
+    keyring, grants = Keyring(tmp_path), {"one": "jobs", "two": "jobs", "desk": "operator"}
+    for name, role in grants.items():
+        keys = keyring.enrol(Grant(name=name, role=role))
+        (tmp_path / name).write_text(KeyFile(broker="unused", keys=keys).text)
+    with running_queue(tmp_path, ["broker", "analysis"]), ExitStack() as stack:
+        place = {"home": tmp_path, "broker": endpoint_of(tmp_path).broker}
+        owner, other, operator = (
+            stack.enter_context(oculo.connect(key=tmp_path / n, **place)) for n in grants
+        )
+        job = create(owner)
+        assert [[found.id for found in c.jobs.list()] for c in (owner, other, operator)] == [[job], [], [job]]
+        for command in (
+            CreateJob(job=job, name="mine", upload_bytes=3),
+            Upload(job=job, index=0, data=b"abc"),
+            Download(job=job, index=0),
+            *(kind(job=job) for kind in (StartJob, messages.GetJob, messages.CancelJob, messages.DeleteJob)),
+        ):
+            assert refusal(other.bus.call, command) == "not_found", command.topic
+        assert owner.jobs.get(job).state == "uploading"
+        operator.jobs.delete(job)
+        assert not owner.jobs.list()
+
+
+def test_the_process_that_reads_uploads_gets_no_cameras_password(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCULO_PASSWORD", "hunter2")
+    chosen = settings.load(home=tmp_path, camera="rtsp://me:hunter2@cam", redis_url=f"unix://{tmp_path}/none")
+    step = StepProcess(chosen, tmp_path / "scratch")
+    step.start(StepRequest(job="0" * 12, step="preparing"))
+    try:
+        variables = psutil.Process(step._process.pid).environ()
+    finally:
+        step.stop()
+    assert "OCULO_REDIS_URL" in variables
+    assert "hunter2" not in str(variables)

@@ -1,4 +1,3 @@
-import json
 import tempfile
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis
+from oculo.storage.stops import Latch
 from oculo_motor import drivers, guard
 from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver, Options
@@ -51,6 +51,13 @@ class Obedient(Driver):
         pass
 
 
+def started(driver, home, clock=time.monotonic):
+    (latch := Latch(home, "default")).attach(driver.addresses())
+    motor = MotorController(driver, StateFile(home / "state.json", "obedient"), latch, clock)
+    motor.poll()
+    return motor
+
+
 class Run:
     """Carries out commands, and asserts of each move that reaches the head what the guard promises."""
 
@@ -62,8 +69,7 @@ class Run:
         self.restart()
 
     def restart(self):
-        self.motor = MotorController(self.driver, StateFile(self.path, "obedient"), lambda: self.now_s)
-        self.motor.poll()
+        self.motor = started(self.driver, self.path, lambda: self.now_s)
 
     def wait(self, seconds):
         self.now_s += seconds
@@ -121,7 +127,7 @@ commands = st.sampled_from(
 @given(st.sampled_from([0, 1, 0.586, 7]), st.lists(commands, min_size=40, max_size=60))
 def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(resolution, sequence):
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(Path(folder) / "latch.json", resolution)
+        run = Run(Path(folder), resolution)
         for name, *arguments in sequence:
             getattr(run, name)(*arguments)
 
@@ -129,12 +135,10 @@ def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(resol
 @pytest.fixture
 def bench(tmp_path):
     class Bench:
-        now_s, path, driver = 100.0, tmp_path / "latch.json", Obedient("pan=-100,100&max_step=60")
+        now_s, driver = 100.0, Obedient("pan=-100,100&max_step=60")
 
         def start(self):
-            motor = MotorController(self.driver, StateFile(self.path, "obedient"), lambda: self.now_s)
-            motor.poll()
-            return motor
+            return started(self.driver, tmp_path, lambda: self.now_s)
 
     return Bench()
 
@@ -178,7 +182,7 @@ def test_a_move_planned_before_a_stop_is_not_made_after_the_release(bench):
 def test_a_move_is_given_up_after_a_freeze_or_when_it_never_ends(bench, monkeypatch, stuck_s, code):
     def for_ever(_goal, wait):
         while True:
-            wait(0)
+            wait(0.01)
 
     def frozen(_seconds):
         bench.now_s += stuck_s
@@ -192,8 +196,7 @@ def test_a_move_is_given_up_after_a_freeze_or_when_it_never_ends(bench, monkeypa
 
 
 def test_the_rate_delays_a_move_and_refuses_none(tmp_path):
-    motor = MotorController(Obedient("rate=3"), StateFile(tmp_path / "latch.json", "obedient"))
-    motor.poll()
+    motor = started(Obedient("rate=3"), tmp_path)
     start_s = time.monotonic()
     assert [go(motor, (pan, 0)).moves for pan in range(4)] == [1, 2, 3, 4]
     assert time.monotonic() - start_s >= 1
@@ -211,23 +214,6 @@ def test_during_a_move_the_state_answers_another_move_is_refused_and_a_resume_ho
         motor.stop()
         with refused("stopped"):
             move.result()
-
-
-def test_a_damaged_latch_means_stopped_and_a_newer_one_is_left_alone(bench):
-    bench.path.write_text('{"format": 1, "stop')
-    assert bench.start().state().stopped
-    bench.path.write_text(json.dumps({"format": 2}))
-    with refused("invalid", "newer"):
-        bench.start()
-
-
-def test_a_stop_that_the_disk_refuses_fails_loudly_and_still_holds(bench):
-    motor = bench.start()
-    bench.path.mkdir()
-    with refused("failed", "Can't write"):
-        motor.stop()
-    with refused("stopped"):
-        go(motor, (1, 1))
 
 
 @pytest.mark.parametrize(

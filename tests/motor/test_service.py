@@ -111,7 +111,7 @@ def test_no_move_given_during_an_outage_is_made_late(compute_box, bus, robot, ou
     camera = visca.Camera(unseen_head())
     with (
         visca.tcp(camera) as url,
-        link_to(int(compute_box[1].rpartition(":")[2])) as (port, link_up),
+        link_to(compute_box[1]) as (port, link_up),
         robot(url, f"tcp://127.0.0.1:{port}") as process,
     ):
         move = plan(bus.call(GetMotorState()), (144, 0))
@@ -142,7 +142,7 @@ def test_a_continuous_move_ends_whatever_becomes_of_us(compute_box, bus, robot, 
 
     with (
         onvif.http(camera) as url,
-        link_to(int(compute_box[1].rpartition(":")[2])) as (port, link_up),
+        link_to(compute_box[1]) as (port, link_up),
         robot(url, f"tcp://127.0.0.1:{port}") as process,
         meanwhile(pulse),
     ):

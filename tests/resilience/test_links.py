@@ -17,7 +17,7 @@ from oculo.messages.motor import GetMotorState, Move
 from oculo_broker.auth import enrolment
 from oculo_broker.auth.grants import Grant
 from oculo_broker.auth.keyring import Keyring
-from tests.harness.broker import port_of, refusal
+from tests.harness.broker import endpoint_of, refusal
 from tests.harness.fakes.link import link_to
 from tests.harness.system import system
 from tests.harness.waiting import until
@@ -38,7 +38,7 @@ def site(tmp_path_factory):
         simulator() as simulated,
         system(box, ["broker", "learner"]),
         oculo.connect(home=box) as client,
-        link_to(port_of(box)) as (port, link),
+        link_to(endpoint_of(box).broker) as (port, link),
     ):
         place = settings.load(home=box, broker_listen=f"127.0.0.1:{port}", address="127.0.0.1")
         key = enrolment.enrol(place, Grant(name="pi", role="robot", head="default"))

@@ -8,11 +8,14 @@ from urllib.request import urlopen
 
 import psutil
 import pytest
+import redis
 from prometheus_client.parser import text_string_to_metric_families
 
+from oculo import store
+from oculo.storage.stops import Latch
 from oculo_sim import device, world
 from oculo_sim.rig import direction
-from tests.harness.system import oculo
+from tests.harness.system import oculo, system
 from tests.harness.waiting import until
 
 
@@ -77,17 +80,39 @@ def test_following_outlasts_a_restart_but_not_a_stop(up, tmp_path, simulator):
     with up(*urls(simulator)) as (client, _):
         assert "outside the picture" in oculo(tmp_path, "look", 9000, 1, check=False).stderr
         follows_to(-5, -4)
+        assert "resumes following tag:7" in (tmp_path / "up.log").read_text()
         oculo(tmp_path, "stop")
         assert "oculo resume" in oculo(tmp_path, "look", 9, 9, check=False).stderr
         oculo(tmp_path, "resume")
         until(lambda: client.status().following is None)
 
 
-def test_the_simulator_leaves_a_real_cameras_map_alone(up, simulator):
+@pytest.mark.ci
+def test_an_order_to_follow_is_not_carried_out_on_another_camera(up, tmp_path, simulator):
     with up(*urls(simulator)) as (client, _):
-        client.learn(3)
-    with up("--sim") as (client, _):
-        assert client.status().fields == 0
+        oculo(tmp_path, "follow", "green", "--always")
+        until(lambda: simulator.head.moves > 6)
+    with device.serving(device.named_head("level", "generated")) as other, up(*urls(other)) as (client, _):
+        until(lambda: "meant for another device" in (tmp_path / "up.log").read_text())
+        assert (client.status().following, other.head.moves) == (None, 0)
+
+
+def test_the_simulator_leaves_a_real_heads_map_and_stop_alone(up, tmp_path, simulator):
+    key = store.head_key("default", "map:scene")
+    with system(tmp_path / "elsewhere", ["broker"]) as (_, supervisor):
+        url = supervisor.environment["OCULO_REDIS_URL"]
+        (tmp_path / "oculo.toml").write_text(f'redis_url = "{url}"')
+        with up(*urls(simulator)) as (client, _):
+            client.learn(2)
+            client.stop()
+        real_map = redis.Redis.from_url(url).get(key)
+        with up("--sim") as (client, _):
+            assert (client.status().fields, client.status().stopped) == (0, False)
+            client.learn(2)
+            client.stop()
+            client.resume()
+        assert redis.Redis.from_url(url).get(key) == real_map is not None
+    assert Latch(tmp_path, "default").engaged
 
 
 def test_the_protocols_example_makes_the_head_look(up, tmp_path, simulator, manual):
@@ -110,6 +135,8 @@ def test_a_killed_up_takes_its_services_with_it_and_no_password_shows(up, tmp_pa
         shown = oculo(tmp_path, "status").stdout + oculo(tmp_path, "look", 1, 1, check=False).stderr
         children = psutil.Process(process.pid).children()
         shown += str([child.cmdline() for child in children])
+        knowing = [child.cmdline()[-1] for child in children if "hunter2" in str(child.environ())]
+        assert knowing == ["camera"]
         process.kill()
         until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     assert "hunter2" not in shown + (tmp_path / "up.log").read_text()

@@ -92,14 +92,16 @@ def test_a_damaged_order_to_follow_is_ignored(running):
     assert (client.status().ready, client.status().following) == (True, None)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_the_head_does_not_go_on_learning_for_a_command_that_was_ended(running, ending):
     home, client, *_ = running
     client.bus.call(ResetMap())
     events = client.events(timeout_s=60)
     # With the signal's default action, even if the tests run under nohup.
     with subprocess.Popen(
-        [*OCULO, "learn"], env=environment(home), preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)
+        [*OCULO, "learn"],
+        env=environment(home),
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     ) as command:
         next(events)
         command.send_signal(ending)

@@ -1,17 +1,19 @@
 """The `analysis` service: takes jobs and hands out results over the bus. It remembers nothing itself."""
 
+import copy
 import math
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any, Literal, Self, get_args
 
 import msgpack
 from prometheus_client import Gauge
 from redis import Redis
 
 from oculo import store
-from oculo.bus.service import Service
+from oculo.bus.service import Invocation, Service, Work
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Message
@@ -42,6 +44,13 @@ class JobService:
     def __init__(self, client: Redis) -> None:
         self._client, self._jobs, self._tasks = client, JobStore(client), TaskQueue(client)
         self._admitting = threading.Lock()
+        self._owner: str | None = None
+
+    def seen_by(self, owner: str | None) -> Self:
+        """The same queue, for a caller to whom only their own jobs exist; with None, all do."""
+        view = copy.copy(self)
+        view._owner = owner
+        return view
 
     def create(self, command: messages.CreateJob, head: str) -> Job:
         self._admit(command, command.name, head, "files", command.upload_bytes)
@@ -81,7 +90,9 @@ class JobService:
         return self.start(command, head)
 
     def list(self, command: messages.ListJobs, head: str) -> JobList:
-        return JobList(jobs=[self._jobs.status(record) for record in self._jobs.records()])
+        return JobList(
+            jobs=[self._jobs.status(record) for record in self._jobs.records() if self._sees(record)]
+        )
 
     def get(self, command: messages.GetJob, head: str) -> Job:
         return self._status(command.job)
@@ -95,10 +106,14 @@ class JobService:
         return Chunk(data=data)
 
     def cancel(self, command: messages.CancelJob, head: str) -> Job:
-        self._jobs.change(command.job, set(STATES) - set(ENDED), state="cancelled", stored_bytes=0)
+        self._jobs.change(
+            self._record(command.job).id, set(STATES) - set(ENDED), state="cancelled", stored_bytes=0
+        )
         return self._status(command.job)
 
     def delete(self, command: messages.DeleteJob, head: str) -> None:
+        if self._owner:  # An operator can also delete a record that can't be read.
+            self._record(command.job)
         if not self._jobs.delete(command.job):
             raise _unknown(command.job)
 
@@ -140,12 +155,14 @@ class JobService:
             check_room(records, size)
             about = {"id": command.job, "name": name, "head": head, "source": source, "state": "uploading"}
             sizes = {"upload_bytes": upload_bytes, "stored_bytes": size}
-            self._jobs.add(
-                JobRecord.model_validate(about | sizes | {"submitted_s": now_s, "changed_s": now_s}), blobs
-            )
+            stamps = {"owner": self._owner, "submitted_s": now_s, "changed_s": now_s}
+            self._jobs.add(JobRecord.model_validate(about | sizes | stamps), blobs)
+
+    def _sees(self, record: JobRecord) -> bool:
+        return self._owner in (None, record.owner)
 
     def _record(self, job: str) -> JobRecord:
-        if not (record := self._jobs.find(job)):
+        if not ((record := self._jobs.find(job)) and self._sees(record)):
             raise _unknown(job)
         return record
 
@@ -159,17 +176,22 @@ def _unknown(job: str) -> OculoError:
 
 def serve(settings: Settings) -> None:
     queue, service = JobService(store.connect(settings)), Service("analysis", settings, every_head=True)
-    handlers: dict[Any, Callable[[Any, str], Message | None]] = {
-        messages.CreateJob: queue.create,
-        messages.Upload: queue.upload,
-        messages.StartJob: queue.start,
-        messages.AnalyzeHead: queue.analyze_head,
-        messages.ListJobs: queue.list,
-        messages.GetJob: queue.get,
-        messages.Download: queue.download,
-        messages.CancelJob: queue.cancel,
-        messages.DeleteJob: queue.delete,
+    handlers: dict[Any, Callable[[JobService, Any, str], Message | None]] = {
+        messages.CreateJob: JobService.create,
+        messages.Upload: JobService.upload,
+        messages.StartJob: JobService.start,
+        messages.AnalyzeHead: JobService.analyze_head,
+        messages.ListJobs: JobService.list,
+        messages.GetJob: JobService.get,
+        messages.Download: JobService.download,
+        messages.CancelJob: JobService.cancel,
+        messages.DeleteJob: JobService.delete,
     }
-    for kind, handler in handlers.items():
-        service.handle(kind, store.reachable()(handler))
+
+    def begin(command: Any, call: Invocation) -> Work:
+        handler = store.reachable()(handlers[type(command)])
+        return partial(handler, queue.seen_by(call.header.owner), command, call.header.head)
+
+    for kind in handlers:
+        service.accept(kind, begin)
     service.run(store.reachable()(queue.tend))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from oculo.messages.base import Message
-from oculo.settings import Settings
+from oculo.settings import Settings, inherited_environment
 
 NICENESS = 10
 """Leaves nine tenths of a contested core to the learner."""
@@ -48,7 +48,9 @@ class StepProcess:
         """The process keeps its temporary files in `scratch`, which is emptied however it ends."""
         self._scratch = scratch
         self._environment = (
-            os.environ | settings.environment() | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": str(scratch)}
+            inherited_environment()
+            | settings.environment()
+            | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": str(scratch)}
         )
         self._process: subprocess.Popen[bytes] | None = None
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -20,7 +20,8 @@ from oculo.errors import Code, OculoError
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Job, State
 from oculo.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no owner."""
 
 MAX_JOBS = 1000
 MAX_STORED_BYTES = 4 * 2**30
@@ -34,6 +35,8 @@ KEEP_UPLOADING_S = 3600
 class JobRecord(Job):
     format: int = FORMAT
     changed_s: float
+    owner: str | None = None
+    """The public key of a submitter who sees only their own jobs. Operators see every job."""
     upload_bytes: int = 0
     stored_bytes: int = 0
     """What it holds in Redis, or will by the end of its present step."""

@@ -12,6 +12,8 @@ _MAY_CALL: dict[Role, set[str]] = {
     "jobs": {"analysis"},
 }
 _MAY_SERVE: dict[Role, set[str]] = {"robot": {"camera", "motor"}, "worker": {"worker"}}
+ENROLLED_SERVICES = set().union(*_MAY_SERVE.values())
+"""Those that another machine may provide."""
 
 
 class Grant(Message):
@@ -27,7 +29,14 @@ class Grant(Message):
         return service == "broker" or self._allows(_MAY_CALL, service, head)
 
     def may_serve(self, service: str, head: str | None) -> bool:
+        if self.role == "worker" and head is not None:  # It would pass for a part of that head.
+            return False
         return service != "broker" and self._allows(_MAY_SERVE, service, head)
+
+    @property
+    def sees_all(self) -> bool:
+        """Whether it sees everyone's jobs and metrics."""
+        return self.role in ("box", "operator")
 
     def _allows(self, table: dict[Role, set[str]], service: str, head: str | None) -> bool:
         return self.role == "box" or (service in table.get(self.role, ()) and self.head in (None, head))

@@ -97,9 +97,12 @@ def follow(
     client: "Client",
     detector: Annotated[str, typer.Argument(help="A colour, colour:RRGGBB, motion, tag, tag:ID, or off.")],
     lost: Annotated[Literal["hold", "home"], LOST] = "hold",
+    always: Annotated[
+        bool, typer.Option("--always", help="Don't let the order lapse after 5 minutes without the head.")
+    ] = False,
 ) -> None:
     """Keep fixating what a detector finds. Returns at once."""
-    client.follow(detector, lost)
+    client.follow(detector, lost, always)
     off = detector.lower() == "off"
     typer.echo("Not following." if off else f"Following {detector}, until `oculo follow off`.")
 

@@ -50,14 +50,12 @@ def up(
             simulator = stack.enter_context(device.serving(device.named_head(rig, world)))
             camera, motor = simulator.camera_url, simulator.motor_url
             typer.echo(f"The simulated camera is at {camera}, and its motor at {motor}")
-        chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head)
+        chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head, simulated=sim)
         if not (chosen.camera and chosen.motor):
             raise OculoError("Give --camera URL and --motor URL, or try --sim.", Code.INVALID)
         check_url(chosen.camera.get_secret_value())
         chosen_driver(chosen)
-        # Trying the simulator must not cost a real camera its map, or lend it a false one.
-        store = "store-sim" if sim else "store"
-        supervisor = stack.enter_context(local_system.running(chosen, services.installed(), store))
+        supervisor = stack.enter_context(local_system.running(chosen, services.installed()))
         while not signalled.wait(0.1):
             supervisor.tend()
 

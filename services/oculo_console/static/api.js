@@ -2,7 +2,7 @@
 
 const RETRY_MS = 700;
 const WATCH_TIMEOUT_MS = 6000;
-const STOP_TIMEOUT_MS = 9000;
+const STOP_TIMEOUT_MS = 22000;
 
 const token = new URLSearchParams(location.search).get("token");
 const otherTabs = new BroadcastChannel("oculo-stop");

@@ -47,8 +47,8 @@ export function connectControls(head) {
   byId("following").addEventListener("submit", (event) => {
     event.preventDefault();
     const detector = learner?.following ? null : byId("detector").value.trim();
-    const done = detector ? `Following ${detector}.` : "No longer following.";
-    drive("…", "follow", { detector, lost: byId("lost").value }, () => [done]);
+    if (!detector) return send("follow", { detector: null }, () => ["No longer following."]);
+    drive("…", "follow", { detector, lost: byId("lost").value }, () => [`Following ${detector}.`]);
   });
   byId("resume").addEventListener("click", () => {
     send("resume", {}, () => [RESUMED]);
@@ -64,6 +64,10 @@ async function halt(head) {
     say("Stopped. Nothing moves until you press Resume.");
   } catch (refusal) {
     byId("unconfirmed").hidden = false;
+    if (refusal.code === "stop_kept") {
+      write(byId("unconfirmed"), refusal.message);
+      return say("The stop is kept, but not confirmed. If the head still moves, cut the power.", "bad");
+    }
     write(byId("unconfirmed"), `THE STOP IS NOT CONFIRMED, and the head may still move. ${refusal.message}`);
     say("The stop is not confirmed. Press Stop again, or cut the power.", "bad");
   }

@@ -60,6 +60,10 @@ class SaccadeMap(ABC):
         """Whether it has to explore before it can plan."""
 
     @property
+    def usable(self) -> bool:
+        return not self.blank
+
+    @property
     @abstractmethod
     def good(self) -> bool: ...
 

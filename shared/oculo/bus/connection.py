@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from oculo.bus import wire
 from oculo.bus.endpoint import locate
-from oculo.bus.link import Link
+from oculo.bus.link import Arrival, Link
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Event, Failure, R
 from oculo.messages.broker import Hello
@@ -32,7 +32,7 @@ class Bus:
         self._pending: dict[int, Future[bytes]] = {}
         self._listeners: dict[str, list[tuple[type[Event], Callable[[Any, str], None]]]] = {}
         self._deliveries = ThreadPoolExecutor(1, "events")
-        self._link = Link(lambda: locate(settings), self.head, self._hello, self._on_message, self._on_break)
+        self._link = Link(lambda: locate(settings), self.head, self._hello, self._on_messages, self._on_break)
 
     def __enter__(self) -> Self:
         self._link.open()
@@ -44,12 +44,22 @@ class Bus:
 
     @property
     def connected(self) -> bool:
-        return self._link.up
+        return self._link.standing.welcome is not None
 
-    def call(self, command: Command[R], *, head: str | None = None, timeout_s: float | None = None) -> R:
-        """Blocks until the reply. Raises OculoError on a refusal, a time-out or a break in the link."""
-        timeout_s, echo_s = timeout_s or command.timeout_s, self._link.broker_clock_s()
-        header = wire.Header.of(command, id=next(self._ids), head=head or self.head, echo_s=echo_s)
+    def call(
+        self,
+        command: Command[R],
+        *,
+        head: str | None = None,
+        timeout_s: float | None = None,
+        term: int | None = None,
+    ) -> R:
+        """Blocks until the reply. Raises OculoError on a refusal, a time-out or a break in the link.
+
+        A service gives its `term` for a command that only the owner of the head may send.
+        """
+        timeout_s, echo_s = timeout_s or command.timeout_s, self._link.welcome().clock_s
+        header = wire.Header.of(command, id=next(self._ids), head=head or self.head, echo_s=echo_s, term=term)
         frames = [wire.pack(header), wire.pack(command)]
         answer = self._pending[header.id] = Future()
         try:
@@ -79,6 +89,13 @@ class Bus:
     def _hello(self) -> Hello:
         return Hello(every_head=self._every_head, topics=list(self._listeners))
 
+    def _on_messages(self, arrivals: list[Arrival]) -> None:
+        for header, body in arrivals:
+            try:
+                self._on_message(header, body)
+            except OculoError as error:
+                log.warning("Dropped a message: %s", error)
+
     def _on_message(self, header: wire.Header, body: bytes) -> None:
         if header.kind == "event":
             for kind, listener in self._listeners.get(header.topic, []):
@@ -87,8 +104,6 @@ class Bus:
             failure = wire.unpack(Failure, body)
             if answer := self._pending.pop(header.id, None):
                 answer.set_exception(OculoError(failure.message, failure.code))
-            elif header.topic == Hello.topic:
-                log.warning("The broker refuses this connection: %s", failure.message)
         elif header.kind == "reply" and (answer := self._pending.pop(header.id, None)):
             answer.set_result(body)
 

@@ -27,7 +27,10 @@ def locate(settings: Settings) -> Endpoint:
             "or give --key FILE for one on another machine.",
             Code.UNREACHABLE,
         )
-    host, port = host_and_port(settings.broker or found.broker, BROKER_PORT)
+    address = settings.broker or found.broker
+    if address.startswith("ipc://"):
+        return Endpoint(address, found.keys)
+    host, port = host_and_port(address, BROKER_PORT)
     # Without keys, whatever answered at that address could drive this machine's motor.
     if not (found.keys or is_loopback(host)):
         raise OculoError(
@@ -45,3 +48,5 @@ def require_local(settings: Settings) -> None:
             "set OCULO_HOME to another folder, and leave OCULO_KEY unset.",
             Code.INVALID,
         )
+    if settings.simulated and settings.broker:
+        raise OculoError("The simulator keeps to its own broker. Unset `broker` to use --sim.", Code.INVALID)

@@ -11,12 +11,64 @@ import zmq
 from oculo.bus import wire
 from oculo.bus.endpoint import Endpoint
 from oculo.errors import Code, OculoError
+from oculo.messages.base import Failure
 from oculo.messages.broker import HEARTBEAT_S, SILENCE_S, Goodbye, Hello, Welcome
 
 RETRY_S = 0.1
 CONNECT_S = 3.0
+BATCH = 512
+"""The most messages that are handed over together."""
+
+Arrival = tuple[wire.Header, bytes]
 
 log = logging.getLogger(__name__)
+
+
+class Standing:
+    """Whether the broker has let us in, by its latest answer to our hello."""
+
+    def __init__(self, on_break: Callable[[], None]) -> None:
+        self._on_break = on_break
+        self._answered = threading.Event()
+        self._refusal: Failure | None = None
+        self.welcome: Welcome | None = None
+
+    def wait(self, timeout_s: float) -> Welcome | None:
+        """None if the broker is silent. Raises OculoError if it refuses us."""
+        self._answered.wait(timeout_s)
+        if refusal := self._refusal:
+            raise OculoError(refusal.message, refusal.code)
+        return self.welcome
+
+    def sift(self, messages: list[list[bytes]]) -> list[Arrival]:
+        """Takes in the answers to our hello, and gives the other messages."""
+        others = []
+        for frames in messages:
+            try:
+                header, body = wire.split(frames)
+                if header.topic != Hello.topic:
+                    others.append((header, body))
+                elif header.kind == "reply":
+                    self._become(wire.unpack(Welcome, body), None)
+                else:
+                    self._become(None, wire.unpack(Failure, body))
+            except OculoError as error:
+                log.warning("Dropped a message: %s", error)
+        return others
+
+    def lose(self) -> None:
+        self._become(None, None)
+
+    def _become(self, welcome: Welcome | None, refusal: Failure | None) -> None:
+        if refusal and refusal != self._refusal:
+            log.warning("The broker refuses this connection: %s", refusal.message)
+        earlier, self.welcome, self._refusal = self.welcome, welcome, refusal
+        if earlier and not (welcome and (welcome.boot, welcome.term) == (earlier.boot, earlier.term)):
+            self._on_break()
+        if welcome or refusal:
+            self._answered.set()
+        else:
+            self._answered.clear()
 
 
 class Link:
@@ -31,13 +83,12 @@ class Link:
         locate: Callable[[], Endpoint],
         head: str,
         hello: Callable[[], Hello],
-        on_message: Callable[[wire.Header, bytes], None],
+        on_messages: Callable[[list[Arrival]], None],
         on_break: Callable[[], None],
     ) -> None:
         self._locate, self._head, self._hello = locate, head, hello
-        self._on_message, self._on_break = on_message, on_break
-        self._welcome: Welcome | None = None
-        self._up = threading.Event()
+        self._on_messages = on_messages
+        self.standing = Standing(on_break)
         self._closing = threading.Event()
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         # ZeroMQ sockets belong to one thread, so the others hand their messages over through this pair.
@@ -48,24 +99,21 @@ class Link:
         self._post_lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
 
-    @property
-    def up(self) -> bool:
-        return self._up.is_set()
-
     def open(self) -> None:
         self._thread.start()
 
-    def broker_clock_s(self) -> float:
-        """The broker's clock as last heard. Waits a little for the link, and then says why it is down."""
-        if not self.up:
-            self._locate()
-        if not self._up.wait(CONNECT_S) or (welcome := self._welcome) is None:
+    def welcome(self) -> Welcome:
+        """The broker's latest. Waits a little for the link, and then says why it is down."""
+        if welcome := self.standing.welcome:
+            return welcome
+        self._locate()
+        if not (welcome := self.standing.wait(CONNECT_S)):
             raise OculoError(
                 f"No answer from the broker at {self._locate().broker}. Check that Oculo is running there "
                 "and, if it is another machine, that this one's key is enrolled.",
                 Code.UNREACHABLE,
             )
-        return welcome.clock_s
+        return welcome
 
     def send(self, frames: list[bytes]) -> None:
         """Never blocks. The message is dropped if the link is down or choked."""
@@ -95,8 +143,7 @@ class Link:
             except (OculoError, zmq.ZMQError) as error:
                 log.debug("No broker: %s", error)
                 self._closing.wait(RETRY_S)
-            self._up.clear()
-            self._break()
+            self.standing.lose()
 
     def _dial(self, endpoint: Endpoint) -> zmq.Socket[bytes]:
         socket = self._context.socket(zmq.DEALER)
@@ -126,8 +173,8 @@ class Link:
             self._flush(socket)
             if socket in ready:
                 heard_s = time.monotonic()
-                self._receive(socket.recv_multipart())
-        if self._closing.is_set() and self.up:
+                self._on_messages(self.standing.sift(_waiting(socket)))
+        if self._closing.is_set() and self.standing.welcome:
             socket.linger = 200
             self._flush(socket)
 
@@ -136,23 +183,10 @@ class Link:
             with contextlib.suppress(zmq.Again):
                 socket.send_multipart(self._outbox.recv_multipart(), zmq.NOBLOCK)
 
-    def _receive(self, frames: list[bytes]) -> None:
-        try:
-            header, body = wire.split(frames)
-            if header.topic == Hello.topic and header.kind == "reply":
-                self._welcomed(wire.unpack(Welcome, body))
-            else:
-                self._on_message(header, body)
-        except OculoError as error:
-            log.warning("Dropped a message: %s", error)
 
-    def _welcomed(self, welcome: Welcome) -> None:
-        if self._welcome and self._welcome.boot != welcome.boot:
-            self._break()
-        self._welcome = welcome
-        self._up.set()
-
-    def _break(self) -> None:
-        if self._welcome:
-            self._welcome = None
-            self._on_break()
+def _waiting(socket: zmq.Socket[bytes]) -> list[list[bytes]]:
+    messages: list[list[bytes]] = []
+    with contextlib.suppress(zmq.Again):
+        while len(messages) < BATCH:
+            messages.append(socket.recv_multipart(zmq.NOBLOCK))
+    return messages

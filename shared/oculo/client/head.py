@@ -11,6 +11,7 @@ from weakref import WeakSet
 from pydantic import ValidationError
 
 from oculo.bus.connection import Bus
+from oculo.client import stopping
 from oculo.client.status import Status, summarise
 from oculo.errors import Code, OculoError, explain
 from oculo.messages import camera, learner, motor
@@ -62,6 +63,7 @@ class Client:
     """One head of a running system, from `oculo.connect()`. Threads may share it."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.bus = Bus(settings).__enter__()
         self._readers: WeakSet[Events] = WeakSet()
         self._readers_lock = threading.Lock()
@@ -93,23 +95,24 @@ class Client:
         """Explores until the map is good, with at most `moves` motor commands."""
         return self._interruptible(_checked(learner.Learn, moves=moves, target=target))
 
-    def follow(self, detector: str | None, lost: learner.WhenLost = "hold") -> None:
-        """Starts following what a detector finds, and returns at once. None or "off" ends it."""
+    def follow(self, detector: str | None, lost: learner.WhenLost = "hold", always: bool = False) -> None:
+        """Starts following what a detector finds, and returns at once. None or "off" ends it.
+
+        The order lapses after five minutes without the head, unless it is for `always`.
+        """
         off = detector is None or detector.lower() == "off"
-        self.bus.call(_checked(learner.Follow, detector=None if off else detector, lost=lost))
+        self.bus.call(_checked(learner.Follow, detector=None if off else detector, lost=lost, always=always))
 
     def cancel(self) -> None:
         """Ends the look or the learning in progress, after its current move. It needs no `resume`."""
         self.bus.call(learner.Cancel())
 
     def stop(self) -> None:
-        """Stops the head, and keeps it stopped until `resume`."""
-        try:
-            self.bus.call(motor.Stop())
-        except OculoError as error:
-            raise OculoError(
-                f"THE STOP IS NOT CONFIRMED, and the head may still move. {error}", error.code
-            ) from None
+        """Stops the head, and keeps it stopped until `resume`. It raises unless the motor confirms.
+
+        The code "stop_kept" means that the motor has not confirmed, and that no move will begin regardless.
+        """
+        stopping.stop(self.bus, self._settings)
 
     def resume(self) -> None:
         """Releases a stop. Nothing moves until it is told to."""

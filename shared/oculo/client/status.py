@@ -1,6 +1,6 @@
 """How one head and the system around it are doing."""
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.broker import Services
 from oculo.messages.camera import CameraState
@@ -58,6 +58,8 @@ def summarise(
     told = {name: value for answer in answers if isinstance(answer, Message) for name, value in answer}
     if isinstance(learner, OculoError):
         told.pop("moves", None)
+    if isinstance(motor, OculoError) and motor.code == Code.STOPPED:
+        told["stopped"] = True
     return Status(
         head=head,
         ready=not faults,

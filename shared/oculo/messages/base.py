@@ -25,6 +25,11 @@ class Command(Message, Generic[R]):
     topic: ClassVar[str]
     timeout_s: ClassVar[float] = 5.0
 
+    @property
+    def urgent(self) -> bool:
+        """Whether it ends motion. Such a command is never refused for the number of others in progress."""
+        return False
+
     @classmethod
     def reply_type(cls) -> type[R]:
         parent = cast("type[BaseModel]", cls.__base__)

@@ -14,6 +14,8 @@ SILENCE_S = 5.0
 class Welcome(Message):
     boot: str
     clock_s: float
+    term: int | None = None
+    """For a service: names this spell as its one owner. A break in the link starts another."""
 
 
 class Hello(Command[Welcome]):
@@ -31,10 +33,18 @@ class Hello(Command[Welcome]):
     topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
     metrics: Annotated[str, Field(max_length=1_000_000)] = ""
     """In Prometheus's text format."""
+    stopped: bool = False
+    """From a motor service. The broker takes up a stop that it has missed."""
 
 
 class Goodbye(Event):
     topic = "broker.goodbye"
+
+
+class Abandoned(Event):
+    """Tells a service that the caller of the command with the header's id has hung up."""
+
+    topic = "broker.abandoned"
 
 
 class ServiceInfo(Message):

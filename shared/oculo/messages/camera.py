@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Message
@@ -34,6 +34,8 @@ class Frame(Message):
     fps: float
     jpeg: bytes = Field(repr=False)
     targets: list[Target] = []
+    delay_s: float | None = None
+    """From the end of a move to a still picture; None until a move has been seen."""
 
     def image(self, grey: bool = False) -> "MatLike":
         """The pixels, as OpenCV has them: [height, width] if grey, and else [height, width, 3] in BGR."""
@@ -59,8 +61,10 @@ class Settle(Command[Frame]):
     """Sent when a move has ended. Answers with a frame that shows the head at rest after it."""
 
     topic = "camera.settle"
-    timeout_s = 15.0
+    timeout_s = 30.0
     detector: DetectorName | None = None
+    idle_s: NonNegativeFloat = 0.0
+    """How long ago the move ended, if this is sent later: as when the last answer did not show it yet."""
 
 
 class Preview(Command[Frame]):

@@ -60,12 +60,22 @@ class Follow(Command[Done]):
     detector: DetectorName | None
     """None ends following."""
     lost: WhenLost = "hold"
+    always: bool = False
+    """Whether the order stands however long the head is away."""
+
+    @property
+    def urgent(self) -> bool:
+        return self.detector is None
 
 
 class Cancel(Command[Done]):
     """Ends the look or the learning in progress, after its current move."""
 
     topic = "learner.cancel"
+
+    @property
+    def urgent(self) -> bool:
+        return True
 
 
 class Prediction(Message):

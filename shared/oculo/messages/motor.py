@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
-from oculo.messages.base import Command, Message
+from oculo.messages.base import Command, Event, Message
 
 Pose = tuple[float, float]
 
@@ -44,6 +44,8 @@ class MotorState(Message):
     stopped: bool
     stops: int
     """How often the head has ever been stopped. It lasts across restarts."""
+    device: str = ""
+    """Changes when another device, or another machine, takes this head's name."""
 
 
 class GetMotorState(Command[MotorState]):
@@ -62,13 +64,27 @@ class Move(Command[MotorState]):
     boot: str
     moves: int
     clock_s: float
+    last_unseen: bool = False
+    """The move before this one did not show in the picture."""
 
 
 class Stop(Command[MotorState]):
     """Interrupts any move, and refuses moves until `Resume`. It never expires."""
 
     topic = "motor.stop"
+    timeout_s = 20.0
+
+    @property
+    def urgent(self) -> bool:
+        return True
+
+
+class StopHeard(Event):
+    """From the broker, as soon as it has a stop, whether or not it can reach the motor."""
+
+    topic = "motor.stopped"
 
 
 class Resume(Command[MotorState]):
     topic = "motor.resume"
+    timeout_s = 20.0

@@ -28,10 +28,12 @@ class KeyFile(Message):
     format: Literal[1] = 1
     broker: str
     keys: Keys | None = None
-    """None for a loopback broker that asks for none."""
+    """None for a broker on this machine that asks for none."""
     head: Name | None = None
     """The one head that the key is good for, if it is bound to one."""
     store: StoreLogin | None = None
+    simulated: bool | None = None
+    """In a connection file: whether `oculo up --sim` started the broker."""
 
     @property
     def text(self) -> str:

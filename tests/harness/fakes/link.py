@@ -9,8 +9,8 @@ from tests.harness.fakes.wires import in_background
 
 
 @contextmanager
-def link_to(port):
-    """Yields the port of its near end, and an event that is set while it is up."""
+def link_to(broker):
+    """From a TCP port to a broker's Unix socket. Yields the port, and an event that is set while it is up."""
     up = threading.Event()
     up.set()
 
@@ -24,7 +24,8 @@ def link_to(port):
 
     class Relay(BaseRequestHandler):
         def handle(self):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as far:
+            with suppress(OSError), socket.socket(socket.AF_UNIX) as far:
+                far.connect(broker.removeprefix("ipc://"))
                 threading.Thread(target=carry, args=(far, self.request), daemon=True).start()
                 carry(self.request, far)
 

@@ -1,0 +1,256 @@
+"""Commands and failures in any order, in virtual time. Each move that the device begins must be wanted."""
+
+import json
+import math
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import redis
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
+
+from oculo import store
+from oculo.bus.wire import MAX_COMMAND_AGE_S
+from oculo.errors import OculoError
+from oculo.messages.learner import ImportMap
+from oculo_learner.follow_task import LAPSE_S
+from oculo_learner.maps.file import StoredMap
+from oculo_learner.maps.paper import StoredPaperMap
+from tests.harness.system import system
+from tests.harness.virtual_site import Site, virtual_site
+from tests.harness.waiting import until
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with system(tmp_path_factory.mktemp("store"), ["broker"]) as (_, supervisor):
+        client = redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
+        until(store.reachable()(client.ping))
+        client.config_set("appendfsync", "no")
+        yield client
+
+
+@dataclass
+class Asked:
+    """One command, as its caller saw it. One that failed may still take effect for a few seconds."""
+
+    name: str
+    begun: int
+    ended: float = math.inf
+    worked: bool = False
+    effect_until_s: float = math.inf
+
+
+class Run:
+    """Knows only what the users were told, and what the device did."""
+
+    def __init__(self, site):
+        self.site, self.clock = site, site.scheduler
+        self._clients = {"box": site.client(on_robot=False), "robot": site.client(on_robot=True)}
+        self._asked, self._events = [], 0
+        self.moves = self._imports = self._imported = 0
+        site.on_move = self._judge
+        self.import_map()
+        self.wait(2)
+        assert self._imported
+
+    def _ask(self, name, action, machine="box"):
+        def run(client):
+            self._events += 1
+            self._asked.append(asked := Asked(name, self._events))
+            try:
+                action(client)
+                asked.worked = True
+            except OculoError as error:
+                asked.worked = error.code == "stop_kept"
+            self._events += 1
+            asked.ended = self._events
+            asked.effect_until_s = self.clock.now_s + (0 if asked.worked else MAX_COMMAND_AGE_S)
+            if not asked.worked:
+                self.clock.sleep(MAX_COMMAND_AGE_S)
+                self._events += 1
+                asked.ended = self._events
+
+        self._clients[machine](run)
+
+    def _stands(self, *enders, against):
+        """Whether one of `enders` worked, and began after every command named `against` had ended."""
+        last = max((asked.ended for asked in self._asked if asked.name == against), default=0)
+        return any(asked.name in enders and asked.worked and asked.begun > last for asked in self._asked)
+
+    def _judge(self):
+        self.moves += 1
+        assert not self.stopped, "A move began after a stop was accepted"
+        looking = any(a.name == "look" and a.effect_until_s > self.clock.now_s for a in self._asked)
+        ordered = any(asked.name == "follow" for asked in self._asked)
+        following = ordered and not self._stands("stop", "follow off", against="follow")
+        assert looking or following, "A move began that nobody wanted"
+
+    @property
+    def stopped(self):
+        return self._stands("stop", against="resume")
+
+    def follow(self, always=False):
+        self._ask("follow", lambda client: client.follow("tag", always=always))
+
+    def follow_off(self):
+        self._ask("follow off", lambda client: client.follow("off"))
+
+    def look(self):
+        self._ask("look", lambda client: client.look(50, 50))
+
+    def stop(self, machine="box"):
+        self._ask("stop", lambda client: client.stop(), machine)
+
+    def resume(self):
+        self._ask("resume", lambda client: client.resume())
+
+    def import_map(self):
+        """Each is marked by a count of moves that no earlier one could reach."""
+        self._imports += 1
+        mark = self._imports * 100_000
+        text = StoredMap(moves=mark, map=StoredPaperMap(reach=(300, 300))).model_dump_json()
+
+        def action(client):
+            client.bus.call(ImportMap(text=text))
+            self._imported = mark
+
+        if all(asked.ended < math.inf for asked in self._asked if asked.name == "import"):
+            self._ask("import", action)
+
+    def cut(self, cut):
+        self.site.link_cut = cut
+
+    def fill_disk(self, full):
+        self.site.disk_full = full
+
+    def kill(self, name):
+        self.site.kill(name)
+
+    def start(self, name):
+        self.site.start(name)
+
+    def restart(self, name):
+        self.kill(name)
+        self.start(name)
+
+    def freeze(self, name, frozen):
+        if process := self.site.processes.get(name):
+            process.frozen = frozen
+
+    def wait(self, seconds):
+        self.clock.run_for(seconds)
+        stored = self.site.redis.get(store.head_key("default", "map:paper"))
+        assert not self._imported or json.loads(stored)["moves"] >= self._imported, "An older map came back"
+
+    def mend(self):
+        self.cut(False)
+        self.fill_disk(False)
+        for name in Site.NAMES:
+            self.start(name)
+            self.freeze(name, False)
+        self.wait(8)
+
+    def moves_in(self, seconds):
+        before = self.moves
+        self.wait(seconds)
+        return self.moves - before
+
+
+@contextmanager
+def run_of(server, seed=0):
+    server.flushall()
+    with tempfile.TemporaryDirectory() as folder, virtual_site(Path(folder), server, seed) as site:
+        yield Run(site)
+
+
+COMMANDS = [
+    *[("stop", machine) for machine in ("box", "box", "robot")],
+    *[(name,) for name in ("follow", "follow", "follow_off", "look", "resume", "import_map")],
+]
+FAILURES = [
+    *3 * [("cut", True)],
+    *2 * [("fill_disk", True), ("start", "second learner")],
+    *[(verb, name) for verb in ("kill", "restart") for name in ("broker", "motor", "learner")],
+    *[("freeze", name, True) for name in ("motor", "learner")],
+]
+
+
+def sequence(dice):
+    """A few times over: get the head following, let failures and commands come in any order, and mend."""
+    for _ in range(3):
+        yield from [("resume",), ("wait", dice.choice([0, 1])), ("follow",), ("wait", dice.choice([0, 2]))]
+        for step in dice.sample([*dice.choices(FAILURES, k=3), *dice.choices(COMMANDS, k=3)], k=6):
+            yield from [step, ("wait", dice.choice([0, 0, 0.1, 0.5, 1.5, 6]))]
+        yield ("mend",)
+
+
+@pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.ci)])
+def test_no_order_of_commands_and_failures_loses_a_stop_or_moves_the_head_unasked(server, examples):
+    seen = Counter()
+
+    @settings(max_examples=examples)
+    @given(st.integers(0, 2**32), st.randoms(use_true_random=True))
+    def check(seed, dice):
+        with run_of(server, seed) as run:
+            for name, *arguments in sequence(dice):
+                note(f"{name} {arguments}")
+                getattr(run, name)(*arguments)
+                seen["stopped while cut off"] += run.stopped and run.site.link_cut
+                seen["stopped on a full disk"] += run.stopped and run.site.disk_full
+            seen["moves"] += run.moves
+
+    check()
+    assert min(seen.values()) >= 5, f"The sequences tried too little: {seen}"
+
+
+def test_a_learner_that_was_displaced_neither_follows_nor_saves_even_when_it_takes_over_again(server):
+    with run_of(server) as run:
+        run.follow()
+        run.start("second learner")
+        assert run.moves_in(3)
+        run.freeze("learner", True)
+        run.wait(8)
+        assert run.moves_in(3), "the second learner should have taken the order over"
+        run.import_map()
+        run.wait(2)
+        run.freeze("learner", False)
+        assert not run.moves_in(3)
+        run.kill("second learner")
+        assert not run.moves_in(6)
+        run.follow()
+        assert run.moves_in(3)
+
+
+def test_follow_off_also_ends_an_order_that_a_failing_look_had_set_aside(server):
+    with run_of(server) as run:
+        run.follow()
+        assert run.moves_in(3)
+        run.freeze("camera", True)
+        run.look()
+        run.wait(0.5)
+        run.follow_off()
+        run.wait(15)
+        run.freeze("camera", False)
+        assert not run.moves_in(10)
+
+
+@pytest.mark.parametrize(
+    ("away_s", "always", "resumes"),
+    [(LAPSE_S - 20, False, True), (LAPSE_S + 5, False, False), (LAPSE_S + 5, True, True)],
+)
+def test_an_order_lapses_after_five_minutes_without_its_head(server, away_s, always, resumes):
+    with run_of(server) as run:
+        run.follow(always)
+        assert run.moves_in(3)
+        left_s = server.ttl(store.head_key("default", "follow"))
+        assert left_s == -1 if always else LAPSE_S - 30 < left_s <= LAPSE_S
+        for process in run.site.processes.values():  # As when a laptop sleeps.
+            process.frozen = True
+        run.wait(away_s)
+        run.mend()
+        assert bool(run.moves_in(5)) == resumes
