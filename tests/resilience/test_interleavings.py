@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from hypothesis import given, note, settings
+from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 from oculo import store
@@ -21,7 +21,7 @@ from oculo_learner.follow_task import LAPSE_S
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.paper import StoredPaperMap
 from tests.harness.system import system
-from tests.harness.virtual_site import Site, virtual_site
+from tests.harness.virtual_site import virtual_site
 from tests.harness.waiting import until
 
 
@@ -51,7 +51,7 @@ class Run:
     def __init__(self, site):
         self.site, self.clock = site, site.scheduler
         self._clients = {"box": site.client(on_robot=False), "robot": site.client(on_robot=True)}
-        self._asked, self._events = [], 0
+        self._asked, self._faults, self._events = [], [], 0
         self.moves = self._imports = self._imported = 0
         site.on_move = self._judge
         self.import_map()
@@ -83,12 +83,15 @@ class Run:
         return any(asked.name in enders and asked.worked and asked.begun > last for asked in self._asked)
 
     def _judge(self):
+        """It only notes a fault, since the motor would take an exception for the device's."""
         self.moves += 1
-        assert not self.stopped, "A move began after a stop was accepted"
         looking = any(a.name == "look" and a.effect_until_s > self.clock.now_s for a in self._asked)
         ordered = any(asked.name == "follow" for asked in self._asked)
         following = ordered and not self._stands("stop", "follow off", against="follow")
-        assert looking or following, "A move began that nobody wanted"
+        if self.stopped:
+            self._faults.append("A move began after a stop was accepted")
+        elif not (looking or following):
+            self._faults.append("A move began that nobody wanted")
 
     @property
     def stopped(self):
@@ -134,26 +137,15 @@ class Run:
     def start(self, name):
         self.site.start(name)
 
-    def restart(self, name):
-        self.kill(name)
-        self.start(name)
-
     def freeze(self, name, frozen):
         if process := self.site.processes.get(name):
             process.frozen = frozen
 
     def wait(self, seconds):
         self.clock.run_for(seconds)
+        assert not self._faults
         stored = self.site.redis.get(store.head_key("default", "map:paper"))
         assert not self._imported or json.loads(stored)["moves"] >= self._imported, "An older map came back"
-
-    def mend(self):
-        self.cut(False)
-        self.fill_disk(False)
-        for name in Site.NAMES:
-            self.start(name)
-            self.freeze(name, False)
-        self.wait(8)
 
     def moves_in(self, seconds):
         before = self.moves
@@ -168,32 +160,35 @@ def run_of(server, seed=0):
         yield Run(site)
 
 
-COMMANDS = [
-    *[("stop", machine) for machine in ("box", "box", "robot")],
-    *[(name,) for name in ("follow", "follow", "follow_off", "look", "resume", "import_map")],
-]
+STOPS = [("stop", machine) for machine in ("box", "box", "robot")]
+COMMANDS = [(name,) for name in ("follow", "follow_off", "look", "look", "resume", "resume", "import_map")]
 FAILURES = [
-    *3 * [("cut", True)],
-    *2 * [("fill_disk", True), ("start", "second learner")],
-    *[(verb, name) for verb in ("kill", "restart") for name in ("broker", "motor", "learner")],
-    *[("freeze", name, True) for name in ("motor", "learner")],
+    *3 * [(("cut", True), ("cut", False))],
+    *2 * [(("fill_disk", True), ("fill_disk", False))],
+    *2 * [(("start", "second learner"), ("kill", "second learner"))],
+    *2 * [(("kill", name), ("start", name)) for name in ("broker", "motor", "learner")],
+    *[(("freeze", name, True), ("freeze", name, False)) for name in ("motor", "learner")],
 ]
+"""Each with what ends it."""
 
 
 def sequence(dice):
-    """A few times over: get the head following, let failures and commands come in any order, and mend."""
+    """A few times over: the head follows, and then failures begin and end among commands, in any order."""
     for _ in range(3):
-        yield from [("resume",), ("wait", dice.choice([0, 1])), ("follow",), ("wait", dice.choice([0, 2]))]
-        for step in dice.sample([*dice.choices(FAILURES, k=3), *dice.choices(COMMANDS, k=3)], k=6):
-            yield from [step, ("wait", dice.choice([0, 0, 0.1, 0.5, 1.5, 6]))]
-        yield ("mend",)
+        yield from [("resume",), ("wait", dice.choice([0, 2])), ("follow",), ("wait", dice.choice([0, 2, 5]))]
+        failures, ends = zip(*dice.choices(FAILURES, k=3), strict=True)
+        during = [*failures, dice.choice([*STOPS, ("follow_off",)]), dice.choice(COMMANDS)]
+        for steps in (during, [*ends, dice.choice(COMMANDS)]):
+            for step in dice.sample(steps, k=len(steps)):
+                yield from [step, ("wait", dice.choice([0, 0.1, 0.5, 1.5, 6, 6]))]
+        yield from [("wait", 6), dice.choice(COMMANDS), ("wait", 3)]
 
 
 @pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.ci)])
 def test_no_order_of_commands_and_failures_loses_a_stop_or_moves_the_head_unasked(server, examples):
     seen = Counter()
 
-    @settings(max_examples=examples)
+    @settings(max_examples=examples, phases=[Phase.generate])
     @given(st.integers(0, 2**32), st.randoms(use_true_random=True))
     def check(seed, dice):
         with run_of(server, seed) as run:
@@ -252,5 +247,7 @@ def test_an_order_lapses_after_five_minutes_without_its_head(server, away_s, alw
         for process in run.site.processes.values():  # As when a laptop sleeps.
             process.frozen = True
         run.wait(away_s)
-        run.mend()
+        for process in run.site.processes.values():
+            process.frozen = False
+        run.wait(8)
         assert bool(run.moves_in(5)) == resumes
