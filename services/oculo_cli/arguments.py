@@ -17,7 +17,8 @@ Broker = Annotated[str | None, typer.Option(help="A remote broker, as tcp://HOST
 Key = Annotated[Path | None, typer.Option(help="The key file, for a remote broker.", metavar="FILE")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CameraUrl = Annotated[
-    str | None, typer.Option(help="A device number or path, or an rtsp:// or http:// URL.", metavar="URL")
+    str | None,
+    typer.Option(help="A device number or path, or an rtsp://, http:// or rpicam:// URL.", metavar="URL"),
 ]
 MotorUrl = Annotated[str | None, typer.Option(help="Such as visca+tcp://HOST:PORT.", metavar="URL")]
 

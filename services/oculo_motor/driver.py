@@ -176,10 +176,11 @@ class Driver(ABC, Generic[O]):
             pose, now_s = (read or self.read)(), time.monotonic()
             last = last or pose
             moved = bool(pose and last and distance(pose, last) > tolerance)
-            if moved and not started:
+            arrived = bool(pose and goal and distance(pose, goal) <= tolerance)
+            if (moved or arrived) and not started:
                 started = True
                 self._start_delay.record(now_s - sent_s)
-            if pose and goal and distance(pose, goal) <= tolerance:
+            if arrived:
                 return
             if moved:
                 last, rest_at_s = pose, now_s + self.still_s

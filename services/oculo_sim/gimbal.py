@@ -38,6 +38,8 @@ class Gimbal:
         goal = np.clip(np.asarray(goal_deg, float), np.negative(rig.travel_deg), rig.travel_deg)
         speed = np.maximum(np.abs(rig.speed_deg_s if speed_deg_s is None else speed_deg_s), 1e-9) * np.ones(2)
         motor, camera = self.motor_deg(now_s), self.camera_deg(now_s)
+        while self._motions[-1].start_s > now_s:  # This one overtakes them.
+            self._motions.pop()
         self._motions.append(_Motion(now_s, motor, camera, goal, speed, rig.backlash_deg))
 
     def motor_deg(self, time_s: float) -> Array:

@@ -40,11 +40,11 @@ class SimulatedHead:
         """Starts a move to this pan and tilt, or to the end stop on the way, and returns at once."""
         self.moves += 1
         if not self.stalled:
-            self._gimbal.go(self.rig, goal_deg, self.clock(), speed_deg_s)
+            self._gimbal.go(self.rig, goal_deg, self.clock() + self.rig.start_s, speed_deg_s)
 
     def halt(self) -> None:
-        now_s = self.clock()
-        self._gimbal.go(self.rig, self._gimbal.motor_deg(now_s), now_s)
+        due_s = self.clock() + self.rig.start_s
+        self._gimbal.go(self.rig, self._gimbal.motor_deg(due_s), due_s)
 
     @property
     def motor_deg(self) -> Array:

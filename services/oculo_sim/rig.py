@@ -37,6 +37,12 @@ class Rig:
     """The end stops, either side of zero."""
     backlash_deg: float = 0.0
     speed_deg_s: float = 200.0
+    start_s: float = 0.0
+    """From any command to its effect."""
+    fold_deg: float | None = None
+    """Past this tilt, on its side of zero, the camera turns back while the motor counts on."""
+    lens_offset_m: float = 0.0
+    """How far the lens is ahead of the axes. It matters only for things that are near."""
 
     fps: float = 25.0
     delay_s: float = 0.0
@@ -68,6 +74,8 @@ class Rig:
     def orientation(self, angles_deg: ArrayLike) -> Array:
         """The rotation from the camera's frame to the world's, at this pan and tilt."""
         pan_deg, tilt_deg = np.asarray(angles_deg)
+        if self.fold_deg and tilt_deg / self.fold_deg > 1:
+            tilt_deg = 2 * self.fold_deg - tilt_deg
         base = _turn(0, self.base_pitch_deg) @ _turn(2, self.base_roll_deg)
         camera = _turn(1, self.yaw_deg) @ _turn(2, self.roll_deg)
         return base @ _turn(1, pan_deg) @ _turn(0, tilt_deg + self.pitch_deg) @ camera

@@ -1,6 +1,7 @@
 """Heads with no end stops of their own: Dynamixel, Feetech and hobby servos."""
 
 import struct
+import termios
 
 import pytest
 
@@ -128,3 +129,20 @@ def test_hobby_servos_left_running_at_another_frequency_are_not_disturbed(tmp_pa
 def test_a_missing_bus_or_chip_is_named(url, message, tmp_path):
     with pca9685.i2c(pca9685.Chip(unseen_head())):
         assert message in fault_of(tmp_path, url)
+
+
+@pytest.mark.parametrize("speed_deg_s", [5, 90])
+def test_a_feetech_turns_at_the_speed_asked_whichever_unit_each_servo_counts_in(tmp_path, speed_deg_s):
+    bus = servos.Feetechs(unseen_head())
+    bus.set(2, "phase", 8)
+    with servos.serial(bus) as url, motor_at(tmp_path, url, f"speed={speed_deg_s}") as motor:
+        go(motor, (2050, 1502))
+    speeds_deg_s = [bus.get(servo, "speed") * bus.unit_deg_s(servo) for servo in (1, 2)]
+    assert speeds_deg_s == pytest.approx([speed_deg_s] * 2, rel=0.15)
+
+
+def test_feetechs_sms_servos_are_found_at_the_baud_that_they_are_shipped_with(tmp_path):
+    bus = servos.Feetechs(unseen_head())
+    bus.baud = termios.B115200
+    with servos.serial(bus) as url, motor_at(tmp_path, url) as motor:
+        assert motor.state().pose == (2048, 1500)

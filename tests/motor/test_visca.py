@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.harness.fakes import visca
 from tests.harness.fakes.heads import unseen_head
-from tests.motor.driving import go, motor_at, refused
+from tests.harness.waiting import until
+from tests.motor.driving import go, meanwhile, motor_at, refused
 
 
 @pytest.mark.parametrize(
@@ -46,15 +49,86 @@ def test_replies_are_matched_to_requests(faults, line, tmp_path):
 def test_a_move_that_is_not_taken_is_sent_again(reply, tmp_path):
     camera = visca.Camera(unseen_head())
     with visca.udp(camera) as url, motor_at(tmp_path, url) as motor:
+        go(motor, (5, 5))
         camera.next_replies = [reply]
         assert go(motor, (50, 60)).pose == (50, 60)
+    assert camera.head.moves == 2
+
+
+def test_two_cameras_that_both_reply_to_the_same_port_are_each_heard(tmp_path):
+    options = {"header": True, "replies_to_own_port": True}
+    with visca.udp(visca.Camera(unseen_head()), **options) as one, motor_at(tmp_path, one) as first:
+        wire = visca.udp(
+            visca.Camera(unseen_head()), at=("127.0.0.3", int(one.rpartition(":")[2])), **options
+        )
+        with wire as other, motor_at(tmp_path, other, "header=true", head="other") as second:
+            assert (go(first, (50, 60)).pose, go(second, (-7, 8)).pose) == ((50, 60), (-7, 8))
+
+
+def test_replies_that_all_carry_sequence_1_are_heard(tmp_path):
+    with (
+        visca.udp(visca.Camera(unseen_head()), header=True, sequence=1) as url,
+        motor_at(tmp_path, url) as motor,
+    ):
+        assert go(motor, (50, 60)).pose == (50, 60)
+
+
+def test_replies_from_address_2_are_heard(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.visca.LONGEST_REPLY_S", 1.0)
+    with visca.tcp(visca.Camera(unseen_head(), reply_address=2)) as url, motor_at(tmp_path, url) as motor:
+        assert go(motor, (50, 60)).pose == (50, 60)
+
+
+def test_a_serial_chain_is_woken_first(tmp_path):
+    camera = visca.Camera(unseen_head(), awaits=(bytes.fromhex("883001"), bytes.fromhex("88010001")))
+    with visca.serial(camera) as url, motor_at(tmp_path, url) as motor:
+        assert go(motor, (50, 60)).pose == (50, 60)
+
+
+@pytest.mark.parametrize("request_start", ["81010602", "81090612"], ids=["a move", "an inquiry"])
+def test_a_camera_that_hangs_up_is_dialled_again_within_the_command(tmp_path, request_start):
+    camera = visca.Camera(unseen_head())
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        camera.hangs_up_at = bytes.fromhex(request_start)
+        assert go(motor, (50, 60)).pose == (50, 60)
+    assert (camera.hangs_up_at, camera.head.moves) == (None, 1)
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["our move", "one from before a restart"])
+def test_a_camera_that_refuses_stop_during_a_move_is_cancelled_first(tmp_path, ours):
+    camera = visca.Camera(unseen_head(speed_deg_s=1), needs_cancel=True)
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        with meanwhile(go, motor, (1000, 0)) if ours else meanwhile(camera.head.go, (70, 0)):
+            until(lambda: camera.head.motor_deg[0] > 0.1)
+            motor.stop()
+        assert not camera.head.remaining_s
+    assert (bytes.fromhex("8121") not in camera.heard) == ours
+
+
+@pytest.mark.parametrize(
+    ("line", "answer_s"),
+    [(visca.udp, 0.5), *(pytest.param(line, 2.0, marks=pytest.mark.ci) for line in (visca.tcp, visca.udp))],
+)
+def test_a_slow_camera_gets_each_move_once_and_confirms_a_stop(tmp_path, line, answer_s):
+    camera = visca.Camera(unseen_head(), answer_s=answer_s)
+    with line(camera) as url, motor_at(tmp_path, url, "header=false") as motor:
+        heard = len(camera.heard)
+        with meanwhile(motor.poll):  # The move has to wait its turn, and is not too old for that.
+            until(lambda: len(camera.heard) > heard)
+            assert go(motor, (50, 60)).pose == (50, 60)
+        assert motor.stop().stopped
     assert camera.head.moves == 1
 
 
-def test_a_camera_that_replies_to_its_own_port_number_is_heard(tmp_path):
-    wire = visca.udp(visca.Camera(unseen_head()), header=True, replies_to_own_port=True)
-    with wire as url, motor_at(tmp_path, url, "header=true") as motor:
-        assert go(motor, (50, 60)).pose == (50, 60)
+def test_a_camera_that_starts_late_is_waited_for_even_if_it_once_was_quick(tmp_path):
+    head = unseen_head()
+    with visca.tcp(visca.Camera(head)) as url, motor_at(tmp_path, url) as motor:
+        go(motor, (5, 5))
+        head.rig = replace(head.rig, start_s=1.5)
+        head.stalled = True
+        assert go(motor, (100, 0)).pose == (5, 5)
+        head.stalled = False
+        assert go(motor, (100, 0)).pose == (100, 0)
 
 
 @pytest.mark.parametrize(("refuses", "reached"), [(False, 144), (True, 100)])
@@ -64,7 +138,8 @@ def test_a_goal_beyond_an_end_stop_ends_short_of_it(refuses, reached, tmp_path):
         assert go(motor, (200, 0)).pose == (reached, 0)
 
 
-def test_a_stop_that_the_camera_misses_fails_loudly_holds_and_is_delivered_later(tmp_path):
+def test_a_stop_that_the_camera_misses_fails_loudly_holds_and_is_delivered_later(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.visca.LONGEST_REPLY_S", 1.0)
     camera = visca.Camera(unseen_head(speed_deg_s=1))
     with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
         camera.head.go((100, 0))

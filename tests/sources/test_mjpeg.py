@@ -108,9 +108,9 @@ def test_bare_jpeg_frames_over_tcp_are_read_as_a_raspberry_pi_sends_them():
                 assert grey_of(next(pictures)) == grey
 
 
-@pytest.mark.parametrize("login", ["Basic", "Digest"])
-def test_it_logs_in_and_tries_a_wrong_password_only_once(login):
-    with http_camera(login=login) as camera:
+@pytest.mark.parametrize(("login", "algorithm"), [("Basic", ""), ("Digest", "MD5"), ("Digest", "SHA-256")])
+def test_it_logs_in_and_tries_a_wrong_password_only_once(login, algorithm):
+    with http_camera(login=login, algorithm=algorithm) as camera:
         url = camera.url.replace("//", f"//{USER}@") + "?pwd=hunter2"
         with open_source(url, "hunter2") as pictures, pytest.raises(OculoError, match="login") as caught:
             next(pictures)

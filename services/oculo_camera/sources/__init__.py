@@ -1,4 +1,4 @@
-"""Where frames come from: a local camera, an RTSP stream, or MJPEG over HTTP or TCP."""
+"""Where frames come from: a local or Raspberry Pi camera, an RTSP stream, or MJPEG over HTTP or TCP."""
 
 import importlib
 import re
@@ -9,6 +9,7 @@ from functools import partial
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
 from oculo_camera.picture import Picture
+from oculo_camera.sources import rpicam
 from oculo_camera.sources.newest import Newest
 
 # Imported on use, since FFmpeg's libraries cost memory that an MJPEG camera has no need of.
@@ -38,10 +39,12 @@ def _source(url: str, password: str | None) -> tuple[str, Callable[[], Generator
         from oculo_camera.sources import local
 
         return f"device {url}", partial(local.read, url)
+    if url.lower().startswith("rpicam://"):
+        return "rpicam://", partial(rpicam.read, rpicam.command(DeviceUrl.parse(url)))
     if (scheme := url.partition("://")[0].lower()) not in _MODULES:
         raise OculoError(
             "A camera is a device number such as 0, a path such as /dev/video0, "
-            "or a URL that starts with rtsp://, http:// or tcp://.",
+            "or a URL that starts with rtsp://, http://, tcp:// or rpicam://.",
             Code.INVALID,
         )
     parsed = DeviceUrl.parse(url, password)

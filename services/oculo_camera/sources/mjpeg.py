@@ -1,5 +1,6 @@
 """MJPEG over HTTP, and snapshot URLs, with Basic or Digest login. Frames pass through undecoded."""
 
+import hashlib
 import time
 import urllib.request
 from collections.abc import Generator
@@ -58,6 +59,16 @@ class _DigestOnce(urllib.request.HTTPDigestAuthHandler):
         if request.has_header("Authorization"):
             raise LoginRefused
         return super().http_error_401(request, *response)
+
+    def get_algorithm_impls(self, algorithm: str) -> Any:
+        """The standard one knows no SHA-256."""
+        if algorithm.upper() != "SHA-256":
+            return super().get_algorithm_impls(algorithm)
+
+        def digest(*parts: str) -> str:
+            return hashlib.sha256(":".join(parts).encode()).hexdigest()
+
+        return digest, digest
 
 
 def _opener(url: DeviceUrl) -> urllib.request.OpenerDirector:

@@ -9,8 +9,8 @@ from oculo.errors import Code, OculoError
 from oculo_camera.picture import Picture
 
 STALL_S = 3.0
-FIRST_FRAME_S = 12.0
-"""A compressed stream shows nothing until its next key frame, which some cameras send every 10 s."""
+FIRST_FRAME_S = 35.0
+"""A compressed stream shows nothing until its next key frame, which may be 15 to 30 s away."""
 
 
 class Unreadable(Exception):
@@ -20,8 +20,8 @@ class Unreadable(Exception):
 class LoginRefused(Unreadable):
     """Its code is "login", so that callers can pause: cameras lock an account after a few wrong tries."""
 
-    def __init__(self) -> None:
-        super().__init__("it refuses the login. Check the user and the password.")
+    def __init__(self, advice: str = "Check the user and the password.") -> None:
+        super().__init__(f"it refuses the login. {advice}")
 
 
 class Newest:

@@ -1,4 +1,4 @@
-"""JPEG frames back to back on a TCP connection, as a Raspberry Pi's `rpicam-vid --listen` sends them."""
+"""JPEG frames back to back on a TCP connection."""
 
 import socket
 from collections.abc import Generator

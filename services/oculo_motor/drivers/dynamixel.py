@@ -17,8 +17,7 @@ _TIME_BASED_PROFILE = 0b100
 
 class Dynamixel(ServoBus):
     units = "Dynamixel steps"
-    default_baud = 57_600
-    speed_unit_deg_s = 0.229 * 360 / 60
+    default_bauds = (57_600,)
 
     MODEL, DRIVE_MODE, OPERATING_MODE = Register(0, 2), Register(10, 1), Register(11, 1)
     HIGHEST, LOWEST = Register(48, 4), Register(52, 4)
@@ -29,6 +28,9 @@ class Dynamixel(ServoBus):
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         return method(self._port, *arguments)
+
+    def _speed_unit_deg_s(self, servo: int) -> float:
+        return 0.229 * 360 / 60
 
     def _check(self, servo: int) -> None:
         if (model := self._get(servo, self.MODEL)) not in _MODELS:

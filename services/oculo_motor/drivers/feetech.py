@@ -10,14 +10,15 @@ with needs_extra("feetech"):
     import scservo_sdk
 
 _POSITION_CONTROL = 0
+_FINE_SPEED = 0b100
+"""In the phase register: the speed counts in steps a second, and not in fifties."""
 
 
 class Feetech(ServoBus):
     units = "Feetech steps"
-    default_baud = 1_000_000
-    speed_unit_deg_s = 1 / STEPS_PER_DEGREE
+    default_bauds = 1_000_000, 115_200  # STS, and SMS.
 
-    LOWEST, HIGHEST, MODE = Register(9, 2), Register(11, 2), Register(33, 1)
+    LOWEST, HIGHEST, PHASE, MODE = Register(9, 2), Register(11, 2), Register(18, 1), Register(33, 1)
     TORQUE, GOAL, SPEED, POSITION = Register(40, 1), Register(42, 2), Register(46, 2), Register(56, 2)
 
     def _handlers(self, port_name: str) -> tuple[Any, Any]:
@@ -26,6 +27,9 @@ class Feetech(ServoBus):
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         return method(*arguments)
+
+    def _speed_unit_deg_s(self, servo: int) -> float:
+        return (1 if self._get(servo, self.PHASE) & _FINE_SPEED else 50) / STEPS_PER_DEGREE
 
     def _check(self, servo: int) -> None:
         if (mode := self._get(servo, self.MODE)) != _POSITION_CONTROL:

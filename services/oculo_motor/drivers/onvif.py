@@ -1,16 +1,16 @@
 """ONVIF cameras: by AbsoluteMove, by RelativeMove, or by timed pulses of ContinuousMove.
 
-Cameras advertise moves that they don't make. So a mode is on trial until it has been seen to move the
-camera, and one that fails its trial gives way to the next. Each mode has its own units.
+Cameras advertise moves that they don't make, and positions that they are not at. So a position is trusted
+only once it has followed a small move, and a mode is on trial until it has been seen to move the camera.
+One that fails its trial gives way to the next. Each mode has its own units.
 """
 
 import logging
 import math
-import statistics
 import time
-from collections import deque
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
 from typing import Literal
 
 from pydantic import Field
@@ -19,24 +19,23 @@ from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor.driver import Driver, Options, Wait, distance
-from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, Refused
+from oculo_motor.drivers.onvif_pulses import Pulses
+from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, Refused, vector
 
 Mode = Literal["absolute", "relative", "pulses"]
 
-TOLERANCE = 0.0005
-"""About a tenth of a degree, as positions run from -1 to 1."""
 TRUST_MOVING_S = 3.0
 """Some cameras tell their position only on arrival, and some say MOVING for ever."""
-NEGLIGIBLE_PULSE_S = 0.003
 LOGIN_PAUSE_S = 60.0
 """Cameras lock an account after a few wrong passwords in a row."""
+MOST_FAULTS = 3
+"""Moves in a row that may meet a passing fault before their mode fails its trial."""
+SMALL_MOVE_S = 0.5
+"""A camera that still turns this long into the smallest move is running on."""
 
 # Reckoning drifts, so its travel is wide enough to leave the limits to the camera's end stops.
-_AXES: dict[Mode, Axis] = {
-    "absolute": Axis(low=-1, high=1, probe=0.02, max_step=2, resolution=0),
-    "relative": Axis(low=-1000, high=1000, probe=0.02, max_step=1, resolution=0),
-    "pulses": Axis(low=-1000, high=1000, probe=0.1, max_step=5, resolution=0),
-}
+_RELATIVE = Axis(low=-1000, high=1000, probe=0.02, max_step=1, resolution=0)
+_PULSED = Axis(low=-1000, high=1000, probe=0.1, max_step=5, resolution=0)
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +47,16 @@ class OnvifOptions(Options):
     """Of the pulses."""
 
 
+class _RunsOn(OculoError):
+    """The camera went far past its step, and has been halted."""
+
+
 class Onvif(Driver[OnvifOptions]):
+    """Its notes say whether each mode "works" or "fails", and whether the "position" "follows" or "stays"."""
+
     options_type = OnvifOptions
     advice = "Check its address and ONVIF port (often 80, 8000 or 2020), and that ONVIF is on."
+    default_port = 80
     poll_s, start_s, still_s = 0.04, 1.5, 0.4
 
     def __init__(self, url: DeviceUrl) -> None:
@@ -59,159 +65,294 @@ class Onvif(Driver[OnvifOptions]):
         self.identity += f" {self.options.profile}"
         self._session: OnvifSession | None = None
         self._refusal: tuple[float, OnvifLoginRefused] | None = None
-        self._answers_s: deque[float] = deque(maxlen=5)
+        self._mode: Mode | None = None
+        self._faults: Counter[str] = Counter()
+        self._unseen = 0
+        self._pan_ends = False
+        """Whether the pan has been found to end at the edge of its range, and not to wrap round."""
+        self._wound = 0.0
+        """What our crossings of that edge add to the camera's own pan."""
 
     def connect(self) -> None:
         if self._refusal and time.monotonic() < self._refusal[0] + LOGIN_PAUSE_S:
             raise OnvifLoginRefused(str(self._refusal[1]))
         self._session = OnvifSession(self.url)
         try:
-            configuration = self._session.open(self.options.profile)
-            tells = self._session.status().position is not None
+            self._offer = self._session.open(self.options.profile)
+            self._position = self._session.status().position
         except OnvifLoginRefused as error:
             self._refusal = time.monotonic(), error
             raise
-        offered: dict[Mode, object] = {
-            "absolute": tells and configuration.DefaultAbsolutePantTiltPositionSpace,  # ONVIF's spelling.
-            # Where nothing would show that it failed, it is only for a camera that offers no more.
-            "relative": configuration.DefaultRelativePanTiltTranslationSpace
-            and (tells or not configuration.DefaultContinuousPanTiltVelocitySpace),
-            "pulses": True,
-        }
-        modes = [mode for mode in _AXES if offered[mode] and self.notes.get(mode) != "fails"]
-        proven = [mode for mode in _AXES if self.notes.get(mode) == "works"]
-        self._modes = [self.options.mode] if self.options.mode else proven[:1] or modes
-        self._enter_mode()
+        self._pulses = Pulses(self._session, self.options.speed)
+        self._choose_mode()
 
     def read(self) -> Pose:
         position = self._camera.status().position
-        if not (pose := self.reckoned or position):
+        if self.reckoned:
+            return self.reckoned
+        if not position:
             raise OculoError(f"The camera at {self.url} tells no position. Try mode=pulses in its URL.")
-        return pose
+        self._set_range(position)
+        return position[0] + self._wound, position[1]
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        mode, start = self._modes[0], self.reckoned or self.read()
-        step = goal[0] - start[0], goal[1] - start[1]
-        if mode == "pulses":
-            # One axis after the other: many cameras ignore the speeds, and some all but one axis.
-            for axis in (0, 1):
-                self._pulse_to(axis, goal[axis], wait)
+        mode, units = self._mode, self.units
+        if self._position_is_in_doubt() and not self._test_position(wait):
             return
-        try:
-            moved = self._go(goal, wait, start) if mode == "absolute" else self._shift(step, wait, start)
-        except Refused as refusal:
-            log.warning("%s", refusal)
-            moved = False
-        if moved:
-            self.notes[mode], self._modes = "works", [mode]
-        elif distance(start, goal) >= self.axes[0].probe / 2 and self._may_change_units():
-            log.warning("The camera ignores %s moves, so %s will be tried", mode, self._modes[1])
-            self.notes[self._modes.pop(0)] = "fails"
-            self._enter_mode()
+        if self.units != units:
+            return  # The goal means nothing in the new units.
+        if mode == "pulses":
+            self._pulse_to(goal, wait)
+        else:
+            self._try_mode(goal, wait)
 
     def halt(self) -> None:
-        try:
-            self._camera.call("Stop", PanTilt=True, Zoom=False)
-        except Refused:
-            self._camera.call("ContinuousMove", Velocity=_vector((0, 0)))
+        self._camera.halt()
 
     def close(self) -> None:
         if session := self._session:
             self._session = None
             session.close()
 
-    def _enter_mode(self) -> None:
-        mode = self._modes[0]
-        self.axes = _AXES[mode], _AXES[mode]
+    def last_move_unseen(self) -> None:
+        self._unseen += 1
+
+    def _modes(self) -> list[Mode]:
+        """Those that are left to try, best first."""
+        if self.options.mode:
+            return [self.options.mode]
+        offer, position = self._offer, None if self.notes.get("position") == "stays" else self._position
+        offered: dict[Mode, bool] = {
+            "absolute": offer.absolute and position is not None and offer.space.holds(position),
+            # Where nothing would show that it failed, it is only for a camera that offers no more.
+            "relative": offer.relative and (position is not None or not offer.continuous),
+            "pulses": True,
+        }
+        proven = [mode for mode in offered if self.notes.get(mode) == "works"]
+        return proven[:1] or [mode for mode in offered if offered[mode] and self.notes.get(mode) != "fails"]
+
+    def _choose_mode(self) -> None:
+        if (mode := self._modes()[0]) == self._mode:
+            return
+        self._mode = mode
         self.units = {
             "absolute": "ONVIF position",
             "relative": "ONVIF translation",
             "pulses": f"seconds at ONVIF speed {self.options.speed:g}",
         }[mode]
         self.reckoned = None if mode == "absolute" else self.options.home or (0.0, 0.0)
+        self.axes = (_PULSED, _PULSED) if mode == "pulses" else (_RELATIVE, _RELATIVE)
+        if mode == "absolute":
+            self._set_range(self._position or (0, 0))
 
-    def _may_change_units(self) -> bool:
+    def _set_range(self, position: Pose) -> None:
+        """Near the edge of the pan's range, a goal may lie beyond it, in case that is only a seam."""
+        space = self._offer.space
+        (low, bottom), (high, top), past = space.low, space.high, 0 if self._pan_ends else space.span / 4
+        if past:
+            low, high = min(low, position[0] - past), max(high, position[0] + past)
+        common = {"probe": space.probe, "max_step": 100 * space.probe, "resolution": 0}
+        pan = Axis(low=low + self._wound, high=high + self._wound, **common)
+        self.axes = pan, Axis(low=bottom, high=top, **common)
+
+    @property
+    def _units_are_fixed(self) -> bool:
         """Limits that the user gave in one mode's units would be no limits in another's."""
         options = self.options
-        in_units = options.pan, options.tilt, options.home, options.max_step, options.probe
-        return len(self._modes) > 1 and not any(in_units)
+        return any((options.mode, options.pan, options.tilt, options.home, options.max_step, options.probe))
+
+    def _position_is_in_doubt(self) -> bool:
+        if self.options.mode or self._position is None:
+            return False
+        if self.notes.get("position") == "stays":
+            # Either it has changed since, or the pulses do nothing and so proved nothing.
+            changed = self._camera.status().position not in (None, self._position)
+            return not self._units_are_fixed and (changed or (self._unseen == 2 and self._offer.relative))
+        if "position" in self.notes or "works" in self.notes.values():
+            return False
+        return self._mode == "absolute" or (self._mode == "relative" and self._offer.continuous)
+
+    def _test_position(self, wait: Wait) -> bool:
+        """By a small move that does not depend on it, since a false one would send the camera anywhere.
+
+        False if a passing fault has left the question open.
+        """
+        space, by_pulse = self._offer.space, self._unseen != 2
+        self._unseen += not by_pulse
+        middle = sum(self.options.pan or (space.low[0], space.high[0])) / 2
+        way = 1 if self._position and self._position[0] <= middle else -1
+        try:
+            if not (follows := self._nudge(way, wait, by_pulse)) or self._mode != "absolute":
+                follows |= self._nudge(-way, wait, by_pulse)
+        except Refused as refusal:
+            if self._is_passing(refusal, "position"):
+                return False
+            follows = by_pulse  # No other move could show it, or move the camera at all.
+        if not follows and self._units_are_fixed:
+            raise OculoError(
+                f"The camera at {self.url} tells the same position wherever it turns, so the numbers in its "
+                "URL would mean nothing. Remove them, or give a mode= with them."
+            )
+        if not follows:
+            log.warning("The camera's position does not follow its moves, so it will not be moved by that")
+        self.notes["position"] = "follows" if follows else "stays"
+        self._position = self._camera.status().position or self._position
+        if self._mode not in self._modes() and self._units_are_fixed:
+            raise OculoError(f"The camera at {self.url} is outside its own range. Give a mode= in its URL.")
+        self._choose_mode()
+        return True
+
+    def _is_passing(self, refusal: Refused, trial: str) -> bool:
+        log.warning("%s", refusal)
+        self._faults[trial] += 1
+        return not refusal.lasting and self._faults[trial] < MOST_FAULTS
+
+    def _nudge(self, way: int, wait: Wait, by_pulse: bool = True) -> bool:
+        """Pans a little, with no use of the position. Says whether that changed."""
+        before, step = self._camera.status().position, (way * _RELATIVE.probe, 0.0)
+        by_pulse &= self._pulses.possible and (self._offer.continuous or not self._offer.relative)
+        with suppress(_RunsOn):
+            if by_pulse:
+                try:
+                    self._pulses.pulse(0, way * _PULSED.probe, wait)
+                    self._await(None, wait, before, self._watch_for_running_on(before, _RELATIVE.probe))
+                except Refused:
+                    if not self._offer.relative:
+                        raise
+                    by_pulse = False
+            if not by_pulse:
+                self._translate(step, wait, before)
+        return self._has_left(before)
+
+    def _try_mode(self, goal: Pose, wait: Wait) -> None:
+        assert self._mode
+        mode, start = self._mode, self.reckoned or self.read()
+        try:
+            if self._go(goal, wait, start) if mode == "absolute" else self._shift(goal, wait, start):
+                self.notes[mode] = "works"
+                return
+            failed = distance(start, goal) >= self.axes[0].probe / 2
+        except Refused as refusal:
+            failed = not self._is_passing(refusal, mode)
+        except _RunsOn:
+            if self._units_are_fixed:
+                raise
+            failed, self.notes[mode] = True, "fails"
+        if failed and self.notes.get(mode) != "works" and not self._units_are_fixed:
+            self.notes[mode] = "fails"
+            self._choose_mode()
+            log.warning("The camera does not obey %s moves, so %s will be tried", mode, self._mode)
 
     def _go(self, goal: Pose, wait: Wait, start: Pose) -> bool:
-        wait(0)
-        self._camera.call("AbsoluteMove", Position=_vector(goal))
-        self._await(goal, wait, start)
-        return distance(self.read(), start) > TOLERANCE
+        space, before = self._offer.space, (start[0] - self._wound, start[1])
+        pan = goal[0] - self._wound
+        if not space.low[0] <= pan <= space.high[0]:
+            pan = self._cross_seam(pan, goal[1], wait)
+        self._go_within_range((pan, goal[1]), wait)
+        return self._has_left(before)
 
-    def _shift(self, step: Pose, wait: Wait, start: Pose) -> bool:
+    def _cross_seam(self, pan: float, tilt: float, wait: Wait) -> float:
+        """Gives the pan to go on to. Sent straight there, a camera might go the long way round."""
+        space = self._offer.space
+        way = 1 if pan > space.high[0] else -1
+        edge = (space.high if way > 0 else space.low)[0] - 2 * way * space.tolerance
+        self._go_within_range((edge, tilt), wait)
+        if abs(self.read()[0] - self._wound - edge) > space.probe / 2:
+            return edge
+        with suppress(Refused):
+            self._nudge(way, wait)
+        if abs(self.read()[0] - self._wound - edge) < space.span / 2:
+            self._pan_ends = True
+            return edge
+        self._wound += way * space.span
+        return pan - way * space.span
+
+    def _go_within_range(self, position: Pose, wait: Wait) -> None:
+        before = self._camera.latest_position
+        self._camera.call("AbsoluteMove", wait, Position=vector(position, self._offer.space.uri))
+        self._await(position, wait, before)
+
+    def _shift(self, goal: Pose, wait: Wait, start: Pose) -> bool:
         """Reckoned even where there is a position, since cameras scale translations as they please."""
-        before = self._camera.status().position
-        wait(0)
-        self._camera.call("RelativeMove", Translation=_vector(step))
-        self.reckoned = start[0] + step[0], start[1] + step[1]
-        self._await(None, wait, before)
-        after = self._camera.status().position
-        if before and after and distance(before, after) <= TOLERANCE:
+        before = None if self.notes.get("position") == "stays" else self._camera.status().position
+        self.reckoned = goal
+        try:
+            self._translate((goal[0] - start[0], goal[1] - start[1]), wait, before)
+        except Refused:
+            self.reckoned = start
+            raise
+        if before and not self._has_left(before):
             self.reckoned = start
         return self.reckoned != start
 
-    def _await(self, goal: Pose | None, wait: Wait, start: Pose | None) -> None:
+    def _translate(self, step: Pose, wait: Wait, before: Pose | None) -> None:
+        size = distance(step, (0, 0))
+        on_trial = self.notes.get("relative") != "works" and size <= 2 * _RELATIVE.probe
+        if on_trial and self._offer.answer_s > SMALL_MOVE_S / 2:  # Too slow to be watched.
+            self._pulses.run("RelativeMove", SMALL_MOVE_S, wait, Translation=vector(step))
+        else:
+            self._camera.call("RelativeMove", wait, Translation=vector(step))
+        if before:
+            self._await(None, wait, before, self._watch_for_running_on(before, size))
+            return
+        due_s = time.monotonic() + SMALL_MOVE_S + 10 * size
+        while self._camera.status().moving and time.monotonic() < due_s:
+            wait(self.poll_s)
+        if time.monotonic() >= due_s:
+            self.halt()
+
+    def _watch_for_running_on(self, before: Pose | None, size: float) -> Callable[[Pose], None]:
+        """For a move of this `size`, where the whole range is 2. Some cameras turn until they are stopped."""
+        space, due_s, last = self._offer.space, math.inf, before
+
+        def watch(position: Pose) -> None:
+            nonlocal due_s, last
+            turning, last = last is not None and distance(position, last) > space.tolerance, position
+            if turning:
+                due_s = min(due_s, time.monotonic() + SMALL_MOVE_S + 10 * size)
+            if before and space.holds(before) and space.holds(position):
+                too_far = space.share(before, position) > 4 * size + 0.01
+            else:
+                too_far = turning and time.monotonic() > due_s
+            if too_far:
+                self.halt()
+                raise _RunsOn(f"The camera at {self.url} runs on past a relative move. Try mode=pulses.")
+
+        return watch
+
+    def _await(
+        self, goal: Pose | None, wait: Wait, start: Pose | None, watch: Callable[[Pose], None] | None = None
+    ) -> None:
         trust_until_s = time.monotonic() + TRUST_MOVING_S
 
         def position() -> Pose | None:
             status = self._camera.status()
+            if watch and status.position:
+                watch(status.position)
             underway = status.moving and status.position == start and time.monotonic() < trust_until_s
             return None if underway else status.position or (0, 0)
 
-        self.await_rest(goal, wait, TOLERANCE, position, start)
+        self.await_rest(goal, wait, self._offer.space.tolerance, position, start)
 
-    def _pulse_to(self, axis: int, goal: float, wait: Wait) -> None:
-        """No pulse is shorter than the camera takes to answer. A shorter move is the difference of two."""
-        shortest_s, start = statistics.median_low(self._answers_s or [0.0]), self._reckoning[axis]
-        if abs(goal - start) < max(shortest_s / 8, NEGLIGIBLE_PULSE_S):
-            return
-        if abs(goal - start) < 0.8 * shortest_s:
-            detour = math.copysign(shortest_s, goal - start)
-            low, high = sorted((self.options.pan, self.options.tilt)[axis] or (-math.inf, math.inf))
-            self._pulse(axis, start - detour if low <= start - detour <= high else goal + detour, wait)
-        self._pulse(axis, goal, wait)
+    def _has_left(self, before: Pose | None) -> bool:
+        after = self._camera.status().position
+        return bool(before and after and distance(before, after) > self._offer.space.tolerance)
 
-    def _pulse(self, axis: int, goal: float, wait: Wait) -> None:
-        velocity, pose = [0.0, 0.0], list(self._reckoning)
-        seconds = goal - pose[axis]
-        velocity[axis] = math.copysign(self.options.speed, seconds)
-        wait(0)
-        begun_s = self._run((velocity[0], velocity[1]), abs(seconds))
-        self._answers_s.append(time.monotonic() - begun_s)
-        try:
-            wait(max(begun_s + abs(seconds) - time.monotonic(), 0))
-        finally:
-            pose[axis] += math.copysign(time.monotonic() - begun_s, seconds)
-            self.reckoned = pose[0], pose[1]
-        self.halt()
-
-    def _run(self, velocity: Pose, seconds: float) -> float:
-        """Starts a continuous move, and says when. The camera's own time-out ends it if we die meanwhile."""
-        with suppress(Refused):
-            begun_s = time.monotonic()
-            timeout = timedelta(seconds=math.ceil(seconds + 0.25))  # Many cameras take no fractions.
-            self._camera.call("ContinuousMove", Velocity=_vector(velocity), Timeout=timeout)
-            return begun_s
-        begun_s = time.monotonic()
-        self._camera.call("ContinuousMove", Velocity=_vector(velocity))
-        return begun_s
-
-    @property
-    def _reckoning(self) -> Pose:
+    def _pulse_to(self, goal: Pose, wait: Wait) -> None:
+        """One axis after the other: many cameras ignore the speeds, and some all but one axis."""
         assert self.reckoned
-        return self.reckoned
+        pose = list(self.reckoned)
+        for axis, limits in enumerate((self.options.pan, self.options.tilt)):
+            for leg in self._pulses.legs(pose[axis], goal[axis], limits):
+                seconds = leg - pose[axis]
+                try:
+                    self._pulses.pulse(axis, seconds, wait)
+                finally:
+                    pose[axis] += math.copysign(self._pulses.ran_s, seconds)
+                    self.reckoned = pose[0], pose[1]
 
     @property
     def _camera(self) -> OnvifSession:
         if not self._session:
             raise ConnectionError("not connected")
         return self._session
-
-
-def _vector(pan_tilt: Pose) -> dict[str, dict[str, float]]:
-    # Four places keep exponents out of the XML, where some cameras can't read them.
-    return {"PanTilt": {"x": round(pan_tilt[0], 4), "y": round(pan_tilt[1], 4)}}

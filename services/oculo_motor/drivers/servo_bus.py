@@ -40,8 +40,8 @@ class ServoBus(Driver[ServoOptions]):
     cautious = round(30 * STEPS_PER_DEGREE)
     poll_s, start_s, still_s = 0.01, 0.4, 0.15
 
-    default_baud: ClassVar[int]
-    speed_unit_deg_s: ClassVar[float]
+    default_bauds: ClassVar[tuple[int, ...]]
+    """Those that servos of this make are shipped with."""
     LOWEST: ClassVar[Register]
     HIGHEST: ClassVar[Register]
     TORQUE: ClassVar[Register]
@@ -69,8 +69,22 @@ class ServoBus(Driver[ServoOptions]):
     def _check(self, servo: int) -> None:
         """Raises OculoError unless this is a model that we know, set to go to positions."""
 
+    @abstractmethod
+    def _speed_unit_deg_s(self, servo: int) -> float: ...
+
     def connect(self) -> None:
-        port, baud = self._port, self.options.baud or self.default_baud
+        silences = []
+        for baud in (self.options.baud,) if self.options.baud else self.default_bauds:
+            try:
+                self._connect_at(baud)
+                return
+            except TimeoutError as silence:
+                silences.append(str(silence))
+                self.close()
+        raise TimeoutError("; ".join(silences))
+
+    def _connect_at(self, baud: int) -> None:
+        port = self._port
         # The SDKs take no lock, and would change the baud under another program.
         serial.Serial(port.getPortName(), baud, exclusive=True).close()
         if not port.setBaudRate(baud):
@@ -80,13 +94,15 @@ class ServoBus(Driver[ServoOptions]):
         port.ser.timeout = 0.15  # With their own 0 the SDKs spin, and give up too soon on a busy board.
         port.ser.write_timeout = 1
         self.axes = self._axis(self._ids[0]), self._axis(self._ids[1])
+        # Never 0, which to a servo means full speed.
+        self._speeds = [max(round(self.options.speed / self._speed_unit_deg_s(id_)), 1) for id_ in self._ids]
 
     def read(self) -> Pose:
         return self._get(self._ids[0], self.POSITION), self._get(self._ids[1], self.POSITION)
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        for servo in self._ids:
-            self._set(servo, self.SPEED, round(self.options.speed / self.speed_unit_deg_s))
+        for servo, speed in zip(self._ids, self._speeds, strict=True):
+            self._set(servo, self.SPEED, speed)
             if not self._get(servo, self.TORQUE):
                 self._hold(servo)  # Or torque would snap it to whatever goal it had before.
                 self._set(servo, self.TORQUE, 1)

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
 
 from pydantic import Field, PositiveInt
@@ -11,16 +10,20 @@ from pydantic import Field, PositiveInt
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import Driver, Options, Wait
-from oculo_motor.drivers.visca_transport import SONY_PORT, Line, Serial, SonyUdp, Tcp, Udp
+from oculo_motor.driver import LONGEST_REPLY_S, Delay, Driver, Options, Wait
+from oculo_motor.drivers.visca_transport import SONY_PORT, Line, Serial, Tcp, Udp
 
 TCP_PORT = 5678
 REPLY_S = 0.4
+"""The least that a reply is waited for, before a packet that may have been lost is sent again."""
+CANCEL_S = 0.1
 TRIES = 3
 
 _POSITION, _ABSOLUTE, _DRIVE = b"\x09\x06\x12", b"\x01\x06\x02", b"\x01\x06\x01"
 _ACKNOWLEDGED, _COMPLETE, _ERROR = 0x4, 0x5, 0x6
-_BUFFER_FULL, _CANCELLED = 0x03, 0x04
+_CANCEL, _SOCKETS = 0x20, (1, 2)
+"""A camera carries out two commands at a time, each in a numbered socket."""
+_SYNTAX, _BUFFER_FULL, _CANCELLED, _NO_SOCKET = 0x02, 0x03, 0x04, 0x05
 _NIBBLES = {11: (4, 4), 12: (5, 4), 13: (5, 5)}
 """By the length of the position's reply."""
 
@@ -42,23 +45,33 @@ class Visca(Driver[ViscaOptions]):
 
     def __init__(self, url: DeviceUrl) -> None:
         super().__init__(url)
-        self._ways = list(self._ways_to_connect())
+        self._serial_port = url.serial_port if url.scheme == "visca+serial" else None
+        if not self._serial_port:
+            url.require_host()
+            self.default_port = TCP_PORT if url.scheme == "visca+tcp" else SONY_PORT
+        if self.options.address != 1:
+            self.identity += f" {self.options.address}"
         self._open: Line | None = None
         self._nibbles = 4, 4
         speed = self.options.speed
         self._speeds = bytes([speed, speed if speed > 0x18 else min(speed, 0x14)])
+        self._inquiry_delay, self._command_delay = Delay(LONGEST_REPLY_S), Delay(LONGEST_REPLY_S)
+        self._senders = {0x80 | self.options.address << 4}
+        """The first bytes of this camera's replies."""
+        self._stranger: int | None = None
+        self._socket: int | None = None
+        """The one that holds our move, while that is under way."""
 
     def connect(self) -> None:
-        for way in self._ways[:-1]:
-            with suppress(OSError):
-                self._open = way()
-                self._position(tries=1)
-                self._ways.sort(key=lambda other: other is not way)
-                break
-            self.close()
-        else:
-            self._open = self._ways[-1]()
-        self.read()
+        self._open = self._dial()
+        try:
+            self.read()
+        except TimeoutError:
+            # Alone on its line, a camera may answer under another address than the one that it obeys.
+            if self._serial_port or not self._stranger or self._stranger in self._senders:
+                raise
+            self._senders.add(self._stranger)
+            self.read()
         pan, tilt = (
             Axis(low=-half, high=half - 1, probe=48, max_step=2 * half, resolution=1)
             for half in (16**count // 2 for count in self._nibbles)
@@ -66,42 +79,47 @@ class Visca(Driver[ViscaOptions]):
         self.axes = pan, tilt
 
     def read(self) -> Pose:
-        if not (pose := self._position()):
-            raise OculoError(f"The camera at {self.url} will not tell its position. Wake it from standby.")
-        return pose
+        for _ in range(TRIES):
+            if pose := self._position():
+                return pose
+        raise OculoError(f"The camera at {self.url} will not tell its position. Wake it from standby.")
 
     def move(self, goal: Pose, wait: Wait) -> None:
         for attempt in self._nearer_and_nearer(goal):
-            if self._aim(attempt, wait):
+            if acknowledgement := self._aim(attempt, wait):
+                self._socket = acknowledgement[1] & 0xF
                 self.await_rest(attempt, partial(self._listen, wait), 0, self._position)
+                self._socket = None
                 return
         log.warning("The camera refuses to move: it is at an end stop, in standby, or in its menu")
 
     def halt(self) -> None:
-        if not self._command(_DRIVE + self._speeds + b"\x03\x03", time.sleep):
-            raise OculoError(f"The camera at {self.url} refuses to stop. Wake it from standby.")
+        """Sony's cameras refuse Stop during a move to a position, which has to be cancelled first."""
+        sockets: tuple[int, ...] = (self._socket,) if self._socket else ()
+        for _ in range(TRIES):
+            for socket in sockets:
+                self._send(bytes([_CANCEL | socket]))
+                self._line.receive(time.monotonic() + CANCEL_S)
+            # A camera that knows no Cancel calls it a syntax error, which may come only now.
+            if self._command(_DRIVE + self._speeds + b"\x03\x03", time.sleep, self._inquiry_delay, _SYNTAX):
+                self._socket = None
+                return
+            time.sleep(CANCEL_S * bool(sockets))
+            sockets = _SOCKETS
+        raise OculoError(f"The camera at {self.url} refuses to stop. Wake it from standby.")
 
     def close(self) -> None:
         if line := self._open:
             self._open = None
             line.close()
 
-    def _ways_to_connect(self) -> Iterator[Callable[[], Line]]:
-        url, header = self.url, self.options.header
-        if url.scheme == "visca+serial":
-            yield partial(Serial, url.serial_port, self.options.baud)
-            return
-        url.require_host()
+    def _dial(self) -> Line:
+        url = self.url
+        if self._serial_port:
+            return Serial(self._serial_port, self.options.baud)
         if url.scheme == "visca+tcp":
-            yield partial(Tcp, url.host, url.port or TCP_PORT)
-            return
-        port = url.port or SONY_PORT
-        kinds = [SonyUdp, Udp] if header or (header is None and port == SONY_PORT) else [Udp, SonyUdp]
-        # Some cameras answer to their own port number, and not to the port that asked.
-        for own_port in (0, port):
-            yield from (
-                partial(kind, url.host, port, own_port) for kind in kinds[: 2 if header is None else 1]
-            )
+            return Tcp(url.host, url.port or TCP_PORT)
+        return Udp(url.host, url.port or SONY_PORT, self.options.header)
 
     def _nearer_and_nearer(self, goal: Pose) -> Iterator[Pose]:
         """Most cameras go as far as their end stop, but some refuse a goal beyond it outright."""
@@ -112,57 +130,68 @@ class Visca(Driver[ViscaOptions]):
         yield goal[0], tilt
         yield pan, goal[1]
 
-    def _aim(self, goal: Pose, wait: Wait) -> bool:
+    def _aim(self, goal: Pose, wait: Wait) -> bytes | None:
         # Sony's BRC-300 and its kin, with five nibbles of pan, take one speed and then a zero.
         forms = [self._speeds] if self._nibbles == (4, 4) else [self._speeds, self._speeds[:1] + b"\0"]
-        return any(self._command(_ABSOLUTE + speeds + self._encode(goal), wait) for speeds in forms)
+        moves = (_ABSOLUTE + speeds + self._encode(goal) for speeds in forms)
+        return next(filter(None, (self._command(move, wait, self._command_delay) for move in moves)), None)
 
     def _encode(self, pose: Pose) -> bytes:
         counts = zip(pose, self._nibbles, strict=True)
         return bytes(round(steps) >> 4 * at & 0xF for steps, count in counts for at in reversed(range(count)))
 
-    def _position(self, tries: int = TRIES) -> Pose | None:
+    def _position(self) -> Pose | None:
         """None if the camera declines to tell, as some do while they move."""
-        declined = False
-        for _ in range(tries):
-            for reply in self._ask(_POSITION):
-                if reply[1] == 0x50 and len(reply) in _NIBBLES and max(reply[2:-1]) <= 0xF:
-                    self._nibbles = _NIBBLES[len(reply)]
-                    return _signed(reply[2 : 2 + self._nibbles[0]]), _signed(reply[2 + self._nibbles[0] : -1])
-                if declined := reply[1] == 0x60:
-                    break
-        if declined:
-            return None
+        for reply in self._ask(_POSITION, time.sleep, self._inquiry_delay):
+            if _is_position(reply):
+                self._nibbles = _NIBBLES[len(reply)]
+                return _signed(reply[2 : 2 + self._nibbles[0]]), _signed(reply[2 + self._nibbles[0] : -1])
+            if reply[1] == 0x60:
+                return None
         raise TimeoutError("no reply to VISCA's position inquiry")
 
-    def _command(self, body: bytes, wait: Wait) -> bool:
-        """False if the camera refuses. Each of our commands is safe to send twice."""
+    def _command(self, body: bytes, wait: Wait, delay: Delay, *ignored: int) -> bytes | None:
+        """The camera's acknowledgement, or None if it refuses. `ignored` are errors that are no refusal."""
         for _ in range(TRIES):
-            wait(0)
-            for reply in self._ask(body):
+            for reply in self._ask(body, wait, delay):
                 kind = reply[1] >> 4
                 if kind in (_ACKNOWLEDGED, _COMPLETE) and len(reply) == 3:
-                    return True
+                    return reply
                 if kind == _ERROR and reply[2] == _BUFFER_FULL:
                     wait(0.1)
                     break
-                if kind == _ERROR and reply[2] != _CANCELLED:
-                    return False
+                if kind == _ERROR and reply[2] not in (_CANCELLED, _NO_SOCKET, *ignored):
+                    return None
+            else:
+                break
         raise TimeoutError("it accepts no VISCA command")
 
-    def _ask(self, body: bytes) -> Iterator[bytes]:
-        """Sends a request, and gives what this camera says after it. What it said before is stale."""
-        line, address = self._line, self.options.address
-        deadline_s = time.monotonic() + REPLY_S
-        while line.receive(0) and time.monotonic() < deadline_s:
-            pass
-        line.send(bytes([0x80 | address]) + body + b"\xff")
-        deadline_s = time.monotonic() + REPLY_S
-        while reply := line.receive(deadline_s):
-            if reply[0] == 0x80 | address << 4:
-                yield reply
-            if time.monotonic() > deadline_s:
+    def _ask(self, body: bytes, wait: Wait, delay: Delay) -> Iterator[bytes]:
+        """Sends a request, and gives what this camera says after it.
+
+        It is sent again only if it may have been lost, and is overdue by this camera's own standard.
+        """
+        line, asked_s = self._line, time.monotonic()
+        usual_s = REPLY_S if line.guessing else delay.patience_s(REPLY_S)
+        for patience_s in (usual_s if line.lossy else LONGEST_REPLY_S, LONGEST_REPLY_S):
+            wait(0)
+            self._send(body)
+            deadline_s = time.monotonic() + patience_s
+            while time.monotonic() <= deadline_s and (reply := line.receive(deadline_s)):
+                if reply[0] in self._senders:
+                    delay.record(time.monotonic() - asked_s)
+                    yield reply
+                elif _is_position(reply):
+                    self._stranger = reply[0]
+            if not (line.lossy or line.dropped):
                 return
+
+    def _send(self, body: bytes) -> None:
+        """What the camera has said before this is stale."""
+        deadline_s = time.monotonic() + REPLY_S
+        while self._line.receive(0) and time.monotonic() < deadline_s:
+            pass
+        self._line.send(bytes([0x80 | self.options.address]) + body + b"\xff")
 
     def _listen(self, wait: Wait, seconds: float) -> None:
         """Waits, but only until the camera speaks: that is most likely the end of the move."""
@@ -174,6 +203,10 @@ class Visca(Driver[ViscaOptions]):
         if not self._open:
             raise ConnectionError("not connected")
         return self._open
+
+
+def _is_position(reply: bytes) -> bool:
+    return reply[1] == 0x50 and len(reply) in _NIBBLES and max(reply[2:-1]) <= 0xF
 
 
 def _signed(nibbles: bytes) -> int:

@@ -25,16 +25,20 @@ def grey_of(picture):
 
 
 @contextmanager
-def http_camera(content_type="multipart/x-mixed-replace; boundary=frame", login=None, status=200):
+def http_camera(
+    content_type="multipart/x-mixed-replace; boundary=frame", login=None, status=200, algorithm="MD5"
+):
     """Yields its server: put bytes in `.outbox`, or None to end the response. `.url` has no login."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             given = self.headers.get("Authorization", "")
-            if login and not _logs_in(given, self.path):
+            if login and not _logs_in(given, self.path, algorithm):
                 server.wrong_logins += bool(given)
                 self.send_response(401)
-                self.send_header("WWW-Authenticate", f'{login} realm="cam", nonce="abc", qop="auth"')
+                self.send_header(
+                    "WWW-Authenticate", f'{login} realm="cam", nonce="abc", qop="auth", algorithm={algorithm}'
+                )
                 self.end_headers()
                 return
             server.paths.append(self.path)
@@ -57,14 +61,14 @@ def http_camera(content_type="multipart/x-mixed-replace; boundary=frame", login=
             server.outbox.put(None)
 
 
-def _logs_in(header, path):
+def _logs_in(header, path, algorithm):
     scheme, _, rest = header.partition(" ")
     if scheme != "Digest":
         return base64.b64decode(rest) == f"{USER}:{PASSWORD}".encode()
+
+    def hashed(text):
+        return hashlib.new(algorithm.replace("-", ""), text.encode()).hexdigest()
+
     given = parse_keqv_list(parse_http_list(rest))
-    secret, request = _md5(f"{USER}:cam:{PASSWORD}"), _md5(f"GET:{path}")
-    return given["response"] == _md5(f"{secret}:abc:{given['nc']}:{given['cnonce']}:auth:{request}")
-
-
-def _md5(text):
-    return hashlib.md5(text.encode()).hexdigest()
+    secret, request = hashed(f"{USER}:cam:{PASSWORD}"), hashed(f"GET:{path}")
+    return given["response"] == hashed(f"{secret}:abc:{given['nc']}:{given['cnonce']}:auth:{request}")

@@ -4,10 +4,11 @@ import base64
 import hashlib
 import threading
 import time
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import parse_http_list, parse_keqv_list
 from xml.etree import ElementTree
 
 import numpy as np
@@ -52,6 +53,22 @@ class Camera:
     """The standard deviation of how far a pulse goes, as a share."""
     answer_s: float = 0.0
     """How long it takes to answer."""
+    one_at_a_time: bool = False
+    """A request waits until the last has been answered."""
+    false_position: tuple | None = None
+    """What it tells, wherever it is."""
+    relative_runs_on: bool = False
+    stop_cancels: bool = False
+    """A Stop acts at once, and so drops a move that the head has yet to start."""
+    scale: float = 1.0
+    """Its position at the end of the travel."""
+    lists_space: bool = True
+    wraps: bool = False
+    """Its pan has no end stops, but AbsoluteMove never crosses the seam. Give the rig a wide travel."""
+    digest: str | None = None
+    """The algorithm, if it takes only HTTP Digest."""
+    passing_faults: dict = field(default_factory=dict)
+    """How many more times each operation fails."""
     clock_error: timedelta = timedelta()
     heard: list = field(default_factory=list)
     wrong_logins: int = 0
@@ -64,14 +81,16 @@ class Camera:
     def answer(self, envelope):
         request = envelope.find("{*}Body")[0]
         name = request.tag.partition("}")[2]
-        if name != "GetSystemDateAndTime":
+        if name != "GetSystemDateAndTime" and not self.digest:
             self._check_login(envelope)
         self.heard.append(name)
         if name in self.refuses or not hasattr(self, name):
             raise Fault("ActionNotSupported")
+        if self.passing_faults.get(name):
+            self.passing_faults[name] -= 1
+            raise Fault("NoStatus")
         prefix = next(prefix for prefix, path in _SERVICES.items() if path in request.tag)
         content = "" if name in self.ignores else getattr(self, name)(request) or ""
-        time.sleep(self.answer_s)
         return f"<{prefix}:{name}Response>{content}</{prefix}:{name}Response>"
 
     def GetSystemDateAndTime(self, _):
@@ -100,10 +119,25 @@ class Camera:
             "</tt:PTZConfiguration></trt:Profiles>"
         )
 
+    def GetConfigurationOptions(self, request):
+        assert request.findtext("{*}ConfigurationToken") == "ptz"
+        end = self.scale if self.lists_space else 1
+        ends = f"<tt:Min>{-end}</tt:Min><tt:Max>{end}</tt:Max>"
+        return (
+            "<ptz:PTZConfigurationOptions><tt:Spaces><tt:AbsolutePanTiltPositionSpace><tt:URI>generic</tt:URI>"
+            f"<tt:XRange>{ends}</tt:XRange><tt:YRange>{ends}</tt:YRange></tt:AbsolutePanTiltPositionSpace>"
+            "</tt:Spaces></ptz:PTZConfigurationOptions>"
+        )
+
+    @property
+    def _unit_deg(self):
+        return np.array((180, 45) if self.wraps else self.head.rig.travel_deg)
+
     def GetStatus(self, _):
         moving = self.head.remaining_s > 0
         if not (moving and self.tells_only_on_arrival):
-            self._told = self.head.motor_deg / self.head.rig.travel_deg
+            share = self.head.motor_deg / self._unit_deg
+            self._told = self.false_position or self.scale * ((share + 1) % 2 - 1 if self.wraps else share)
         position = '<tt:Position><tt:PanTilt x="{:.5f}" y="{:.5f}"/></tt:Position>'.format(*self._told)
         return (
             f"<ptz:PTZStatus>{position if self.tells_position else ''}<tt:MoveStatus><tt:PanTilt>"
@@ -112,17 +146,27 @@ class Camera:
         )
 
     def AbsoluteMove(self, request):
-        self.head.go(_vector(request) * self.head.rig.travel_deg)
+        """With no space named, it takes -1 to 1."""
+        scale = self.scale if request.find(".//{*}PanTilt").get("space") == "generic" else 1
+        turns_deg = 360 * round(self.head.motor_deg[0] / 360) * self.wraps
+        self.head.go(np.clip(_vector(request) / scale, -1, 1) * self._unit_deg + (turns_deg, 0))
 
     def RelativeMove(self, request):
         """On another scale than its positions."""
-        self.head.go(self.head.motor_deg + 1.7 * _vector(request) * self.head.rig.travel_deg)
+        if self.relative_runs_on:
+            self.ContinuousMove(request)
+        else:
+            self.head.go(self.head.motor_deg + 1.7 * _vector(request) * self._unit_deg)
 
     def ContinuousMove(self, request):
         """It ignores the speed."""
-        self.Stop(request)
+        self._timeout.cancel()
         speed_deg_s = PULSE_DEG_S * self._random.normal(1, self.jitter)
-        self.head.go(self.head.motor_deg + 1000 * np.sign(_vector(request)), speed_deg_s)
+        way = np.sign(_vector(request))
+        if not way.any():
+            self.Stop(request)
+            return
+        self.head.go(self.head.motor_deg + 1000 * way, np.where(way, speed_deg_s, 0))
         if timeout := request.findtext("{*}Timeout"):
             self._timeout = threading.Timer(int(timeout.removeprefix("PT").removesuffix("S")), self.head.halt)
             self._timeout.daemon = True
@@ -130,7 +174,10 @@ class Camera:
 
     def Stop(self, _):
         self._timeout.cancel()
+        rig = self.head.rig
+        self.head.rig = replace(rig, start_s=0) if self.stop_cancels else rig
         self.head.halt()
+        self.head.rig = rig
 
     def _check_login(self, envelope):
         user, digest, nonce, created = (
@@ -143,6 +190,19 @@ class Camera:
         if abs(datetime.fromisoformat(created) - datetime.now(UTC) - self.clock_error).total_seconds() > 10:
             raise Fault("NotAuthorized")
 
+    def passes_digest(self, header, path):
+        given = parse_keqv_list(parse_http_list(header.removeprefix("Digest ")))
+
+        def hashed(*parts):
+            return hashlib.new(self.digest.replace("-", ""), ":".join(parts).encode()).hexdigest()
+
+        secret, request = hashed(USER, "cam", PASSWORD), hashed("POST", path)
+        passes = given and given["response"] == hashed(
+            secret, "abc", given["nc"], given["cnonce"], "auth", request
+        )
+        self.wrong_logins += bool(given) and not passes
+        return passes
+
 
 def _vector(request):
     assert request.findtext("{*}ProfileToken") == "main"
@@ -151,11 +211,23 @@ def _vector(request):
 
 @contextmanager
 def http(camera):
+    turn = threading.Lock()
+
     class Handler(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
 
         def do_POST(self):
+            with turn if camera.one_at_a_time else nullcontext():
+                self._respond()
+
+        def _respond(self):
             envelope = ElementTree.fromstring(self.rfile.read(int(self.headers["Content-Length"])))
+            if camera.digest and not camera.passes_digest(self.headers.get("Authorization", ""), self.path):
+                self.send_response(401)
+                challenge = f'Digest realm="cam", nonce="abc", qop="auth", algorithm={camera.digest}'
+                self.send_header("WWW-Authenticate", challenge)
+                self.end_headers()
+                return
             try:
                 status, body = 200, camera.answer(envelope)
                 if camera.heard[-1] in camera.hangs_up_after:
@@ -167,6 +239,7 @@ def http(camera):
                     f"<s:Value>ter:{fault}</s:Value></s:Subcode></s:Code>"
                     "<s:Reason><s:Text>No</s:Text></s:Reason></s:Fault>",
                 )
+            time.sleep(camera.answer_s)
             self.send_response(status)
             self.send_header("Content-Type", "application/soap+xml")
             self.end_headers()

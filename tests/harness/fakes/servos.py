@@ -1,6 +1,7 @@
 """Two Dynamixel or Feetech servos on a serial bus, packet by packet."""
 
 import struct
+import termios
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,6 +20,8 @@ class _Bus:
         self.tables = {1: bytearray(256), 2: bytearray(256)}
         self.writes = []
         self.error = 0
+        self.baud = None
+        """As termios names it. If set, the servos are deaf at any other."""
         self.held_back = 0
         """So many replies come only with the next one."""
         for servo in self.tables:
@@ -36,9 +39,11 @@ class _Bus:
         address, size = self.REGISTERS[name]
         self.tables[servo][address : address + size] = value.to_bytes(size, "little")
 
-    def converse(self, _line, receive, send):
+    def converse(self, line, receive, send):
         unread, late = b"", b""
         while received := receive():
+            if self.baud and termios.tcgetattr(line)[4] != self.baud:
+                continue
             unread += received
             while request := self.cut(unread):
                 (servo, instruction, address, argument), unread = request
@@ -65,13 +70,13 @@ class _Bus:
             for other in self.tables:
                 if self.get(other, "torque"):
                     goal[other - 1] = self.get(other, "goal")
-                    speed_deg_s[other - 1] = self.get(other, "speed") * self.SPEED_DEG_S or 300
+                    speed_deg_s[other - 1] = self.get(other, "speed") * self.unit_deg_s(other) or 300
             self.head.go((goal - self.zero) / STEPS_PER_DEGREE, speed_deg_s)
         return b""
 
 
 class Dynamixels(_Bus):
-    SCHEME, SPEED_DEG_S, GOAL_ENABLES_TORQUE = "dynamixel", 1.374, False
+    SCHEME, GOAL_ENABLES_TORQUE = "dynamixel", False
     DEFAULTS = {"model": 1060, "mode": 3}
     REGISTERS = {
         "model": (0, 2),
@@ -83,6 +88,9 @@ class Dynamixels(_Bus):
         "goal": (116, 4),
         "position": (132, 4),
     }
+
+    def unit_deg_s(self, _servo):
+        return 1.374
 
     def cut(self, unread):
         if len(unread) < 7 or len(unread) < (end := 7 + int.from_bytes(unread[5:7], "little")):
@@ -98,16 +106,20 @@ class Dynamixels(_Bus):
 
 
 class Feetechs(_Bus):
-    SCHEME, SPEED_DEG_S, GOAL_ENABLES_TORQUE = "feetech", 1 / STEPS_PER_DEGREE, True
-    DEFAULTS = {"mode": 0}
+    SCHEME, GOAL_ENABLES_TORQUE = "feetech", True
+    DEFAULTS = {"mode": 0, "phase": 12}
     REGISTERS = {
         "highest": (11, 2),
+        "phase": (18, 1),
         "mode": (33, 1),
         "torque": (40, 1),
         "goal": (42, 2),
         "speed": (46, 2),
         "position": (56, 2),
     }
+
+    def unit_deg_s(self, servo):
+        return (1 if self.get(servo, "phase") & 4 else 50) / STEPS_PER_DEGREE
 
     def cut(self, unread):
         if len(unread) < 4 or len(unread) < (end := 4 + unread[3]):
