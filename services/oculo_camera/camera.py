@@ -48,11 +48,11 @@ class Camera:
         return self._measure(self._feed.newest(command.after), command.detector)
 
     def settle(self, command: Settle) -> Frame:
-        ended_s = self._feed.now_s()
+        ended_s = self._feed.now_s() - command.idle_s
         exposure = self._feed.newest()
         *older, before = list(self._recent) or [exposure]
         earlier = next((thumbnail(e.picture.bgr) for e in older if before.time_s - e.time_s < RECENT_S), None)
-        settling = Settling(thumbnail(before.picture.bgr), self.delay, earlier)
+        settling = Settling(thumbnail(before.picture.bgr), self.delay, earlier, command.idle_s)
         self._recent.clear()
         while not settling.is_over(thumbnail(exposure.picture.bgr), exposure.time_s - ended_s):
             self._recent.append(exposure)
@@ -97,4 +97,5 @@ class Camera:
             fps=self._feed.fps,
             jpeg=jpeg,
             targets=targets,
+            delay_s=self.delay.seconds,
         )

@@ -15,7 +15,7 @@ STILL_S = 0.07
 FIRST_STILL_S = 0.4
 """How long the picture must hold still: longer while the delay is unknown, and can't vouch for it."""
 LONGEST_DELAY_S = 2.5
-"""How long to wait for a move to show at all, while the delay is unknown."""
+"""How long one wait gives a move to show at all, while the delay is unknown. The caller may ask again."""
 GRACE_S = 1.0
 """The same, beyond the known delay, in case that has grown."""
 LONGEST_MOTION_S = 4.0
@@ -65,8 +65,10 @@ class Settling:
     picture has changed, and never before the usual delay.
     """
 
-    def __init__(self, before: MatLike, delay: StreamDelay, earlier: MatLike | None = None) -> None:
-        """`before` is the last picture before the move, and `earlier` one from a moment before that."""
+    def __init__(self, before: MatLike, delay: StreamDelay, earlier: MatLike | None, begun_s: float) -> None:
+        """`before` is the last picture that was given out, and `earlier` one from a moment before that."""
+        self._begun_s, self._pictures = begun_s, 0
+        self._timed = True
         self._delay, self._usual_s = delay, delay.seconds
         busy = earlier is not None and moving_cells(earlier, before) >= WIDESPREAD_CELLS
         self._patience_s = BUSY_MOTION_S if busy and self._usual_s is not None else LONGEST_MOTION_S
@@ -77,6 +79,7 @@ class Settling:
 
     def is_over(self, picture: MatLike, time_s: float) -> bool:
         cells = moving_cells(self._resting, picture)
+        self._pictures += 1
         # A lone object may never hold still, so it can't prolong the wait beyond a known delay.
         prolongs = (
             self._usual_s is None
@@ -86,10 +89,14 @@ class Settling:
         )
         if cells and prolongs:
             self._resting, self._resting_since_s, self.saw_motion = picture, time_s, True
+            # A wait that begins late can't tell when a change that is already there came.
+            self._timed = self._pictures > 1 or not self._begun_s
         if self._resting_since_s is None:
-            return time_s > (LONGEST_DELAY_S if self._usual_s is None else self._usual_s + GRACE_S)
+            due_s = LONGEST_DELAY_S if self._usual_s is None else self._usual_s + GRACE_S
+            return time_s > max(due_s, self._begun_s + GRACE_S)
         usual_s, still_s = (0.0, FIRST_STILL_S) if self._usual_s is None else (self._usual_s, STILL_S)
         if time_s >= max(self._resting_since_s, usual_s) + still_s:
-            self._delay.record(self._resting_since_s)
+            if self._timed:
+                self._delay.record(self._resting_since_s)
             self.came_to_rest = True
-        return self.came_to_rest or time_s > usual_s + self._patience_s
+        return self.came_to_rest or time_s > max(usual_s, self._begun_s) + self._patience_s

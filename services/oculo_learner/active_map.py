@@ -8,11 +8,13 @@ import numpy as np
 
 from oculo.errors import Code, OculoError
 from oculo.messages.learner import FieldMap, LearnerName, MapFile, Predict, Prediction
+from oculo.messages.motor import MotorState
 from oculo_learner.control.saccade import Head, Saccade, SaccadeController
 from oculo_learner.maps import file as map_file
+from oculo_learner.maps.base import SaccadeMap
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.observations import Stance
-from oculo_learner.store import HeadStore
+from oculo_learner.store import HeadStore, StoredTravel
 from oculo_learner.telemetry import Telemetry
 from oculo_learner.vision.coordinates import Retina
 
@@ -22,14 +24,17 @@ log = logging.getLogger(__name__)
 
 
 class ActiveMap:
-    """Readers get `stored`, a snapshot taken after each move, and so never wait for one."""
+    """Readers get `stored`, a snapshot, and so never wait for a move."""
 
     stored: StoredMap
+    _stored_from: SaccadeMap | None
+    """The map that `stored` is up to date with."""
 
     def __init__(
         self, head: Head, store: HeadStore, telemetry: Telemetry, learner: LearnerName, text: bytes | None
     ) -> None:
         self._head, self._store, self._telemetry, self._learner = head, store, telemetry, learner
+        self._device = ""
         self._unreadable: tuple[bytes, str] | None = None
         try:
             self._load(map_file.parse(text, learner) if text else map_file.blank(learner))
@@ -53,15 +58,25 @@ class ActiveMap:
     def with_controller(self, action: Callable[[SaccadeController], T]) -> T:
         """Starts again if the driver finds that its camera obeys only another kind of command."""
         while True:
-            self.expect_units(self._head.state().units)
+            self.expect(self._head.state())
             try:
                 return action(self.controller)
             except OculoError as error:
                 if error.code != Code.NEW_UNITS:
                     raise
                 self.replace(None)
+            finally:
+                if self._controller.map is not self._stored_from and not self._unreadable:
+                    self._keep()
 
-    def expect_units(self, units: str) -> None:
+    def expect(self, motor: MotorState) -> None:
+        """Puts aside what was learned in other units, and the limits that were found on another device."""
+        units, known = motor.units, self._store.travel
+        self._device = f"{motor.device} {units}"
+        if known and known.device == self._device and not self._controller.travel.limits:
+            self._controller.travel.limits = known.limits
+        elif known and known.device != self._device:
+            self._controller.travel.limits = []
         if self.stored.units not in (None, units):
             log.warning(
                 "The map is in %s and the motor in %s, so the map is set aside", self.stored.units, units
@@ -74,6 +89,8 @@ class ActiveMap:
         # The stance belongs to this head, not to the map.
         new = new and new.model_copy(update={"stance": self.stored.stance})
         self._store.replace_map(new)
+        if text is None:
+            self._store.keep_travel(None)
         self._load(new or map_file.blank(self._learner))
 
     def export(self, earlier: int) -> MapFile:
@@ -97,33 +114,45 @@ class ActiveMap:
         return Prediction(pixel=None if after is None else picture.pixel(after[0]))
 
     def _load(self, stored: StoredMap) -> None:
-        self._map = stored.restore()
-        self._controller = SaccadeController(
-            self._head, self._map, _stance(stored) if stored.stance else None
-        )
-        self._controller.still_target = stored.still_target
-        self._controller.on_saccade, self._controller.on_look = self._on_saccade, self._telemetry.looked
-        self.stored, self._unreadable = stored, None
+        stance = _stance(stored) if stored.stance else None
+        self._controller = controller = SaccadeController(self._head, stored.restore(), stance)
+        controller.still_target = stored.still_target
+        controller.on_saccade, controller.on_look = self._on_saccade, self._telemetry.looked
+        self.stored, self._stored_from, self._unreadable = stored, controller.map, None
         self._sum_up()
-        self._telemetry.map_changed(self._map)
 
     def _on_saccade(self, step: Saccade) -> None:
-        self.stored = StoredMap(
-            units=step.end.motor.units,
-            size=step.end.retina,
-            stance=step.end.stance.turns.tolist(),
-            still_target=self.stored.still_target,
-            moves=self.stored.moves + 1,
-            map=self._map.stored(),
+        controller, moved = self._controller, {"units": step.end.motor.units, "size": tuple(step.end.retina)}
+        self.stored = self.stored.model_copy(update=moved | {"moves": self.stored.moves + 1})
+        # While a command may yet fail, the usable map from before it is the one that a crash should leave.
+        self._keep(with_map=not (controller.fallback and controller.fallback.usable))
+        self._telemetry.saccade_made(step, controller.map)
+        known = self._store.travel
+        if (limits := controller.travel.limits) and not (known and known.limits == limits):
+            log.warning("%s", controller.travel)
+            self._store.keep_travel(StoredTravel(device=self._device, limits=limits))
+
+    def _keep(self, with_map: bool = True) -> None:
+        controller = self._controller
+        changes: dict[str, object] = {
+            "stance": controller.stance and list(map(tuple, controller.stance.turns.tolist()))
+        }
+        if with_map:
+            changes["map"] = controller.map.stored()
+        self.stored, self._stored_from = (
+            self.stored.model_copy(update=changes),
+            controller.map if with_map else None,
         )
         self._store.keep_map(self.stored)
-        self._sum_up()
-        self._telemetry.saccade_made(step, self._map)
+        if with_map:
+            self._sum_up()
 
     def _sum_up(self) -> None:
-        miss_px = self._map.expected_miss_px
+        saccade_map = self._controller.map
+        miss_px = saccade_map.expected_miss_px
         self.expected_miss_px = miss_px and round(miss_px * Retina(*self.stored.size).scale, 1)
-        self.field_count = len(self._map.sites)
+        self.field_count = len(saccade_map.sites)
+        self._telemetry.map_changed(saccade_map)
 
 
 def _stance(stored: StoredMap) -> Stance:

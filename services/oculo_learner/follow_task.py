@@ -130,7 +130,7 @@ class FollowTask:
                 raise
 
     def _tick(self, order: FollowOrder, state: MotorState) -> None:
-        self._active_map.expect_units(state.units)
+        self._active_map.expect(state)
         if not self._active_map.controller.map.usable:
             self._active_map.with_controller(explore.make_ready)
             self._follower = None

@@ -24,6 +24,7 @@ from oculo.messages.base import Message
 from oculo.messages.learner import LearnerName
 from oculo.messages.motor import Pose
 from oculo.storage.gaze_record import FIXATIONS_KEPT, FIXATIONS_PER_TRIAL, Fixation
+from oculo_learner.control.travel import Limit
 from oculo_learner.maps.file import StoredMap
 
 EARLIER_MAPS_KEPT = 20
@@ -44,6 +45,13 @@ class FollowOrder(Message):
     always: bool = False
 
 
+class StoredTravel(Message):
+    format: Literal[1] = 1
+    device: str
+    """With its units."""
+    limits: list[Limit]
+
+
 class HeadStore:
     def __init__(self, client: redis.Redis, head: str, learner: LearnerName) -> None:
         self._client = client
@@ -52,6 +60,8 @@ class HeadStore:
             for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
         )
         self._owner_key, self._claim = store.head_key(head, "owner"), secrets.token_hex(8).encode()
+        self._travel_key = store.head_key(head, "travel")
+        self.travel: StoredTravel | None = None
         self.displaced = False
         """Whether another learner has claimed the head since. If so, what we hold is out of date."""
         self._lapses_s = math.inf
@@ -76,16 +86,13 @@ class HeadStore:
         with store.reachable():
             batch = self._client.pipeline()
             batch.set(self._owner_key, self._claim)
-            batch.mget(self._map_key, self._follow_key, self._count_key)
+            batch.mget(self._map_key, self._follow_key, self._count_key, self._travel_key)
             batch.pttl(self._follow_key)
-            _, (text, order, count), left_ms = batch.execute()
+            _, (text, order, count, travel), left_ms = batch.execute()
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
-        try:
-            return text, FollowOrder.model_validate_json(order) if order else None
-        except ValidationError:
-            log.warning("%s is damaged, or from a newer Oculo, so the head does not follow", self._follow_key)
-            return text, None
+        self.travel = _parse(StoredTravel, self._travel_key, travel)
+        return text, _parse(FollowOrder, self._follow_key, order)
 
     @property
     def order_left_s(self) -> float:
@@ -122,6 +129,9 @@ class HeadStore:
         """Redis drops it at the time `lapses_s`, also while no learner runs."""
         self._lapses_s = lapses_s
         self._latest[self._follow_key] = order and order.model_copy()  # A copy counts as a change.
+
+    def keep_travel(self, travel: StoredTravel | None) -> None:
+        self.travel = self._latest[self._travel_key] = travel
 
     def keep_fixation(self, pose: Pose, patch: bytes) -> Fixation:
         fixation = Fixation(
@@ -191,6 +201,14 @@ def has_map(client: redis.Redis, head: str, learner: LearnerName) -> bool:
     key = store.head_key(head, f"map:{learner}")
     with store.reachable():
         return bool(client.exists(key, f"{key}:earlier"))
+
+
+def _parse(kind: type[wire.M], key: str, text: bytes | None) -> wire.M | None:
+    try:
+        return kind.model_validate_json(text) if text else None
+    except ValidationError:
+        log.warning("%s is damaged, or from a newer Oculo, and is ignored", key)
+        return None
 
 
 def _put(batch: Pipeline, key: str, value: Message | None) -> None:

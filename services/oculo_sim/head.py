@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oculo_sim.gimbal import Gimbal
-from oculo_sim.render import Renderer
+from oculo_sim.render import Placed, Renderer
 from oculo_sim.rig import Array, Rig
 from oculo_sim.world import World
 
 JPEG_QUALITY = 85
+FAR_M = 1e6
 
 
 class SimulatedHead:
@@ -78,6 +79,23 @@ class SimulatedHead:
     def miss_px(self, direction: ArrayLike) -> float:
         """Ground truth: how far this direction is from the picture's centre now."""
         return float(np.linalg.norm(self.pixel_of(direction) - self.rig.centre))
+
+    def spot_of(self, pixel: ArrayLike) -> Array:
+        """Ground truth, with depth: the place in the world, in metres, that this pixel shows now."""
+        rig, orientation, ray = self.rig, self._orientation(), self.rig.rays(pixel)
+        distance_m = FAR_M
+        for thing in self.world.things:
+            x, y, reach = Placed(thing, rig, orientation, self.clock()).sprite_pixels(ray)
+            height, width = thing.sprite.shape[:2]
+            inside = reach > 0 and 0 <= x <= width - 1 and 0 <= y <= height - 1
+            if inside and thing.sprite[round(float(y)), round(float(x)), 3] > 127:
+                distance_m = min(reach * thing.distance_m, FAR_M)
+        return np.asarray(orientation @ (distance_m * ray + (0, 0, rig.lens_offset_m)))
+
+    def direction_to(self, spot: Array) -> Array:
+        """Ground truth: the direction of that place from the lens now, as `miss_px` takes it."""
+        way = spot - self._orientation()[:, 2] * self.rig.lens_offset_m
+        return np.asarray(way / np.linalg.norm(way))
 
     def _orientation(self) -> Array:
         return self.rig.orientation(self._gimbal.camera_deg(self.clock()))

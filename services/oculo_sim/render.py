@@ -2,6 +2,7 @@
 
 import functools
 import time
+from typing import Any
 
 import cv2
 import numpy as np
@@ -58,23 +59,39 @@ def _backdrop(rig: Rig, panorama: MatLike, orientation: Array) -> MatLike:
     )
 
 
-def _paste(image: MatLike, rig: Rig, orientation: Array, thing: Thing, time_s: float) -> None:
-    azimuth_deg, elevation_deg = thing.route(time_s)
-    right, down = direction(azimuth_deg + 90, 0), direction(azimuth_deg, elevation_deg - 90)
-    axes = np.array([right, down, direction(azimuth_deg, elevation_deg)]) @ orientation
-    size = np.array(thing.sprite.shape[1::-1])
-    focal_px = size[0] / 2 / np.tan(np.radians(thing.width_deg) / 2)
+class Placed:
+    """A thing as one pose of the camera sees it. Its own frame has the sprite 1 ahead of the head's axes."""
 
-    grid = np.dstack(np.meshgrid(*[np.linspace(-0.55, 0.55, 5)] * 2)).reshape(-1, 2) * size / focal_px
-    outline = rig.pixels(np.c_[grid, np.ones(len(grid))] @ axes)
+    def __init__(self, thing: Thing, rig: Rig, orientation: Array, time_s: float) -> None:
+        azimuth_deg, elevation_deg = thing.route(time_s)
+        right, down = direction(azimuth_deg + 90, 0), direction(azimuth_deg, elevation_deg - 90)
+        self.axes = np.array([right, down, direction(azimuth_deg, elevation_deg)]) @ orientation
+        """From the camera's frame to its own."""
+        self.lens = self.axes[:, 2] * rig.lens_offset_m / thing.distance_m
+        self.size = np.array(thing.sprite.shape[1::-1])
+        self.focal_px = self.size[0] / 2 / np.tan(np.radians(thing.width_deg) / 2)
+
+    def sprite_pixels(self, rays: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """Where rays [3, ...] meet the sprite: its x and y, and how far along each ray; negative behind."""
+        kind = rays.dtype.type
+        x, y, z = np.einsum("ij,j...->i...", self.axes.astype(kind), rays)
+        reach = kind(1 - self.lens[2]) / np.maximum(z, 1e-3)
+        middle_x, middle_y = (self.lens[:2] * self.focal_px + (self.size - 1) / 2).astype(kind)
+        scale = kind(self.focal_px) * reach
+        return x * scale + middle_x, y * scale + middle_y, reach * np.sign(z)
+
+
+def _paste(image: MatLike, rig: Rig, orientation: Array, thing: Thing, time_s: float) -> None:
+    placed = Placed(thing, rig, orientation, time_s)
+    grid = np.dstack(np.meshgrid(*[np.linspace(-0.55, 0.55, 5)] * 2)).reshape(-1, 2)
+    corners = np.c_[grid * placed.size / placed.focal_px, np.ones(len(grid))]
+    outline = rig.pixels((corners - placed.lens) @ placed.axes)
     left, top = np.maximum(outline.min(axis=0) - 2, 0).astype(int)
     end_x, end_y = np.minimum(outline.max(axis=0) + 2, (rig.width, rig.height)).astype(int)
     if left >= end_x or top >= end_y:
         return
-    x, y, z = np.einsum("ij,jhw->ihw", axes.astype(np.float32), _rays(rig)[:, top:end_y, left:end_x])
-    scale = np.float32(focal_px) / np.maximum(z, 1e-3)
-    middle_x, middle_y = ((size - 1) / 2).astype(np.float32)
-    seen = cv2.remap(thing.sprite, x * scale + middle_x, y * scale + middle_y, cv2.INTER_LINEAR)
+    x, y, z = placed.sprite_pixels(_rays(rig)[:, top:end_y, left:end_x])
+    seen = cv2.remap(thing.sprite, x, y, cv2.INTER_LINEAR)
     alpha = (seen[..., 3] * (z > 0)).astype(np.float32) / 255
     behind = image[top:end_y, left:end_x]
     behind[:] = cv2.blendLinear(np.ascontiguousarray(seen[..., :3]), behind, alpha, 1 - alpha)

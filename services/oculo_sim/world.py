@@ -1,5 +1,6 @@
 """What there is to see: a 360-degree picture, and things in front of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ class Thing:
     sprite: MatLike
     width_deg: float
     route: Route
+    distance_m: float = math.inf
+    """From the head's axes. A near thing shifts against the panorama, if the lens is off those axes."""
 
 
 @dataclass
@@ -65,7 +68,9 @@ def passer_by(route: Route, width_deg: float = 14.0, seed: int = 0) -> Thing:
 
 
 def load(name: str) -> World:
-    """`generated` or `blank`, each with a green ball, or the path of a panorama."""
+    """`generated` or `blank`, each with a green ball; `tiles` or `blinds`; or the path of a panorama."""
+    if name in ("tiles", "blinds"):
+        return World(repeating_room(upright=name == "tiles"))
     if name == "generated":
         panorama = _collage(np.random.default_rng(0), 3072, 1536, shapes=5000, largest_px=45)
     elif name == "blank":
@@ -76,6 +81,23 @@ def load(name: str) -> World:
             raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", Code.INVALID)
         return World(photograph)
     return World(panorama, [ball(fixed(12, -6))])
+
+
+def repeating_room(period: float = 0.08, level: bool = True, upright: bool = True) -> MatLike:
+    """A cube of a room, with dark lines `period` apart on every face, where a wall is 1 away."""
+    azimuth, elevation = np.meshgrid(*(np.linspace(-1, 1, n, False, dtype=np.float32) for n in (3072, 1536)))
+    azimuth, elevation = azimuth * np.pi, elevation * np.pi / 2
+    x, y, z = np.cos(elevation) * np.sin(azimuth), np.sin(elevation), np.cos(elevation) * np.cos(azimuth)
+    side, floor = np.abs(x) > np.abs(z), np.abs(y) > np.maximum(np.abs(x), np.abs(z))
+    depth = np.abs(np.where(floor, y, np.where(side, x, z)))
+    along, down = np.where(side & ~floor, z, x) / depth, np.where(floor, z, y) / depth
+
+    def lines(places: MatLike) -> MatLike:
+        return np.asarray(np.clip(8 * np.cos(2 * np.pi * places / period) - 5, 0, 1))
+
+    dark = np.maximum(upright * lines(along), level * lines(down))
+    grey: MatLike = cv2.GaussianBlur(np.asarray(210 - 130 * dark, np.uint8), (0, 0), 0.7)
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
 
 
 def _collage(random: np.random.Generator, width: int, height: int, shapes: int, largest_px: int) -> MatLike:

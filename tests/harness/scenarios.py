@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from oculo.errors import OculoError
 from oculo.messages.learner import Look, Looked
 from oculo_learner.control.explore import explore
 from oculo_learner.control.follow import Follower
@@ -166,3 +167,57 @@ def _geared(rig: Rig, steps_per_degree: float) -> Rig:
         np.abs(rig.steps_per_degree) / abs(rig.steps_per_degree[0]) * steps_per_degree, 10, 250
     )
     return dataclasses.replace(rig, steps_per_degree=tuple(np.sign(rig.steps_per_degree) * (pan, tilt)))
+
+
+def near_thing(head: VirtualHead, random: np.random.Generator, kind: str) -> world.Thing:
+    """In view, 0.4 to 0.8 m away: a `textured` board, a `plain` one, `stripes`, a `ball` or a thin `pole`."""
+    distance_m, (ray, axis) = (
+        random.uniform(0.4, 0.8),
+        head.sim.direction_of([head.reachable_pixel(random), LEVEL.centre]),
+    )
+    spot = head.sim.rig.lens_offset_m * axis + (distance_m - head.sim.rig.lens_offset_m) * ray
+    x, y, z = spot / np.linalg.norm(spot)
+    route = world.fixed(np.degrees(np.arctan2(x, z)), np.degrees(np.arcsin(-y)))
+    thing = world.passer_by(route, random.uniform(8, 30), random.integers(1000))
+    sprite = thing.sprite[:160].copy()
+    if kind != "textured":
+        sprite[..., :3] = random.choice([40, 120, 230])
+    if kind == "stripes":
+        sprite[np.arange(160) % 16 < 5, :, :3] = 170
+    if kind == "ball":
+        thing = world.ball(route, (30, 30, 220), random.uniform(3, 10))
+    elif kind == "pole":
+        thing.sprite, thing.width_deg = sprite[:, :8], random.uniform(1, 2.5)
+    else:
+        thing.sprite = sprite
+    thing.distance_m = distance_m
+    return thing
+
+
+NEAR_THINGS = "textured", "plain", "stripes", "ball", "pole"
+
+
+def spot_look(
+    head: VirtualHead, controller: SaccadeController, pixel: Array
+) -> tuple[Looked | None, float, float]:
+    """A look, or None if it was refused; its true miss in pixels, with depth; and the same in degrees."""
+    spot, rig = head.sim.spot_of(pixel), head.sim.rig
+    try:
+        looked = look(controller, Look(x=pixel[0], y=pixel[1]))
+    except OculoError:
+        looked = None
+    target = head.sim.direction_to(spot)
+    off_deg = np.degrees(np.arccos(min(target @ head.sim.direction_of(rig.centre), 1)))
+    return looked, head.sim.miss_px(target), float(off_deg)
+
+
+def pixel_on(head: VirtualHead, thing: world.Thing, random: np.random.Generator) -> Array:
+    """Anywhere on a near thing that is 20 px inside the frame."""
+    middle = head.sim.pixel_of(head.sim.direction_to(thing.distance_m * direction(*thing.route(0))))
+    while True:
+        pixel = middle + random.uniform(-200, 200, 2)
+        if (
+            np.all((pixel > 20) & (pixel < (619, 459)))
+            and np.linalg.norm(head.sim.spot_of(pixel)) < 2 * thing.distance_m
+        ):
+            return pixel

@@ -75,9 +75,12 @@ class VirtualHead:
         self.own_cpu_s += time.process_time() - started_s
         return frame
 
-    def settle(self, detector: str | None) -> Frame:
+    def note_unseen(self) -> None:
+        pass
+
+    def settle(self, detector: str | None, idle_s: float = 0.0) -> Frame:
         started_s = time.process_time()
-        frame = self.camera.settle(Settle(detector=detector))
+        frame = self.camera.settle(Settle(detector=detector, idle_s=idle_s))
         self.own_cpu_s += time.process_time() - started_s
         return frame
 

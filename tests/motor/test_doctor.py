@@ -66,6 +66,8 @@ def test_asked_to_move_it_times_the_stream_and_puts_the_head_back(simulator, tmp
 def test_a_head_that_takes_moves_and_stays_still_is_named(simulator, tmp_path, monkeypatch):
     monkeypatch.setattr("oculo_camera.settling.LONGEST_DELAY_S", 0.1)
     monkeypatch.setattr("oculo_motor.driver.Driver.start_s", 0.1)
+    monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 0.1)
+    monkeypatch.setattr("oculo_camera.settling.GRACE_S", 0.1)
     simulator.head.stalled = True
     moves = findings(tmp_path, move=True, camera=simulator.camera_url, motor=simulator.motor_url)["moves"]
     assert moves.ok is False

@@ -60,10 +60,12 @@ def learn(
         typer.echo(learned.model_dump_json())
     elif not learned.note:
         miss = "unknown" if learned.expected_miss_px is None else f"{learned.expected_miss_px:g} px"
-        verdict = "The map is good." if learned.good else "More moves would improve it."
+        verdict = "The map is good." if learned.good else "More moves may improve it."
         typer.echo(
             f"{_count(learned.moves, 'move')}, {learned.fields} fields, expected miss {miss}. {verdict}"
         )
+    if learned.warning:
+        typer.echo(learned.warning, err=True)
     if learned.note:
         raise OculoError(f"Gave up after {_count(learned.moves, 'move')}. {learned.note}")
 

@@ -16,7 +16,10 @@ app = typer.Typer()
 LearnerFlag = Annotated[str | None, typer.Option(help="scene or paper.  [default: scene]", metavar="NAME")]
 WorldFlag = Annotated[
     str,
-    typer.Option(help="What the simulator shows: generated, blank, or a panorama's file.", metavar="NAME"),
+    typer.Option(
+        help="What the simulator shows: generated, blank, tiles, blinds, or a panorama's file.",
+        metavar="NAME",
+    ),
 ]
 RIGS = "The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd."
 RigFlag = Annotated[str, typer.Option(help=RIGS, metavar="NAME")]

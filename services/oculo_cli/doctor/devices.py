@@ -14,7 +14,15 @@ from serial.tools.list_ports import comports
 
 from oculo import device_url
 from oculo.errors import Code, OculoError
-from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
+from oculo.messages.camera import (
+    LONGEST_SHOW_S,
+    CameraState,
+    Frame,
+    GetCameraState,
+    GetFrame,
+    Preview,
+    Settle,
+)
 from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
 from oculo.settings import Settings
 from oculo_camera.camera import Camera, Exposure
@@ -123,25 +131,34 @@ def _shows(camera: Call, motor: Call, index: int) -> bool:
         axis, goal = start.axes[index], list(start.pose)
         room = max(axis.high - goal[index], axis.low - goal[index], key=abs)
         goal[index] += np.sign(room) * min(probes * axis.probe, axis.max_step, abs(room))
-        if _go(motor, (goal[0], goal[1])).units != start.units:
+        if (end := _go(motor, (goal[0], goal[1]), unseen=probes > 1)).units != start.units:
             return False
         try:
-            after = camera(Settle())
+            idle_s, shown = 0.0, False
+            while not (shown := _differ(before, camera(Settle(idle_s=idle_s)))) and end.pose != start.pose:
+                if (idle_s := motor(GetMotorState()).idle_s) > LONGEST_SHOW_S:
+                    break
         finally:
-            _go(motor, start.pose)
-        if moving_cells(thumbnail(before.image()), thumbnail(after.image())):
+            _go(motor, start.pose, unseen=probes > 1 and not shown)
+        if shown:
             camera(Settle())
             return True
     return False
 
 
-def _go(motor: Call, goal: Pose) -> Any:
+def _differ(one: Frame, other: Frame) -> bool:
+    return moving_cells(thumbnail(one.image()), thumbnail(other.image())) > 0
+
+
+def _go(motor: Call, goal: Pose, unseen: bool) -> Any:
     state = motor(GetMotorState())
     pan, tilt = (
         min(max(wanted, min(axis.low, now)), max(axis.high, now))
         for wanted, now, axis in zip(goal, state.pose, state.axes, strict=True)
     )
-    return motor(Move(goal=(pan, tilt), boot=state.boot, moves=state.moves, clock_s=state.clock_s))
+    return motor(
+        Move(goal=(pan, tilt), boot=state.boot, moves=state.moves, clock_s=state.clock_s, last_unseen=unseen)
+    )
 
 
 def _delay(delay_s: float) -> str:

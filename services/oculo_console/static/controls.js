@@ -99,7 +99,8 @@ function describeLook({ fixated, saccades, error_px, note }) {
   return [`Centred in ${count(saccades, "saccade")}, ${number(error_px)} px from the middle.`, "good"];
 }
 
-function describeLearning({ moves, fields, good, note }) {
+function describeLearning({ moves, fields, good, note, warning }) {
   const learned = `Made ${count(moves, "move")}; the map has ${count(fields, "field")}.`;
-  return [`${learned} ${note || (good ? "It is good." : "It needs more.")}`, good ? "good" : "plain"];
+  const tone = good ? "good" : note ? "bad" : "plain";
+  return [`${learned} ${note || (good ? "It is good." : "It needs more.")} ${warning}`.trim(), tone];
 }

@@ -1,5 +1,7 @@
 """Exploring: makes the moves that a map asks for in order to learn, and reports how that went."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from oculo.errors import Code, OculoError
@@ -8,39 +10,80 @@ from oculo_learner.control.fixate import fixate
 from oculo_learner.control.saccade import Saccade, SaccadeController
 from oculo_learner.maps.base import Plan
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.vision.coordinates import Array, Retina, length
+from oculo_learner.vision import matching
+from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina, length
 
 PROBE_PX = 30.0
-MOST_PROBE_GROWTHS = 2
+PROBE_GROWTHS = (3.0, 5 / 3)
+"""After a probe that shows nothing. All three come to nine probes, which is under 45° on any usual head."""
 MOST_FAILURES = 5
+FEWEST_MOVES = 6
+"""With no more than this to spend, a map that is not yet usable is young, and no failure."""
 
-NOTHING_MOVED = "The picture does not move. Check that the motors turn and that the stream is live."
+NOTHING_MOVED = (
+    "The picture does not move. Check that the motors turn and that the stream is live. "
+    "If their steps are very fine, give a larger probe= in the motor's URL."
+)
 NOTHING_SEEN = "The picture shows too little to learn from. Uncover the lens, or put one {} object in view."
+REPEATS = (
+    "The picture repeats itself, as tiles and blinds do, so it can't show how far a move went. "
+    "Point the camera at something else, or put one {} object in view."
+)
+NOTHING_SHARED = (
+    "The pictures from before and after a move have nothing in common. Wait until nothing fills the view, "
+    "zoom out, or give a smaller probe= in the motor's URL."
+)
+ERRATIC = (
+    "The same move shifts the picture differently each time, so a look would miss by about {:.0f} px. "
+    "Check the mount and the motors, and turn off the camera's own tracking."
+)
+UNPROVEN = (
+    "The head could not move far enough to check what it learned. Widen its limits, or give more moves."
+)
 
 
 class _Finished(Exception):
-    """Exploring is over. The message, if any, is for the user."""
+    """Exploring is over. The message, if any, says why it failed."""
+
+
+class _Narrowed(Exception):
+    """A part of the travel has turned out not to work, so exploring begins again without it."""
 
 
 def explore(controller: SaccadeController, moves: int | None, target: str, briefly: bool = False) -> Learned:
-    """Makes at most `moves` moves, and stops sooner if the map is good."""
-    saccade_map = controller.map
-    run = _Exploration(controller, moves or saccade_map.exploring_moves, target)
-    controller.still_target = target
+    """Makes at most `moves` moves, and stops sooner if the map is good.
+
+    If it fails, the head goes back to where it began, and the map is as it was.
+    """
+    earlier_target, controller.still_target = controller.still_target, target
+    controller.keep_fallback()
+    run, note = None, "interrupted"
     try:
-        saccade_map.explore(run, briefly=briefly)
-        note = NOTHING_MOVED if saccade_map.blank else ""
-    except _Finished as finished:
-        note = str(finished)
+        run = _Exploration(controller, moves or controller.map.exploring_moves, target)
+        note = run.survey(briefly)
+    except OculoError as error:
+        if run and error.code in (Code.NO_FRAMES, Code.UNAVAILABLE, Code.TIMEOUT):
+            with suppress(OculoError):
+                controller.go_to(run.origin)
+        assert controller.fallback
+        # What it has learned so far is kept, unless that would be a step back.
+        note = note if controller.fallback.usable and not controller.map.good else ""
+        raise
     finally:
-        controller.still_target = target if run.by_target else None
-    miss_px = saccade_map.expected_miss_px
+        if note:
+            controller.fall_back()
+        controller.still_target = earlier_target if note or not run else target if run.by_target else None
+        controller.fallback = None
+    if note:
+        run.moves += controller.go_to(run.origin)
+    miss_px = controller.map.expected_miss_px
     return Learned(
         moves=run.moves,
-        fields=len(saccade_map.sites),
-        good=saccade_map.good and not note,
+        fields=len(controller.map.sites),
+        good=controller.map.good and not note,
         expected_miss_px=None if miss_px is None else round(miss_px * run.view.retina.scale, 1),
         note=note,
+        warning=str(controller.travel),
     )
 
 
@@ -48,8 +91,8 @@ def make_ready(controller: SaccadeController) -> int:
     """Explores just enough to plan with. Gives the moves made."""
     start = controller.view()
     learned = explore(controller, None, Learn().target, briefly=True)
-    if controller.map.blank:
-        raise OculoError(f"The map is blank, and exploring failed. {learned.note}", Code.BLANK_MAP)
+    if learned.note:
+        raise OculoError(f"There is no usable map, and exploring failed. {learned.note}", Code.BLANK_MAP)
     assert controller.stance
     if controller.map.carry(np.zeros(2), start.stance, controller.stance) is None:
         # The map can't say where the user's point went, so go back to where it was seen.
@@ -67,8 +110,43 @@ class _Exploration:
         self.origin = self.view.stance.pose
         self.moves = self.failures = 0
         self.by_target = False
-        places = zip(self.view.motor.axes, self.origin, strict=True)
-        self.directions: Array = np.where([a.high - at >= at - a.low - a.probe for a, at in places], 1, -1)
+        self.directions: Array = np.ones(2)
+        self._trouble = ""
+        """Why the latest move that showed nothing did so."""
+
+    def survey(self, briefly: bool) -> str:
+        """Gives the reason why it failed, if it did."""
+        controller = self._controller
+        try:
+            while not self._survey_once(briefly):
+                pass
+        except _Finished as finished:
+            if str(finished):
+                return str(finished)
+        if controller.map.usable:
+            return ""
+        if not (self._trouble or self._budget > FEWEST_MOVES):
+            return ""
+        miss_px = controller.map.expected_miss_px
+        if self._trouble and (self.failures or miss_px is None or controller.map.blank):
+            return self._trouble
+        erratic = miss_px is not None and miss_px > FOVEA_PX
+        return (
+            ERRATIC.format(miss_px * self.view.retina.scale)
+            if miss_px and erratic
+            else self._trouble or UNPROVEN
+        )
+
+    def _survey_once(self, briefly: bool) -> bool:
+        try:
+            if self._controller.travel.excludes(self.view.stance.pose):
+                self.move(self.view.stance.pose)
+            places = zip(self.view.motor.axes, self.view.stance.pose, strict=True)
+            self.directions = np.where([a.high - at >= at - a.low - a.probe for a, at in places], 1, -1)
+            self._controller.map.explore(self, briefly=briefly)
+        except _Narrowed:
+            return False
+        return True
 
     @property
     def sight(self) -> tuple[Stance, Retina, Array | None]:
@@ -102,9 +180,9 @@ class _Exploration:
                     boldness *= float(np.clip(PROBE_PX / length(pair.shift), 0.25, 4))
                 elif pair and not step.fell_short:
                     # Fine steps, or play in the gears; or a frozen stream, so don't grow without end.
-                    boldness, growths = 5 * boldness, growths + 1
-                    if growths > MOST_PROBE_GROWTHS:
-                        self._give_up(NOTHING_MOVED)
+                    if growths >= len(PROBE_GROWTHS) + pair.visible:
+                        raise _Finished(NOTHING_MOVED)
+                    boldness, growths = PROBE_GROWTHS[0 if pair.visible else growths] * boldness, growths + 1
                 else:
                     self.directions[index] *= -1
                     boldness /= 1 if pair else 2
@@ -113,7 +191,7 @@ class _Exploration:
     def _try(self, goal: Array, probing: bool = False) -> Saccade:
         step = self.move(goal)
         if step.pair is None:
-            self._fail(NOTHING_SEEN.format(self._target))
+            self._fail(self._why_nothing_matches(step))
             self.move(step.start.stance.pose)
         elif (not step.pair.visible) if probing else step.stalled:
             self._fail(NOTHING_MOVED)
@@ -123,22 +201,27 @@ class _Exploration:
 
     def move(self, goal: Array) -> Saccade:
         self._spend(1)
-        self._controller.map.begin(None, self.view.stance)
-        step = self._controller.step(self.view, Plan(goal), self._target)
+        controller, limits = self._controller, self._controller.travel.limits
+        controller.map.begin(None, self.view.stance)
+        step = controller.step(self.view, Plan(goal), self._target)
         self.view = step.end
+        if controller.travel.limits is not limits:
+            raise _Narrowed
         return step
 
+    def _why_nothing_matches(self, step: Saccade) -> str:
+        if step.start.detail.blank or step.end.detail.blank:
+            return NOTHING_SEEN.format(self._target)
+        return REPEATS.format(self._target) if matching.repeats(step.start.features) else NOTHING_SHARED
+
     def _spend(self, moves: int) -> None:
-        if self.moves >= self._budget:
+        """While it looks like failing, the last move is kept for the way back."""
+        failing = not self._controller.map.usable and bool(self._trouble or self._budget > FEWEST_MOVES)
+        if self.moves >= self._budget - failing:
             raise _Finished()
         self.moves += moves
 
     def _fail(self, note: str) -> None:
-        self.failures += 1
-        if self.failures >= MOST_FAILURES or (self.moves >= self._budget and self._controller.map.blank):
-            self._give_up(note)
-
-    def _give_up(self, note: str) -> None:
-        if self.moves < self._budget and np.any(self.view.stance.pose != self.origin):
-            self.move(self.origin)
-        raise _Finished(note)
+        self.failures, self._trouble = self.failures + 1, note
+        if self.failures >= MOST_FAILURES:
+            raise _Finished(note)

@@ -21,7 +21,7 @@ class Follower:
         self._controller, self._detector, self._home = controller, detector, home
         self._view: View | None = None
         self._fresh = False
-        self._tracker = Tracker(controller.map)
+        self._tracker = Tracker(lambda points, start, end: controller.map.predict(points, start, end))
         self._seen_s: float | None = None
         self._stalled = False
         self._blocked_at_s = -np.inf
@@ -66,7 +66,7 @@ class Follower:
         plan = self._controller.map.plan(ahead, view.stance)
         if length(ahead) - self._controller.shortfall_px(plan, view) < FOVEA_PX / 4:
             return
-        step = self._step(view, plan, ahead)
+        step = self._step(view, self._controller.map.shortened(plan, ahead, view.stance), ahead)
         if step.turned:
             self._chased = point
         if plan.type == "A" and not step.end.frame.targets:
@@ -80,7 +80,7 @@ class Follower:
             self._step(view, Plan(pose), None)
 
     def _step(self, view: View, plan: Plan, point: Array | None) -> Saccade:
-        step = self._controller.step(view, plan, self._detector, point)
+        step = self._controller.step(view, plan, self._detector, point, patient=False)
         self._view, self._fresh = step.end, True
         self._saccade_s = step.end.frame.time_s - view.frame.time_s
         # One still picture after a move may be only something that fills the view, and kept pace with it.

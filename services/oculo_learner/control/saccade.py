@@ -7,19 +7,24 @@ from typing import Protocol
 
 import numpy as np
 
-from oculo.messages.camera import Frame
+from oculo.messages.camera import LONGEST_SHOW_S, Frame
 from oculo.messages.learner import Looked
 from oculo.messages.motor import MotorState, Pose
-from oculo_learner.control.view import PoseLog, View
+from oculo_learner.control.travel import Travel
+from oculo_learner.control.view import PoseLog, Sighting, View
 from oculo_learner.maps.base import Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.vision import matching
-from oculo_learner.vision.coordinates import Array, length
+from oculo_learner.vision import comparing, matching
+from oculo_learner.vision.coordinates import FOVEA_PX, STILL_PX, Array, length
 from oculo_learner.vision.matching import Matches
+from oculo_learner.vision.surroundings import Evidence, Surroundings
 
 SETTLED_S = 4.0
-"""A head that has been idle this long is at rest in any stream that we can work with."""
+"""A head that has been idle this long is at rest in the picture, unless the stream is known to be later."""
 DRIFT_PX = 1.0
+MOST_BLIND_MOVES = 8
+MATCHED_SLACK_PX, PREDICTED_SLACK_PX = 4.0, FOVEA_PX / 2
+"""How far the scene may be from where its matches put it, and from where the map alone does."""
 
 
 class Head(Protocol):
@@ -31,7 +36,10 @@ class Head(Protocol):
 
     def frame(self, detector: str | None, after: int | None) -> Frame: ...
 
-    def settle(self, detector: str | None) -> Frame: ...
+    def settle(self, detector: str | None, idle_s: float = 0.0) -> Frame: ...
+
+    def note_unseen(self) -> None:
+        """The last move did not show in the picture."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,10 @@ class Saccade:
     """None if the two pictures had nothing in common."""
     stimulus: Array | None
     landing: Array | None
+    evidence: Evidence
+    """For the landing."""
+    unseen: bool
+    """The picture stayed as it was."""
     fell_short: bool
     """The motors report that they stopped before the goal."""
     new_fields: int
@@ -56,7 +68,14 @@ class Saccade:
 
     @property
     def stalled(self) -> bool:
-        return self.pair.still if self.pair else not self.turned
+        return self.pair.still if self.pair else self.unseen or not self.turned
+
+    @property
+    def led_away(self) -> bool:
+        """Whether it left its stimulus further out than it was."""
+        if self.stimulus is None or self.landing is None:
+            return False
+        return bool(length(self.landing) > length(self.stimulus))
 
 
 class SaccadeController:
@@ -65,34 +84,53 @@ class SaccadeController:
         self.poses = PoseLog()
         self.still_target: str | None = None
         """The detector whose lone find stands in for the scene, where that has no texture."""
+        self.travel = Travel()
+        self.fallback: SaccadeMap | None = None
+        """The map from before the look or the learning in progress."""
+        self.looks_lost = 0
+        """How many looks in a row have led out of sight of everything, as after a strong zoom."""
         self.on_saccade: Callable[[Saccade], None] = lambda _: None
         self.on_look: Callable[[Looked, list[Saccade]], None] = lambda *_: None
         self._settled_after: tuple[str, int] | None = None
-        self._unmatched: View | None = None
-        """Where the last move ended, if that had nothing in common with where it began."""
-        self._overshot = False
+        self._seen_a_move = False
 
     def view(self, detector: str | None = None, after: int | None = None) -> View:
         """The head at rest, as it is now."""
         state = self.head.state()
         if self._settled_after == (state.boot, state.moves):
-            return self._arrive(self.head.frame(detector, after), state)
+            return self._noted(self._view(self.head.frame(detector, after), state))
+        if not state.moves or state.idle_s >= SETTLED_S:
+            frame = self.head.frame(detector, after)
+            at_rest_s = state.idle_s - max(SETTLED_S, 1.5 * (frame.delay_s or 0)) * bool(state.moves)
+            if at_rest_s >= 0:
+                return self._noted(self._view(frame, state), round(frame.fps * at_rest_s))
         # The last move was somebody else's, or was cut short, so the stream may still be showing it.
-        if state.moves and state.idle_s < SETTLED_S:
-            return self._arrive(self.head.settle(detector), self.head.state())
-        frame = self.head.frame(detector, after)
-        at_rest_s = state.idle_s - SETTLED_S if state.moves else state.idle_s
-        return self._arrive(frame, state, round(frame.fps * at_rest_s))
+        return self._noted(self._view(self.head.settle(detector, state.idle_s), self.head.state()))
+
+    def keep_fallback(self) -> None:
+        self.fallback = self.map.snapshot()
+
+    def fall_back(self) -> None:
+        """Forgets what has been learned since `keep_fallback`."""
+        if self.fallback:
+            self.map = self.fallback.snapshot()
+
+    def go_to(self, pose: Array) -> int:
+        """Without looking, for when the picture is of no use. Gives the moves made."""
+        for moves in range(MOST_BLIND_MOVES):
+            state = self.travel.narrow(self.head.state())
+            goal = _nearest(pose, np.array(state.pose), state)
+            if np.all(np.abs(goal - state.pose) <= [axis.probe / 50 for axis in state.axes]):
+                return moves
+            end = self.head.move((float(goal[0]), float(goal[1])), state)
+            self.stance = self.stance and self.stance.moved_to(end.pose)
+            if _fell_short(np.array(state.pose), goal, end) or np.allclose(goal, _nearest(pose, pose, state)):
+                return moves + 1
+        return MOST_BLIND_MOVES
 
     def reachable(self, goal: Array, view: View) -> Array:
         """The nearest goal that the motor will accept."""
-        nearest = []
-        for wanted, now, axis in zip(goal, view.stance.pose, view.motor.axes, strict=True):
-            margin = axis.resolution or 1e-9 * axis.max_step
-            wanted = np.clip(wanted, now - axis.max_step + margin, now + axis.max_step - margin)
-            wanted = round(wanted / axis.resolution) * axis.resolution if axis.resolution else wanted
-            nearest.append(np.clip(wanted, axis.low, axis.high))
-        return np.array(nearest)
+        return _nearest(goal, view.stance.pose, view.motor)
 
     def step(
         self,
@@ -100,44 +138,72 @@ class SaccadeController:
         plan: Plan,
         detector: str | None = None,
         stimulus: Array | None = None,
-        seen_in: View | None = None,
+        sighting: Sighting | None = None,
+        patient: bool = True,
     ) -> Saccade:
-        """Makes one move. `stimulus` is a point to follow through it, from `seen_in` or else from `start`."""
+        """Makes one move. `stimulus` is a point of `start` to follow through it.
+
+        With a `sighting`, the point's own surroundings are looked for. Unless it is `patient`, the move gets
+        no longer to show than moves usually take.
+        """
         goal = self.reachable(plan.goal, start)
         state = self.head.move((float(goal[0]), float(goal[1])), start.motor)
-        end = self._arrive(self.head.settle(detector), state)
-        fields, source = len(self.map.sites), seen_in or start
+        end = self._view(self.head.settle(detector), state)
+        pair, fields = self._compare(start, end, detector), len(self.map.sites)
+        while (unseen := self._is_unseen(start, end, pair)) and patient and (idle_s := self._may_yet_show()):
+            end = replace(end, frame=self.head.settle(detector, idle_s))
+            pair = self._compare(start, end, detector)
+        if unseen:
+            self.head.note_unseen()
+        if pair and not unseen:
+            end = self._learn(pair, end, detector)
+        self._noted(end)
 
-        matches, pair = self._compare(source, end, detector)
-        landing, self._unmatched = None, None if pair else end
-        if pair:
-            if not (self.map.surprised_by(pair) and self._drifts(end, detector)):
-                self.map.learn(pair)
-            landing = None if stimulus is None else self._locate(stimulus, matches, pair)
+        landing = self._carry(stimulus, pair) if pair and stimulus is not None else None
+        evidence: Evidence = "silent"
+        if sighting and unseen:
+            landing, evidence = stimulus, "contrary"
+        elif sighting:
+            landing, evidence = self.find(sighting, end, landing, (start, pair))
         self.map.landed(landing if landing is not None and end.retina.sees(landing) else None, end.stance)
 
         fell_short = _fell_short(start.stance.pose, goal, state)
         new_fields = max(len(self.map.sites) - fields, 0)
-        step = Saccade(
-            plan, start, end, pair, stimulus if source is start else None, landing, fell_short, new_fields
-        )
+        step = Saccade(plan, start, end, pair, stimulus, landing, evidence, unseen, fell_short, new_fields)
         self.on_saccade(step)
         return step
 
-    def keeps_overshooting(self, view: View) -> bool:
-        """Whether the last two looks led out of sight of a scene that has detail, as after a strong zoom.
+    def find(
+        self,
+        sighting: Sighting,
+        view: View,
+        estimate: Array | None,
+        compared: tuple[View, Observation | None] | None = None,
+    ) -> tuple[Array | None, Evidence]:
+        """Where a point of an earlier view is in this one, if that is known, and on what evidence.
 
-        Such moves teach nothing, so the map can't recover by them. Ask once before each look.
+        `estimate` is where other pictures have put it. `compared` saves matching a view a second time.
         """
-        unmatched, self._unmatched = self._unmatched, None
-        overshot = unmatched is not None and self._compare(unmatched, view, None)[1] is not None
-        twice, self._overshot = overshot and self._overshot, overshot and not self._overshot
-        return twice
-
-    def find_again(self, point: Array, seen_in: View, view: View) -> Array | None:
-        """Where a point of an earlier view is in this one; None if the two have nothing in common."""
-        matches, pair = self._compare(seen_in, view, self.still_target)
-        return self._locate(point, matches, pair) if pair else None
+        if (earlier := sighting.view) is None:
+            return estimate, "silent"
+        is_compared = compared is not None and compared[0] is earlier
+        pair = compared[1] if compared and is_compared else self._compare(earlier, view, self.still_target)
+        predicted = self.map.carry(sighting.point, earlier.stance, view.stance)
+        expected = self._carry(sighting.point, pair) if pair else predicted if estimate is None else estimate
+        if expected is None:
+            return None, "silent"
+        sure = pair or estimate is not None or self.map.vouches_for(float(length(sighting.point)))
+        if not view.retina.sees(expected):
+            return expected if sure else None, "silent"
+        around = self._surroundings(earlier, sighting.point, view, expected, pair)
+        # Parallax grows with the move.
+        reach_px = 3 * FOVEA_PX + 0.6 * float(length(expected - sighting.point))
+        point, evidence = around.find(reach_px)
+        if pair or (evidence == "found" and length(point - expected) > FOVEA_PX):
+            return point, evidence
+        if evidence == "contrary":
+            return estimate, evidence
+        return expected if sure else None, "silent"  # With no matches, what fits may be the next tile along.
 
     def shortfall_px(self, plan: Plan, view: View) -> float:
         """How far from the centre the motor's limits would leave what this plan aims at."""
@@ -150,28 +216,79 @@ class SaccadeController:
         )
         return 0.0 if left is None else float(length(left[0]))
 
-    def _compare(self, first: View, second: View, detector: str | None) -> tuple[Matches, Observation | None]:
-        """All that the two views share, and the part of it that is the scene."""
+    def _compare(self, first: View, second: View, detector: str | None) -> Observation | None:
+        """The scene that the two views share."""
         matches = matching.match(first.features, second.features)
         agreed = matching.scene(matches, self.map.predict(matches.before, first.stance, second.stance))
         if agreed is None and detector == self.still_target:
             before, after = first.lone_target, second.lone_target
             agreed = None if before is None or after is None else Matches(before[None], after[None])
-        return matches, None if agreed is None else Observation(first.stance, second.stance, *agreed)
+        return None if agreed is None else Observation(first.stance, second.stance, *agreed)
+
+    def _is_unseen(self, start: View, end: View, pair: Observation | None) -> bool:
+        """Whether the motors turned, and the picture should have changed, and did not."""
+        if np.all(start.stance.pose == end.stance.pose):
+            return False
+        if not ((pair.still and not pair.visible) if pair else comparing.unchanged(start.detail, end.detail)):
+            return False
+        centre = np.zeros(2)
+        if not self.map.usable or (expected := self.map.carry(centre, start.stance, end.stance)) is None:
+            return True
+        if pair or length(expected) < 2 * STILL_PX:
+            return bool(length(expected) >= 2 * STILL_PX)
+        # Along stripes, or by a whole number of tiles, a move leaves the picture as it was.
+        around = self._surroundings(start, -expected / 2, end, expected / 2, None)
+        return around.find(FOVEA_PX).evidence == "contrary"
+
+    def _may_yet_show(self) -> float:
+        """How long the head has been idle, if its move may still be on its way in a late stream; else 0."""
+        if self._seen_a_move and not self.map.usable:  # Then it was a probe that backlash has swallowed.
+            return 0.0
+        idle_s = self.head.state().idle_s
+        return idle_s if idle_s < LONGEST_SHOW_S else 0.0
+
+    def _learn(self, pair: Observation, end: View, detector: str | None) -> View:
+        """Gives the view again, with any limit that this move has revealed."""
+        self._seen_a_move |= pair.visible
+        outside = self.travel.excludes(pair.start.pose) or self.travel.excludes(pair.end.pose)
+        if outside or (self.map.surprised_by(pair) and self._drifts(end, detector)):
+            return end
+        usual = self.fallback if self.fallback and self.fallback.usable else self.map
+        if self.travel.note(pair, usual.rates_px(pair.start), end.motor.axes):
+            self.fall_back()
+            return replace(end, motor=self.travel.narrow(end.motor))
+        self.map.learn(pair)
+        return end
 
     def _drifts(self, view: View, detector: str | None) -> bool:
         """Whether what passes for the scene moves while the head is at rest, as someone close by does."""
         later = replace(view, frame=self.head.frame(detector, view.frame.number))
-        _, pair = self._compare(view, later, detector)
+        pair = self._compare(view, later, detector)
         return pair is not None and bool(length(pair.shift) > DRIFT_PX)
 
-    def _locate(self, point: Array, matches: Matches, pair: Observation) -> Array:
-        if pair.still:
-            return point + pair.shift
-        predict = partial(self.map.predict, start=pair.start, end=pair.end)
-        return matching.locate(point, matches, Matches(pair.before, pair.after), predict)
+    def _carry(self, point: Array, pair: Observation) -> Array:
+        """Where a point went, if it went with the scene."""
+        return np.asarray(
+            self._motion(pair.start, pair.end, Matches(pair.before, pair.after))(point[None])[0]
+        )
 
-    def _arrive(self, frame: Frame, state: MotorState, frames_at_rest: int = 0) -> View:
+    def _motion(self, start: Stance, end: Stance, agreed: Matches) -> Callable[[Array], Array]:
+        shifts = agreed.after - agreed.before
+        if np.median(length(shifts)) < STILL_PX:
+            return lambda points: points + np.median(shifts, axis=0)
+        return matching.motion(agreed, partial(self.map.predict, start=start, end=end))
+
+    def _surroundings(
+        self, earlier: View, point: Array, view: View, expected: Array, pair: Observation | None
+    ) -> Surroundings:
+        def predict(points: Array) -> Array:
+            return points if (was := self.map.predict(points, view.stance, earlier.stance)) is None else was
+
+        back = self._motion(pair.end, pair.start, Matches(pair.after, pair.before)) if pair else predict
+        offset, slack_px = point - back(expected[None])[0], MATCHED_SLACK_PX if pair else PREDICTED_SLACK_PX
+        return Surroundings(earlier.detail, view.detail, expected, lambda at: back(at) + offset, slack_px)
+
+    def _view(self, frame: Frame, state: MotorState) -> View:
         # An encoder that flickers by a count has not moved, let alone reversed.
         same_rest = self._settled_after == (state.boot, state.moves)
         flicker = [0.05 * axis.probe for axis in state.axes]
@@ -179,9 +296,22 @@ class SaccadeController:
             self.stance = Stance.at(state.pose)
         elif not same_rest or np.any(np.abs(self.stance.pose - state.pose) > flicker):
             self.stance = self.stance.moved_to(state.pose)
-        self._settled_after = state.boot, state.moves
-        self.poses.note(frame.number - frames_at_rest, frame.number, self._settled_after, self.stance)
-        return View(frame, state, self.stance)
+        return View(frame, self.travel.narrow(state), self.stance)
+
+    def _noted(self, view: View, earlier_frames: int = 0) -> View:
+        self._settled_after = view.motor.boot, view.motor.moves
+        self.poses.note(view, earlier_frames)
+        return view
+
+
+def _nearest(goal: Array, pose: Array, state: MotorState) -> Array:
+    nearest = []
+    for wanted, now, axis in zip(goal, pose, state.axes, strict=True):
+        margin = axis.resolution or 1e-9 * axis.max_step
+        wanted = np.clip(wanted, now - axis.max_step + margin, now + axis.max_step - margin)
+        wanted = round(wanted / axis.resolution) * axis.resolution if axis.resolution else wanted
+        nearest.append(np.clip(wanted, axis.low, axis.high))
+    return np.array(nearest)
 
 
 def _fell_short(start: Array, goal: Array, end: MotorState) -> bool:

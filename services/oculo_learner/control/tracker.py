@@ -1,11 +1,12 @@
 """Tracking: tells which of each frame's detections is the target, and how fast that moves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from oculo_learner.control.view import View
-from oculo_learner.maps.base import SaccadeMap
+from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import Array, length
 
 LOST_S = 3.0
@@ -25,8 +26,8 @@ class TargetTrack:
 
 
 class Tracker:
-    def __init__(self, saccade_map: SaccadeMap) -> None:
-        self._map = saccade_map
+    def __init__(self, predict: Callable[[Array, Stance, Stance], Array | None]) -> None:
+        self._predict = predict
         self.track: TargetTrack | None = None
 
     def find(self, view: View) -> Array | None:
@@ -48,7 +49,7 @@ class Tracker:
         if track.label not in labels:
             return None
         elapsed_s, alone = view.frame.time_s - track.view.frame.time_s, len(labels) == 1
-        carried = self._map.predict(track.point[None], track.view.stance, view.stance)
+        carried = self._predict(track.point[None], track.view.stance, view.stance)
         unmoved = track.point if carried is None else carried[0]
         drift = track.velocity * elapsed_s
         off_px = np.where(np.array(labels) == track.label, length(points - unmoved - drift), np.inf)

@@ -1,7 +1,7 @@
 """Frames with the poses from which they were taken: the present one, and a log of earlier ones."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from oculo.errors import Code, OculoError
 from oculo.messages.camera import Frame
 from oculo.messages.motor import MotorState
 from oculo_learner.maps.observations import Stance
+from oculo_learner.vision.comparing import Detail
 from oculo_learner.vision.coordinates import Array, Retina
 from oculo_learner.vision.features import Features, extract
 
 RESTS_KEPT = 256
+PICTURES_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,25 @@ class View:
     def features(self) -> Features:
         return extract(self.grey, self.retina)
 
+    @cached_property
+    def detail(self) -> Detail:
+        return Detail(self.grey, self.retina)
+
+
+class Sighting(NamedTuple):
+    """A chosen point, in the latest view in which it was known for certain."""
+
+    view: View | None
+    """None if that picture is no longer kept."""
+    point: Array
+
 
 class _Rest(NamedTuple):
     first: int
     last: int
     move: tuple[str, int]
     stance: Stance
+    view: View | None
 
 
 class PoseLog:
@@ -58,18 +73,24 @@ class PoseLog:
     def __init__(self) -> None:
         self._rests: deque[_Rest] = deque(maxlen=RESTS_KEPT)
 
-    def note(self, first: int, last: int, move: tuple[str, int], stance: Stance) -> None:
-        """These frames show the head at rest after that move (the motor's boot and count)."""
-        rest = self._rests[-1] if self._rests else None
-        if rest and rest.move == move and (rest.stance.pose == stance.pose).all():
+    def note(self, view: View, earlier_frames: int = 0) -> None:
+        """This frame, and so many before it, show the head at rest after its latest move."""
+        last, move = view.frame.number, (view.motor.boot, view.motor.moves)
+        first, rest = last - earlier_frames, self._rests[-1] if self._rests else None
+        if rest and rest.move == move and (rest.stance.pose == view.stance.pose).all():
             camera_start = last - last % 2**32
             first = self._rests.pop().first if camera_start <= rest.last <= last else camera_start
-        self._rests.append(_Rest(first, last, move, stance))
+        self._rests.append(
+            _Rest(first, last, move, view.stance, replace(view))
+        )  # A copy, less what is decoded.
+        if len(self._rests) > PICTURES_KEPT:
+            self._rests[-PICTURES_KEPT - 1] = self._rests[-PICTURES_KEPT - 1]._replace(view=None)
 
-    def stance_at(self, frame: int) -> Stance:
+    def rest_at(self, frame: int) -> tuple[Stance, View | None]:
+        """Where the head was, and a view from there if one is kept."""
         for rest in self._rests:
             if rest.first <= frame <= rest.last:
-                return rest.stance
+                return rest.stance, rest.view and replace(rest.view)
         raise OculoError(
             f"Frame {frame} was taken during a move, or too long ago, so nothing moved. Use a newer frame.",
             Code.STALE_FRAME,

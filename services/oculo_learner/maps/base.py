@@ -1,9 +1,10 @@
 """The interface of a map. Nothing outside this package asks which kind it has."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self
 
+from oculo.messages.base import Message
 from oculo.messages.learner import FieldMap, LinkedField, MovementType
 from oculo_learner.maps.grid import SITE_RADIUS_PX, SITES
 from oculo_learner.maps.observations import Observation, Stance
@@ -57,15 +58,17 @@ class SaccadeMap(ABC):
     @property
     @abstractmethod
     def blank(self) -> bool:
-        """Whether it has to explore before it can plan."""
+        """Whether it knows too little to plan at all."""
 
     @property
     def usable(self) -> bool:
+        """Whether a look may move by it."""
         return not self.blank
 
     @property
     @abstractmethod
-    def good(self) -> bool: ...
+    def good(self) -> bool:
+        """Whether it has proved itself on its latest moves, and expects to land in the fovea."""
 
     @property
     @abstractmethod
@@ -75,6 +78,9 @@ class SaccadeMap(ABC):
     @abstractmethod
     def sites(self) -> list[int]:
         """The sites that hold a field, oldest first."""
+
+    @abstractmethod
+    def stored(self) -> Message: ...
 
     @abstractmethod
     def links(self, stance: Stance) -> Array:
@@ -95,6 +101,12 @@ class SaccadeMap(ABC):
     def predict(self, points: Array, start: Stance, end: Stance) -> Array | None:
         """The map in reverse: where these points, [n, 2], will be after the move. None if it can't tell."""
 
+    def snapshot(self) -> Self:
+        """A copy that further learning leaves as it is."""
+        twin = copy.copy(self)
+        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        return twin
+
     def carry(self, point: Array, start: Stance, end: Stance) -> Array | None:
         """Like `predict`, but None unless the answer is precise enough to fixate."""
         return None
@@ -107,9 +119,17 @@ class SaccadeMap(ABC):
         """A move that may bring back a stimulus that is out of sight. None if it has no way to search."""
         return None
 
-    def must_explore(self, keeps_overshooting: Callable[[], bool]) -> bool:
-        """Whether it has to explore before a look. It may ask whether the last looks lost the scene."""
-        return self.blank
+    def shortened(self, plan: Plan, stimulus: Array, stance: Stance) -> Plan:
+        """The plan, or its first part if the whole goes far beyond what the map has been checked on."""
+        return plan
+
+    def vouches_for(self, distance_px: float) -> bool:
+        """Whether a saccade of this length is sure to land in the fovea, though no picture shows it."""
+        return False
+
+    def rates_px(self, stance: Stance) -> Array | None:
+        """[motor, 2]: the picture's usual shift for one unit of each motor, if it knows that."""
+        return None
 
     def drawn(self, picture: Retina, stance: Stance) -> FieldMap:
         """Both layers, in a camera's pixels."""
@@ -127,6 +147,9 @@ class SaccadeMap(ABC):
 
     def learn(self, pair: Observation) -> None:  # noqa: B027
         """Takes in how the scene shifted."""
+
+    def doubt(self) -> None:  # noqa: B027
+        """Takes in that a picture was not as it predicted, though nothing could be learned from that."""
 
     def landed(self, stimulus: Array | None, stance: Stance) -> None:  # noqa: B027
         """Takes in where the stimulus is now; None if it is out of view."""

@@ -1,6 +1,7 @@
 """What a map learns from: points seen before and after a move, and the motor values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -61,11 +62,11 @@ class Observation:
     def move(self) -> Array:
         return self.end.pose - self.start.pose
 
-    @property
+    @cached_property
     def shift(self) -> Array:
         return np.asarray(np.median(self.after - self.before, axis=0))
 
-    @property
+    @cached_property
     def distance_px(self) -> float:
         return float(np.median(length(self.after - self.before)))
 

@@ -1,4 +1,4 @@
-"""Turns two views into points seen in both, and follows a chosen point from one to the other."""
+"""Turns two views into points seen in both, and those into the motion of the scene."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,7 +17,8 @@ CELL_PX = 50
 AGREEMENT_PX = 3.0
 MOST_MOTIONS = 3
 POINTS_KEPT = 64
-NEARBY_PX = 40
+TWIN_LIKENESS, TWIN_APART_PX = 0.95, 10.0
+"""Photographs have few features so alike. In tiles and blinds, nearly every one has such a twin."""
 
 
 class Matches(NamedTuple):
@@ -29,7 +30,7 @@ class Matches(NamedTuple):
 
 
 def match(first: Features, second: Features) -> Matches:
-    """Features that are each other's best likeness, and clearly better than the next."""
+    """Features that are each other's best likeness, clearly better than the next, and have no twin."""
     if min(len(first.points), len(second.points)) < 2:
         return Matches(np.empty((0, 2)), np.empty((0, 2)))
     likeness = first.descriptors @ second.descriptors.T
@@ -38,9 +39,17 @@ def match(first: Features, second: Features) -> Matches:
     mutual = top >= likeness.max(axis=0)[best]
     likeness[rows, best] = -1
     kept = mutual & (1 - top < DISTINCTNESS**2 * (1 - likeness.max(axis=1)))
+    kept[kept] = ~(_have_twins(first, rows[kept]) | _have_twins(second, best[kept]))
     # SIFT reports a point once for each of its orientations.
     both = np.unique(np.c_[first.points[kept], second.points[best[kept]]], axis=0)
     return Matches(both[:, :2], both[:, 2:])
+
+
+def repeats(features: Features) -> bool:
+    """Whether the picture is mostly a pattern, so that a move can't be told from one a period longer."""
+    return len(features.points) < 20 or bool(
+        _have_twins(features, np.arange(len(features.points))).mean() > 0.5
+    )
 
 
 def scene(matches: Matches, expected: Array | None) -> Matches | None:
@@ -75,26 +84,21 @@ def scene(matches: Matches, expected: Array | None) -> Matches | None:
     return agreed.where(_spread(agreed.before)[:POINTS_KEPT]) if len(agreed.before) else None
 
 
-def locate(
-    point: Array, matches: Matches, agreed: Matches, predict: Callable[[Array], Array | None]
-) -> Array:
-    """Where `point` went: as predicted, plus what the matches around it say that the prediction got wrong."""
+def motion(agreed: Matches, predict: Callable[[Array], Array | None]) -> Callable[[Array], Array]:
+    """Where any points of the scene went: as predicted, plus what the matches say that this got wrong."""
 
     def carry(points: Array) -> Array:
         return points if (predicted := predict(points)) is None else predicted
 
     misfit = _smooth_field(agreed.before, agreed.after - carry(agreed.before))
-    with_scene = (carry(point[None]) + misfit(point[None]))[0]
-    # Something near, or alive, moves otherwise than the scene. An overlay does not move at all.
-    close = length(matches.before - point) < NEARBY_PX
-    before, after = matches.where(close & (length(matches.after - matches.before) >= STILL_PX))
-    if len(before) >= 4:
-        own = after - carry(before) - misfit(before)
-        together = before[length(own - np.median(own, axis=0)) < AGREEMENT_PX].astype(np.float32)
-        # They have to surround the point, or they may be a passer-by beside it.
-        if len(together) >= 4 and cv2.pointPolygonTest(cv2.convexHull(together), point.tolist(), True) > -3:
-            return np.asarray(with_scene + np.median(own, axis=0))
-    return np.asarray(with_scene)
+    return lambda points: carry(points) + misfit(points)
+
+
+def _have_twins(features: Features, chosen: NDArray[np.intp]) -> Mask:
+    """Whether each of these looks just like another feature elsewhere in the same picture."""
+    rows, others = np.nonzero(features.descriptors[chosen] @ features.descriptors.T > TWIN_LIKENESS)
+    apart = length(features.points[chosen[rows]] - features.points[others]) > TWIN_APART_PX
+    return np.bincount(rows[apart], minlength=len(chosen)) > 0
 
 
 def _consensus(matches: Matches, eligible: Mask) -> Mask:
@@ -125,7 +129,8 @@ def _smooth_field(points: Array, values: Array) -> Callable[[Array], Array]:
     stiffness = np.array([1e-9, 1e-3, 3e-3, 3e-2])[powers.sum(axis=1)]
 
     def terms(at: Array) -> Array:
-        return np.asarray(np.prod((at[:, None] / HALF_DIAGONAL_PX) ** powers, axis=-1))
+        x, y = (np.vander(each / HALF_DIAGONAL_PX, 4, increasing=True) for each in at.T)
+        return np.asarray(x[:, powers[:, 0]] * y[:, powers[:, 1]])
 
     known = terms(points)
     weights = np.linalg.solve(known.T @ known + np.diag(stiffness), known.T @ values)

@@ -10,6 +10,9 @@ from oculo.messages.base import Command, Message
 if TYPE_CHECKING:
     from cv2.typing import MatLike
 
+LONGEST_SHOW_S = 16.0
+"""The most that a move may take to show: a motor that starts 3 s late, in a stream that is 12 s late."""
+
 DetectorName = Annotated[str, Field(min_length=1, max_length=64)]
 
 

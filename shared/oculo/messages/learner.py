@@ -42,8 +42,12 @@ class Learned(Message):
     moves: int
     fields: int
     good: bool
+    """Whether the map has predicted its last moves, and expects to miss by less than the fovea."""
     expected_miss_px: float | None
     note: str = ""
+    """Why learning failed, if it did."""
+    warning: str = ""
+    """What it found wrong with the head, and works around."""
 
 
 class Learn(Command[Learned]):

@@ -49,6 +49,14 @@ class Belief:
         """How far the motors miss a typical goal, whatever is known."""
         return float(1.4 * self.fit.slip_px * slip_growth(distance_px))
 
+    def miss_px(self, distance_px: float = 200.0) -> float:
+        """How far a saccade of this length is expected to miss."""
+        return float(np.hypot(self.uncertainty_px * max(distance_px / 200, 1), self.slip_px(distance_px)))
+
+    @cached_property
+    def longest_px(self) -> float:
+        return max(pair.distance_px for pair in self.pairs)
+
     @cached_property
     def uncertainty_px(self) -> float:
         """How far a typical saccade misses for want of knowledge, at this tilt and either side of it."""

@@ -1,22 +1,29 @@
 """The scene map: updates its belief about the camera, and replaces it when the camera has changed."""
 
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 
 from oculo_learner.maps import grid
 from oculo_learner.maps.base import Explorer, Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.maps.scene import survey
+from oculo_learner.maps.scene import fitting, survey
 from oculo_learner.maps.scene.belief import COLD_STEPS, LONG_PX, Belief, fit_afresh, refit, remember
 from oculo_learner.maps.scene.stored import StoredBelief, StoredSceneMap
-from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina
+from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina, length
 
 SURPRISES_KEPT = 3
 SURE_PX = 1.5
 CANDIDATE_DOUBT = 0.05
 """How far a belief of a move or two may be off, as a share of a move."""
+USABLE_PX = 3 * FOVEA_PX
+"""With a larger expected miss, corrections would hardly converge."""
+CHECKS = 4
+"""The long moves that a belief needs before it is used, unless it is trusted sooner."""
+REACH = 4.0
+"""How many times longer than its longest known move a saccade may be."""
+TRIAL_PX = 150.0
+"""The longest move that an unproven candidate may make."""
 
 
 class SceneMap(SaccadeMap):
@@ -55,7 +62,17 @@ class SceneMap(SaccadeMap):
         return self.belief is None
 
     @property
+    def usable(self) -> bool:
+        if not self.belief or self.belief.miss_px() > USABLE_PX:
+            return False
+        return self._trusted or sum(pair.distance_px >= LONG_PX for pair in self.belief.pairs) >= CHECKS
+
+    @property
     def good(self) -> bool:
+        return self._complete and self.belief is not None and self.belief.miss_px() <= FOVEA_PX
+
+    @property
+    def _complete(self) -> bool:
         """It has predicted its last two moves, and more of them would gain little."""
         belief = self.belief
         if belief is None or self._predicted_in_a_row < 2:
@@ -64,7 +81,7 @@ class SceneMap(SaccadeMap):
 
     @property
     def expected_miss_px(self) -> float | None:
-        return float(np.hypot(self.belief.uncertainty_px, self.belief.slip_px())) if self.belief else None
+        return self.belief.miss_px() if self.belief else None
 
     @property
     def sites(self) -> list[int]:
@@ -92,8 +109,35 @@ class SceneMap(SaccadeMap):
     def can_locate(self, point: Array, retina: Retina) -> bool:
         return True
 
-    def must_explore(self, keeps_overshooting: Callable[[], bool]) -> bool:
-        return self.blank or keeps_overshooting()
+    def shortened(self, plan: Plan, stimulus: Array, stance: Stance) -> Plan:
+        assert self.belief, "explore first"
+        move, reach_px = plan.goal - stance.pose, REACH * self.belief.longest_px
+        share = reach_px / max(float(length(stimulus)), reach_px)
+        if self._correcting:
+            # By the old belief too, since it may be the candidate that is wrong about the scale.
+            by_old_px = length(move * self.belief.geometry.gains) * self.belief.geometry.focal_px
+            share = TRIAL_PX / max(float(length(stimulus)), float(by_old_px), TRIAL_PX)
+        return plan._replace(goal=stance.pose + share * move) if share < 1 else plan
+
+    def vouches_for(self, distance_px: float) -> bool:
+        belief = self.belief
+        if not (belief and self.good) or distance_px > REACH * belief.longest_px:
+            return False
+        return 2 * belief.miss_px(distance_px) <= FOVEA_PX
+
+    def rates_px(self, stance: Stance) -> Array | None:
+        if not self.belief:
+            return None
+        if self._trusted:
+            geometry, at = self.belief.geometry, Stance.at(stance.pose)
+            steps = 0.2 / np.abs(geometry.gains)
+            ways = [
+                (at.moved_to(at.pose - move / 2), at.moved_to(at.pose + move / 2)) for move in np.diag(steps)
+            ]
+            return np.array([geometry.carry(np.zeros(2), *way) for way in ways]) / steps[:, None]
+        # A young belief bends to every move, so it is the first ones that tell.
+        firsts = (fitting.rates(self.belief.pairs[:count]) for count in range(2, len(self.belief.pairs) + 1))
+        return next((rates for rates in firsts if rates is not None), None)
 
     def explore(self, explorer: Explorer, *, briefly: bool) -> None:
         if self.blank:
@@ -104,12 +148,15 @@ class SceneMap(SaccadeMap):
                 return
             seen = explorer.try_move(survey.next_goal(self.belief, explorer, number, boldness))
             boldness = min(1.5 * boldness, 1.0) if seen else boldness / 2.5
-            if (number + 1) % len(survey.DIAMOND) == 0 and self.good and not explorer.failures:
+            if (number + 1) % len(survey.DIAMOND) == 0 and self._complete and not explorer.failures:
                 return
 
     def surprised_by(self, pair: Observation) -> bool:
         belief = self.belief
         return self._trusted and belief is not None and belief.error_px(pair) > belief.tolerance_px(pair)
+
+    def doubt(self) -> None:
+        self._predicted_in_a_row = 0
 
     def learn(self, pair: Observation) -> None:
         # A picture that stayed still tells of a stall or a frozen stream, not of the camera.
