@@ -16,6 +16,7 @@ def test_a_changed_camera_is_relearned_within_three_looks(head, controller, rand
     for looked, miss_px in [scenarios.random_look(head, controller, random) for _ in range(6)][3:]:
         assert looked.saccades == 1
         assert miss_px <= 20
+    assert not controller.travel.limits
 
 
 def test_so_is_a_zoom_so_strong_that_the_old_moves_overshoot_the_picture(head, controller):

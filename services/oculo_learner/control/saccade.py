@@ -238,7 +238,7 @@ class SaccadeController:
             return bool(length(expected) >= 2 * STILL_PX)
         # Along stripes, or by a whole number of tiles, a move leaves the picture as it was.
         around = self._surroundings(start, -expected / 2, end, expected / 2, None)
-        return around.find(FOVEA_PX).evidence == "contrary"
+        return around.find(reach_px=0).evidence == "contrary"
 
     def _may_yet_show(self) -> float:
         """How long the head has been idle, if its move may still be on its way in a late stream; else 0."""

@@ -17,7 +17,7 @@ CELL_PX = 50
 AGREEMENT_PX = 3.0
 MOST_MOTIONS = 3
 POINTS_KEPT = 64
-TWIN_LIKENESS, TWIN_APART_PX = 0.95, 10.0
+TWIN_LIKENESS, TWIN_APART_PX, FEW_TWINS = 0.95, 10.0, 0.25
 """Photographs have few features so alike. In tiles and blinds, nearly every one has such a twin."""
 
 
@@ -30,7 +30,7 @@ class Matches(NamedTuple):
 
 
 def match(first: Features, second: Features) -> Matches:
-    """Features that are each other's best likeness, clearly better than the next, and have no twin."""
+    """Features that are each other's best likeness, clearly better than the next, and not of a pattern."""
     if min(len(first.points), len(second.points)) < 2:
         return Matches(np.empty((0, 2)), np.empty((0, 2)))
     likeness = first.descriptors @ second.descriptors.T
@@ -39,7 +39,9 @@ def match(first: Features, second: Features) -> Matches:
     mutual = top >= likeness.max(axis=0)[best]
     likeness[rows, best] = -1
     kept = mutual & (1 - top < DISTINCTNESS**2 * (1 - likeness.max(axis=1)))
-    kept[kept] = ~(_have_twins(first, rows[kept]) | _have_twins(second, best[kept]))
+    twinned = _have_twins(first, rows[kept]) | _have_twins(second, best[kept])
+    if twinned.sum() > FEW_TWINS * len(twinned):  # Then they could outvote the rest, a period off.
+        kept[kept] = ~twinned
     # SIFT reports a point once for each of its orientations.
     both = np.unique(np.c_[first.points[kept], second.points[best[kept]]], axis=0)
     return Matches(both[:, :2], both[:, 2:])

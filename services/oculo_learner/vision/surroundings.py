@@ -93,9 +93,8 @@ class Surroundings:
             doubtful |= better
         # Something else has moved. That is no matter if it is plainly apart from the point.
         beside = radius is not None and surface_holds and changes.core < LEAST_CHANGE
-        afar = (
-            patch_holds and radius and not self._is_compact and self._holds_patch(changes, with_scene, radius)
-        )
+        widths = {radius, max(radius, PATCHES[1])} if radius and patch_holds and not self._is_compact else ()
+        afar = any(self._holds_patch(self._changes(with_scene, each), with_scene, each) for each in widths)
         return calm if (beside or afar) and not doubtful else Fix(self._expected, "contrary")
 
     def _align(self) -> tuple[Shift, int | None, bool]:
