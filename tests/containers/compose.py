@@ -67,7 +67,7 @@ class Project:
         return {_canonical(line) for line in listed.splitlines()}
 
     def unpinned(self, service):
-        pinned = map(_canonical, (ROOT / "deploy/constraints.txt").read_text().splitlines())
+        pinned = (_canonical(line.split()[0]) for line in (ROOT / "constraints.txt").read_text().splitlines())
         given = ("oculo==", "pip==", "setuptools==", "wheel==")
         return {package for package in self.packages(service) - set(pinned) if not package.startswith(given)}
 

@@ -72,4 +72,4 @@ def test_each_alert_fires_and_stays_quiet(box):
 
 
 def test_the_analysis_image_holds_only_pinned_packages(box):
-    assert box.unpinned("worker") == set(), "Add these to deploy/constraints.txt"
+    assert box.unpinned("worker") == set(), "Add these to constraints.txt"

@@ -130,7 +130,7 @@ def test_the_robot_listens_on_nothing_and_has_no_torch(site):
         assert ESTABLISHED in states
         assert LISTENING not in states
     assert not any(package.startswith("torch") for package in site.robot.packages("motor"))
-    assert site.robot.unpinned("motor") == set(), "Add these to deploy/constraints.txt"
+    assert site.robot.unpinned("motor") == set(), "Add these to constraints.txt"
 
 
 def test_only_the_bus_and_redis_over_tls_leave_the_box(site):
@@ -185,8 +185,10 @@ def test_the_map_the_job_and_the_keys_outlive_down_and_up(site, learned, fetched
     check = site.robot.containers()["motor"]["Config"]["Healthcheck"]["Test"][1]
     failing = lambda: site.robot("exec", "-T", "motor", "sh", "-c", check, check=False).returncode  # noqa: E731
     until(failing, 60, "the motor's health check to fail without a broker")
+    assert "Stopped" in site.robot.oculo("motor", "stop")
     site.compute.up()
-    until(lambda: status(site).get("ready"), 60)
+    until(lambda: status(site).get("ready") and status(site)["stopped"], 60)
+    oculo(site.operator, "resume", "--head", HEAD)
     oculo(site.operator, "map", "export", site.folder / "after.json", "--head", HEAD)
     assert (site.folder / "after.json").read_text() == (site.folder / "before.json").read_text()
     looked = look(site, 430, 180)

@@ -190,3 +190,15 @@ def test_a_tilt_that_turns_back_is_found_in_a_look_which_says_so_and_spoils_noth
     assert (looked.outcome, "runs backwards" in looked.note, off_deg < 20) == ("out_of_reach", True, True)
     looked, miss_px, _ = spot_look(head, controller, (200, 400))
     assert (looked.saccades, miss_px < 3) == (1, True)
+
+
+@pytest.mark.parametrize("trouble", ["a slow learner", "a delay that grows"])
+def test_a_late_stream_is_waited_for_though_its_first_move_was_timed_badly(head, trouble):
+    change(head, delay_s=3)
+    controller, distances_deg, settle = SaccadeController(head, SceneMap()), strays(head), head.settle
+    if trouble == "a slow learner":  # The move shows while it is still comparing the last pictures.
+        head.settle = lambda detector, idle_s=0: head.wait(1.5 * bool(idle_s)) or settle(detector, idle_s)
+    else:
+        controller.on_saccade = lambda _: head.wait(2) or change(head, delay_s=4.5)
+    learned = explore(controller, None, "green")
+    assert (learned.moves, learned.good, max(distances_deg) < 30) == (6, True, True)

@@ -150,7 +150,10 @@ class SaccadeController:
         state = self.head.move((float(goal[0]), float(goal[1])), start.motor)
         end = self._view(self.head.settle(detector), state)
         pair, fields = self._compare(start, end, detector), len(self.map.sites)
-        while (unseen := self._is_unseen(start, end, pair)) and patient and (idle_s := self._may_yet_show()):
+        patient &= self.map.usable or pair is not None  # A picture that can't match itself teaches nothing.
+        while (unseen := self._is_unseen(start, end, pair)) and patient:
+            if not (idle_s := self._may_yet_show(end.frame)):
+                break
             end = replace(end, frame=self.head.settle(detector, idle_s))
             pair = self._compare(start, end, detector)
         if unseen:
@@ -240,12 +243,12 @@ class SaccadeController:
         around = self._surroundings(start, -expected / 2, end, expected / 2, None)
         return around.find(reach_px=0).evidence == "contrary"
 
-    def _may_yet_show(self) -> float:
+    def _may_yet_show(self, latest: Frame) -> float:
         """How long the head has been idle, if its move may still be on its way in a late stream; else 0."""
-        if self._seen_a_move and not self.map.usable:  # Then it was a probe that backlash has swallowed.
-            return 0.0
-        idle_s = self.head.state().idle_s
-        return idle_s if idle_s < LONGEST_SHOW_S else 0.0
+        idle_s, longest_s = self.head.state().idle_s, LONGEST_SHOW_S
+        if self._seen_a_move and not self.map.usable and latest.delay_s is not None:
+            longest_s = min(2 * latest.delay_s, longest_s)  # More likely, backlash has swallowed a probe.
+        return idle_s if idle_s < longest_s else 0.0
 
     def _learn(self, pair: Observation, end: View, detector: str | None) -> View:
         """Gives the view again, with any limit that this move has revealed."""

@@ -41,7 +41,7 @@ COMMAND_FAILURES = prometheus_client.Counter(
 
 
 def until_signalled() -> threading.Event:
-    """An event that is set when the process is asked to end. Invocation it on the main thread."""
+    """An event that is set when the process is asked to end. Call it on the main thread."""
     signalled = threading.Event()
     # The handler may interrupt a `wait` that holds the event's lock, so it can't take that itself.
     on_ending(lambda *_: threading.Thread(target=signalled.set).start())
