@@ -30,7 +30,7 @@ class TimedHead(VirtualHead):
         self.commanded_s = self.learner_s()
         return super().move(goal, planned_from)
 
-    def settle(self, detector):
+    def settle(self, detector, idle_s=0.0):
         return self.frame(detector, None)
 
 

@@ -199,6 +199,6 @@ def test_a_late_stream_is_waited_for_though_its_first_move_was_timed_badly(head,
     if trouble == "a slow learner":  # The move shows while it is still comparing the last pictures.
         head.settle = lambda detector, idle_s=0: head.wait(1.5 * bool(idle_s)) or settle(detector, idle_s)
     else:
-        controller.on_saccade = lambda _: head.wait(2) or change(head, delay_s=4.5)
+        controller.on_saccade = lambda _: head.wait(2) or change(head, delay_s=5.5)
     learned = explore(controller, None, "green")
     assert (learned.moves, learned.good, max(distances_deg) < 30) == (6, True, True)

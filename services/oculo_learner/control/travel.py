@@ -14,6 +14,8 @@ MOVES_KEPT = 6
 LEAST_PX = 20.0
 """A shorter move of a motor says nothing of its direction."""
 MARGIN_PX = 15.0
+GAINS = 0.7, 1.6
+"""What a young map's rates may be off by."""
 
 
 class Limit(Message):
@@ -44,9 +46,8 @@ class Travel:
         axes = list(state.axes)
         for limit in self.limits:
             if (axis := axes[limit.axis]).low < limit.value < axis.high:
-                inside = (
-                    limit.value - limit.side * axis.probe / 20
-                )  # So that a pose at the end reads as within.
+                # So that a pose at the end reads as within.
+                inside = limit.value - limit.side * axis.probe / 20
                 axes[limit.axis] = axis.model_copy(update={"high" if limit.side > 0 else "low": inside})
         return state.model_copy(update={"axes": tuple(axes)}) if self.limits else state
 
@@ -55,12 +56,18 @@ class Travel:
         self._moves.append(pair)
         if rates_px is None or np.linalg.cond(rates_px / length(rates_px)[:, None]) > 3:
             return False
-        ends = np.array([[move.start.pose, move.end.pose] for move in self._moves])
-        seen = np.array([move.shift for move in self._moves]) @ np.linalg.inv(rates_px)
-        for index, (axis, rate_px) in enumerate(zip(axes, length(rates_px), strict=True)):
-            if (turn_px := _turning_point(ends[..., index] * rate_px, seen[:, index] * rate_px)) is not None:
-                side = 1 if turn_px / rate_px > (axis.low + axis.high) / 2 else -1
-                value = float(f"{(turn_px - side * MARGIN_PX) / rate_px:.4g}")
+        scale = length(rates_px)
+        ends_px = np.array([[move.start.pose, move.end.pose] for move in self._moves]) * scale
+        seen_px = np.array([move.shift for move in self._moves]) @ np.linalg.inv(rates_px) * scale
+        asked_px = ends_px[:, 1] - ends_px[:, 0]
+        nearest_px = np.clip(seen_px, *np.sort([gain * asked_px for gain in GAINS], axis=0))
+        odd = np.abs(seen_px - nearest_px) > _slack_px(length(asked_px))[:, None]
+        for index, axis in enumerate(axes):
+            # Where the other motor was off too, the whole camera has changed.
+            since = np.flatnonzero(odd[:, 1 - index]).max(initial=-1) + 1
+            if (turn_px := _turning_point(ends_px[since:, :, index], seen_px[since:, index])) is not None:
+                side = 1 if turn_px / scale[index] > (axis.low + axis.high) / 2 else -1
+                value = float(f"{(turn_px - side * MARGIN_PX) / scale[index]:.4g}")
                 others = [limit for limit in self.limits if (limit.axis, limit.side) != (index, side)]
                 self.limits = [*others, Limit(axis=index, value=value, side=side)]
                 self._moves.clear()
@@ -73,24 +80,25 @@ def _turning_point(ends_px: Array, seen_px: Array) -> float | None:
     asked_px = ends_px[:, 1] - ends_px[:, 0]
     long = np.abs(asked_px) >= LEAST_PX
     ends_px, seen_px, asked_px = ends_px[long], seen_px[long], asked_px[long]
-    if not (long[-1] and np.any(seen_px / asked_px < -0.6)):
+    if not (long[-1:].any() and np.any(seen_px / asked_px < -0.6)):
         return None
     for first in range(len(seen_px) - 1):
         ends, seen, asked = ends_px[first:], seen_px[first:], asked_px[first:]
         turns = np.linspace(ends.min(), ends.max(), 200)[1:-1]
         folded = -np.diff(np.abs(ends - turns[:, None, None]))[..., 0]
         gains = folded @ seen / np.maximum(np.sum(folded**2, axis=1), 1e-9)
-        misfits = np.max(np.abs(gains[:, None] * folded - seen) / (12 + 0.1 * np.abs(asked)), axis=1)
-        best = int(np.argmin(np.where((np.abs(gains) > 0.7) & (np.abs(gains) < 1.6), misfits, np.inf)))
+        misfits = np.max(np.abs(gains[:, None] * folded - seen) / _slack_px(asked), axis=1)
+        misfits[(np.abs(gains) < GAINS[0]) | (np.abs(gains) > GAINS[1])] = np.inf
+        best = int(np.argmin(misfits))
         shares = np.sign(gains[best]) * folded[best] / asked
         # Mirroring the picture also reverses a motor, but between two moves, and for good.
-        within_a_move = np.any((1 - np.abs(shares)) * np.abs(asked) > 1.5 * LEAST_PX)
+        short_px = min(abs(gains[best]), 1) * np.abs(asked) - np.abs(seen)
+        within_a_move = np.any(short_px > LEAST_PX + _slack_px(asked))
         back_again = np.count_nonzero(np.diff(np.sign(shares))) >= 2
-        if (
-            0.7 < abs(gains[best]) < 1.6
-            and misfits[best] < 1
-            and shares.min() < -0.9
-            and (within_a_move or back_again)
-        ):
+        if misfits[best] < 1 and shares.min() < -0.9 and (within_a_move or back_again):
             return float(turns[best])
     return None
+
+
+def _slack_px(asked_px: Array) -> Array:
+    return 12 + 0.1 * np.abs(asked_px)

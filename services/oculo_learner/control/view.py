@@ -80,9 +80,8 @@ class PoseLog:
         if rest and rest.move == move and (rest.stance.pose == view.stance.pose).all():
             camera_start = last - last % 2**32
             first = self._rests.pop().first if camera_start <= rest.last <= last else camera_start
-        self._rests.append(
-            _Rest(first, last, move, view.stance, replace(view))
-        )  # A copy, less what is decoded.
+        undecoded = replace(view)
+        self._rests.append(_Rest(first, last, move, view.stance, undecoded))
         if len(self._rests) > PICTURES_KEPT:
             self._rests[-PICTURES_KEPT - 1] = self._rests[-PICTURES_KEPT - 1]._replace(view=None)
 

@@ -20,7 +20,7 @@ USABLE_PX = 3 * FOVEA_PX
 """With a larger expected miss, corrections would hardly converge."""
 CHECKS = 4
 """The long moves that a belief needs before it is used, unless it is trusted sooner."""
-REACH = 4.0
+REACH = 5.0
 """How many times longer than its longest known move a saccade may be."""
 TRIAL_PX = 150.0
 """The longest move that an unproven candidate may make."""
