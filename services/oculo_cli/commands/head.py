@@ -60,10 +60,12 @@ def learn(
         typer.echo(learned.model_dump_json())
     elif not learned.note:
         miss = "unknown" if learned.expected_miss_px is None else f"{learned.expected_miss_px:g} px"
-        verdict = "The map is good." if learned.good else "More moves would improve it."
+        verdict = "The map is good." if learned.good else "More moves may improve it."
         typer.echo(
             f"{_count(learned.moves, 'move')}, {learned.fields} fields, expected miss {miss}. {verdict}"
         )
+    if learned.warning:
+        typer.echo(learned.warning, err=True)
     if learned.note:
         raise OculoError(f"Gave up after {_count(learned.moves, 'move')}. {learned.note}")
 
@@ -97,9 +99,12 @@ def follow(
     client: "Client",
     detector: Annotated[str, typer.Argument(help="A colour, colour:RRGGBB, motion, tag, tag:ID, or off.")],
     lost: Annotated[Literal["hold", "home"], LOST] = "hold",
+    always: Annotated[
+        bool, typer.Option("--always", help="Don't let the order lapse after 5 minutes without the head.")
+    ] = False,
 ) -> None:
     """Keep fixating what a detector finds. Returns at once."""
-    client.follow(detector, lost)
+    client.follow(detector, lost, always)
     off = detector.lower() == "off"
     typer.echo("Not following." if off else f"Following {detector}, until `oculo follow off`.")
 

@@ -47,8 +47,8 @@ export function connectControls(head) {
   byId("following").addEventListener("submit", (event) => {
     event.preventDefault();
     const detector = learner?.following ? null : byId("detector").value.trim();
-    const done = detector ? `Following ${detector}.` : "No longer following.";
-    drive("…", "follow", { detector, lost: byId("lost").value }, () => [done]);
+    if (!detector) return send("follow", { detector: null }, () => ["No longer following."]);
+    drive("…", "follow", { detector, lost: byId("lost").value }, () => [`Following ${detector}.`]);
   });
   byId("resume").addEventListener("click", () => {
     send("resume", {}, () => [RESUMED]);
@@ -64,6 +64,10 @@ async function halt(head) {
     say("Stopped. Nothing moves until you press Resume.");
   } catch (refusal) {
     byId("unconfirmed").hidden = false;
+    if (refusal.code === "stop_kept") {
+      write(byId("unconfirmed"), refusal.message);
+      return say("The stop is kept, but not confirmed. If the head still moves, cut the power.", "bad");
+    }
     write(byId("unconfirmed"), `THE STOP IS NOT CONFIRMED, and the head may still move. ${refusal.message}`);
     say("The stop is not confirmed. Press Stop again, or cut the power.", "bad");
   }
@@ -95,7 +99,8 @@ function describeLook({ fixated, saccades, error_px, note }) {
   return [`Centred in ${count(saccades, "saccade")}, ${number(error_px)} px from the middle.`, "good"];
 }
 
-function describeLearning({ moves, fields, good, note }) {
+function describeLearning({ moves, fields, good, note, warning }) {
   const learned = `Made ${count(moves, "move")}; the map has ${count(fields, "field")}.`;
-  return [`${learned} ${note || (good ? "It is good." : "It needs more.")}`, good ? "good" : "plain"];
+  const tone = good ? "good" : note ? "bad" : "plain";
+  return [`${learned} ${note || (good ? "It is good." : "It needs more.")} ${warning}`.trim(), tone];
 }

@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, Message
 
 if TYPE_CHECKING:
     from cv2.typing import MatLike
+
+LONGEST_SHOW_S = 16.0
+"""The most that a move may take to show: a motor that starts 3 s late, in a stream that is 12 s late."""
 
 DetectorName = Annotated[str, Field(min_length=1, max_length=64)]
 
@@ -34,6 +37,8 @@ class Frame(Message):
     fps: float
     jpeg: bytes = Field(repr=False)
     targets: list[Target] = []
+    delay_s: float | None = None
+    """From the end of a move to a still picture; None until a move has been seen."""
 
     def image(self, grey: bool = False) -> "MatLike":
         """The pixels, as OpenCV has them: [height, width] if grey, and else [height, width, 3] in BGR."""
@@ -59,8 +64,10 @@ class Settle(Command[Frame]):
     """Sent when a move has ended. Answers with a frame that shows the head at rest after it."""
 
     topic = "camera.settle"
-    timeout_s = 15.0
+    timeout_s = 30.0
     detector: DetectorName | None = None
+    idle_s: NonNegativeFloat = 0.0
+    """How long ago the move ended, if this is sent later: as when the last answer did not show it yet."""
 
 
 class Preview(Command[Frame]):

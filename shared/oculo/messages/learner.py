@@ -42,8 +42,12 @@ class Learned(Message):
     moves: int
     fields: int
     good: bool
+    """Whether the map has predicted its last moves, and expects to miss by less than the fovea."""
     expected_miss_px: float | None
     note: str = ""
+    """Why learning failed, if it did."""
+    warning: str = ""
+    """What it found wrong with the head, and works around."""
 
 
 class Learn(Command[Learned]):
@@ -60,12 +64,22 @@ class Follow(Command[Done]):
     detector: DetectorName | None
     """None ends following."""
     lost: WhenLost = "hold"
+    always: bool = False
+    """Whether the order stands however long the head is away."""
+
+    @property
+    def urgent(self) -> bool:
+        return self.detector is None
 
 
 class Cancel(Command[Done]):
     """Ends the look or the learning in progress, after its current move."""
 
     topic = "learner.cancel"
+
+    @property
+    def urgent(self) -> bool:
+        return True
 
 
 class Prediction(Message):
