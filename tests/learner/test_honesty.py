@@ -64,6 +64,22 @@ def test_on_a_pattern_a_map_that_has_gone_wrong_is_caught_and_the_head_goes_back
     assert (head.sim.motor_deg.tolist(), controller.map.good) == ([0, 0], False)
 
 
+def test_blinds_that_fit_at_the_point_by_chance_do_not_vouch_for_a_zoomed_camera(head, controller, rooms):
+    head.sim.world = rooms["blinds"]
+    change(head, fov_deg=45)
+    looked, miss_px, _ = spot_look(head, controller, (470, 239.5))
+    assert (looked.outcome, miss_px > 30) == ("missed", True)
+
+
+def test_a_near_thing_as_bright_as_the_wall_is_known_by_its_faint_outline(head, controller):
+    change(head, lens_offset_m=0.1)
+    sprite = np.full((160, 160, 4), (124, 124, 124, 255), np.uint8)
+    board = world.Thing(sprite, 25, world.fixed(18, 0), distance_m=0.4)
+    head.sim.world = world.World(np.full((64, 128, 3), 128, np.uint8), [board])
+    looked, miss_px, _ = spot_look(head, controller, (560, 239.5))
+    assert (looked.outcome, miss_px > 30) == ("missed", True)
+
+
 def test_on_a_pattern_a_frozen_stream_is_still_named(head, controller, rooms):
     head.sim.world = rooms["tiles"]
     head.sim.jpeg()

@@ -202,11 +202,13 @@ class SaccadeController:
         # Parallax grows with the move.
         reach_px = 3 * FOVEA_PX + 0.6 * float(length(expected - sighting.point))
         point, evidence = around.find(reach_px)
-        if pair or (evidence == "found" and length(point - expected) > FOVEA_PX):
+        if not pair and evidence == "found" and length(point - expected) <= FOVEA_PX:
+            point, evidence = expected, "silent"  # With no matches, what fits may be the next tile along.
+        if evidence == "silent" and not around.all_detail_fits():
+            evidence = "contrary"
+        if pair or evidence == "found":
             return point, evidence
-        if evidence == "contrary":
-            return estimate, evidence
-        return expected if sure else None, "silent"  # With no matches, what fits may be the next tile along.
+        return expected if sure and evidence == "silent" else estimate, evidence
 
     def shortfall_px(self, plan: Plan, view: View) -> float:
         """How far from the centre the motor's limits would leave what this plan aims at."""

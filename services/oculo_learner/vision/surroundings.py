@@ -33,6 +33,8 @@ LEAST_CHANGE = 6
 """Fewer changed pixels than this are noise."""
 LEAST_SURFACE = 60
 """A smaller one has no shape to be known by."""
+STRAY_DETAIL = 0.01
+"""The share of a picture's detail that may differ, where the rest has to vouch for the point."""
 
 
 class Fix(NamedTuple):
@@ -73,7 +75,7 @@ class Surroundings:
         """The point may have gone up to `reach_px` from the scene."""
         if not self._seen[self._at[1], self._at[0]]:
             return Fix(self._expected, "silent")
-        with_scene, radius, misfit = self._align()
+        with_scene, radius, misfit = self._alignment
         changes = self._changes(with_scene, radius or PATCHES[-1])
         calm = Fix(
             self._expected + PIXEL_PX * with_scene, "found" if radius or self._has_outline else "silent"
@@ -97,7 +99,21 @@ class Surroundings:
         afar = any(self._holds_patch(self._changes(with_scene, each), with_scene, each) for each in widths)
         return calm if (beside or afar) and not doubtful else Fix(self._expected, "contrary")
 
-    def _align(self) -> tuple[Shift, int | None, bool]:
+    def all_detail_fits(self) -> bool:
+        """Whether the whole picture, down to its faintest lines, went with the scene.
+
+        A pattern may fit in one place by chance, and a near thing may be as bright as what is behind it.
+        """
+        shift = self._alignment[0]
+        later = window(self._later.band, shift, self._size)
+        both = shrunk(self._seen & np.isfinite(window(self._later_tones, shift, self._size, np.nan)), 5)
+        strength, faintest = np.maximum(np.abs(later), np.abs(self._band)), 1 + 3 * self._noise
+        tolerance = np.asarray(faintest + 0.3 * strength, np.float32)
+        differs = both & comparing.differences(later, self._band, tolerance, play=1)
+        return bool(differs.sum() < 5 * LEAST_CHANGE + STRAY_DETAIL * np.sum(both & (strength > faintest)))
+
+    @cached_property
+    def _alignment(self) -> tuple[Shift, int | None, bool]:
         """The scene's exact shift here; the radius, if any, at which the patch fits nowhere else nearby; and
         whether the smallest patch has plain detail, and does not fit."""
         shifts, misfit = [], False
