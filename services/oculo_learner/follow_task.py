@@ -96,7 +96,8 @@ class FollowTask:
 
     def _keep(self, order: FollowOrder) -> None:
         self._renewed_s = self._mandate.seen_s
-        self._store.keep_order(order, self._renewed_s + self._mandate.lapse_s)
+        bound = FollowOrder(**order.model_dump(exclude={"format", "device"}), device=self._mandate.device)
+        self._store.keep_order(bound, self._renewed_s + self._mandate.lapse_s)
 
     def _launch(self, order: FollowOrder, announce: bool) -> None:
         self._head.mandate, self._follower = self._mandate, None

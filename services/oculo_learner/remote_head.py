@@ -34,8 +34,8 @@ class Mandate:
     def check_motor(self, state: MotorState) -> None:
         if state.stopped:
             raise OculoError("The head is stopped. Release it with `oculo resume`.", Code.STOPPED)
-        if self.device is None:
-            self.device, self.stops = state.device, state.stops
+        self.device = state.device if self.device is None else self.device
+        self.stops = state.stops if self.stops is None else self.stops
         if state.device != self.device:
             raise OculoError("That was meant for another device than the one there now.", Code.STOPPED)
         if state.stops != self.stops:

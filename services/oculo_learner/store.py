@@ -40,8 +40,8 @@ class FollowOrder(Message):
     """Those of `home`."""
     stops: int
     """The motor's count of stops when it was given. A later stop ends it, even one that we missed."""
-    device: str = ""
-    """The one that it is for. Format 1 named none, so its order is for no device."""
+    device: str | None = None
+    """The one that it is for. Format 1 named none, so its order is for the first that it meets."""
     always: bool = False
 
 

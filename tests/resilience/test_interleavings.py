@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import redis
@@ -219,6 +220,19 @@ def test_a_learner_that_was_displaced_neither_follows_nor_saves_even_when_it_tak
         assert not run.moves_in(6)
         run.follow()
         assert run.moves_in(3)
+
+
+def test_an_order_in_format_1_is_carried_out_and_then_names_its_device(server):
+    key = store.head_key("default", "follow")
+    with run_of(server) as run:
+        run.kill("learner")
+        server.set(key, json.dumps({"format": 1, "detector": "tag", "home": None, "units": "", "stops": 0}))
+        run.site.on_move = (moves := Mock())
+        run.start("learner")
+        run.wait(20)
+        stored = json.loads(server.get(key))
+        assert (moves.called, stored["format"], len(stored["device"])) == (True, 2, 16)
+        assert 0 < server.ttl(key) <= LAPSE_S
 
 
 def test_follow_off_also_ends_an_order_that_a_failing_look_had_set_aside(server):
