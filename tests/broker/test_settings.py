@@ -65,6 +65,7 @@ def test_the_file_may_be_written_as_people_write_it(home):
         ('head = "a"\nHEAD = "b"', "head twice"),
         ('home = "/elsewhere"', "OCULO_HOME"),
         ("metrics_listen = 9000", "metrics_listen: Expected an address"),
+        ('head = "front door"', "head: a name has 1 to 64 English letters, digits"),
         ("workers = 0", "workers"),
         ('key = "missing.key"', "Can't read the key file"),
     ],

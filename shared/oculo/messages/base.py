@@ -2,11 +2,27 @@
 
 from typing import Annotated, ClassVar, Generic, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema
+from pydantic_core import core_schema
 
 from oculo.errors import Code
 
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+
+def text_like(pattern: str, rule: str) -> GetPydanticSchema:
+    """For `Annotated[str, ...]`. Text that does not fit the pattern is refused with the rule, in words."""
+    schema = core_schema.custom_error_schema(
+        core_schema.str_schema(pattern=pattern), "text_rule", custom_error_message=rule
+    )
+    return GetPydanticSchema(lambda *_: schema)
+
+
+Name = Annotated[
+    str,
+    text_like(
+        r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$",
+        "a name has 1 to 64 English letters, digits, '-', '_' or '.', and starts with a letter or a digit",
+    ),
+]
 """Safe as it stands in a Redis key, a metric label or a file name."""
 
 

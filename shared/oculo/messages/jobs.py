@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainSerializer, StringConstraints
+from pydantic import Field, PlainSerializer
 
-from oculo.messages.base import Command, Done, Message, Name
+from oculo.messages.base import Command, Done, Message, Name, text_like
 from oculo.options.analysis import AnalysisOptions
 
 CHUNK_BYTES = 2**20
@@ -12,7 +12,7 @@ MAX_JOB_BYTES = 2 * 2**30
 """Of an upload, compressed, and of what a job holds while it trains."""
 
 JOB_ID = r"^[0-9a-f]{12}$"
-JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
+JobId = Annotated[str, text_like(JOB_ID, "a job's id has 12 characters, each 0 to 9 or a to f")]
 """The client draws it at random, so that a repeated command makes no second job."""
 SentOptions = Annotated[AnalysisOptions, PlainSerializer(lambda given: given.model_dump(exclude_unset=True))]
 """Only the options that were set travel, so an older queue refuses just the jobs that use a newer option."""

@@ -6,9 +6,13 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from oculo.errors import Code, OculoError, explain
-from oculo.messages.base import Message, Name
+from oculo.messages.base import Message, Name, text_like
 
-CurveKey = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}$", repr=False)]
+CurveKey = Annotated[
+    str,
+    text_like(r"^[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}$", "a key has 40 characters, in Z85"),
+    Field(repr=False),
+]
 """In Z85, as ZeroMQ writes it."""
 
 
