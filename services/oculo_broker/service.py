@@ -42,14 +42,18 @@ def serve(settings: Settings) -> None:
     # Each socket call gives up the interpreter, and by default would wait 5 ms for it during a scrape.
     sys.setswitchinterval(0.0002)
     keyring = Keyring(settings.home)
-    keyed = keyring.exists or not is_loopback(host_and_port(settings.broker_listen)[0])
+    private = settings.broker_listen == PRIVATE and zmq.has("ipc")
+    chosen_loopback = settings.broker_listen != PRIVATE and is_loopback(
+        host_and_port(settings.broker_listen)[0]
+    )
+    keyed = keyring.exists or not (private or chosen_loopback)
 
     def grant_of(key: str) -> Grant | None:
         grant = keyring.grant(key) if keyed else EVERYTHING
         # A real head must not be driven by the simulator's map, or miss a stop that is kept for it.
         return None if grant and grant.role == "robot" and settings.simulated else grant
 
-    with _address(settings) as listen, Transport(listen, keyring if keyed else None) as transport:
+    with _address(settings, private) as listen, Transport(listen, keyring if keyed else None) as transport:
         router = Router(transport.send, grant_of, HeldStops(held_by_broker(settings.state)), time.monotonic())
         _start_metrics(settings, router, keyring)
         nearby = transport.address.replace("//0.0.0.0:", "//127.0.0.1:")
@@ -57,7 +61,7 @@ def serve(settings: Settings) -> None:
         connection = KeyFile(broker=nearby, keys=keys, simulated=settings.simulated or None)
         write_private(settings.connection_file, connection.text)
         log.info("The broker is at %s", transport.address)
-        if not keyed and settings.broker_listen != PRIVATE:
+        if not (keyed or private):
             log.warning("Every user of this machine can reach it. Enrol any key and restart, to ask for keys")
         swept_s = time.monotonic()
         while not signalled.is_set():
@@ -78,8 +82,8 @@ def serve(settings: Settings) -> None:
 
 
 @contextmanager
-def _address(settings: Settings) -> Iterator[str]:
-    """Where to listen. By default that is a Unix socket, in a folder that no other user can enter."""
+def _address(settings: Settings, private: bool) -> Iterator[str]:
+    """Where to listen. If `private`, that is a Unix socket, in a folder that no other user can enter."""
     (folder := settings.home / "run").mkdir(parents=True, exist_ok=True, mode=0o700)
     folder.chmod(0o700)
     try:
@@ -88,7 +92,7 @@ def _address(settings: Settings) -> Iterator[str]:
     except filelock.Timeout:
         raise OculoError(f"A broker is already running in {settings.home}.", Code.BUSY) from None
     with lock:
-        if settings.broker_listen != PRIVATE:
+        if not private:
             yield "tcp://" + settings.broker_listen.replace("localhost:", "127.0.0.1:")
         elif len(os.fsencode(folder / "bus")) <= zmq.IPC_PATH_MAX_LEN:
             yield f"ipc://{folder}/bus"
