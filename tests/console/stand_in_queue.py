@@ -23,7 +23,12 @@ def stand_in_queue(home):
     with ZipFile(results, "w") as archive:
         archive.writestr("report.html", REPORT)
     particulars = {
-        DONE: {"state": "done", "residual_error": 0.25, "result_bytes": len(results.getvalue())},
+        DONE: {
+            "state": "done",
+            "findings": {"route": "found"},
+            "residual_error": 0.25,
+            "result_bytes": len(results.getvalue()),
+        },
         TRAINING: {"state": "training", "progress": 0.4, "left_s": 30},
         FAILED: {"state": "failed", "error": f"No stimulus {MARKUP}"},
     }

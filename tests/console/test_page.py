@@ -196,6 +196,7 @@ def test_jobs_show_their_text_as_text_and_a_report_can_do_nothing(started, visit
         page = visit()
         done, training, failed = (page.locator("#jobs li").nth(row) for row in range(3))
         expect(done.locator(".name")).to_have_text(MARKUP)
+        expect(done).to_contain_text("route found · residual error 0.2500")
         expect(failed).to_contain_text(f"No stimulus {MARKUP}")
         expect(training).to_contain_text("40%, 30 s left")
         press(page, "Cancel")

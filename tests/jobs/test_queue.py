@@ -1,6 +1,7 @@
 """The whole queue, through the commands and the client."""
 
 import json
+import re
 import shutil
 import urllib.request
 
@@ -153,3 +154,4 @@ def test_a_job_with_no_networks_gives_the_verdict(queue, study):
     job = queue.jobs.wait(queue.jobs.submit([gaze], stimuli, options=AnalysisOptions.of(runs=0)).id, 120)
     assert (job.networks, job.residual_error, set(job.findings)) == (0, None, {"step", "route"})
     assert "route too little data" in queue.cli("wait", job.id).stdout
+    until(lambda: re.search(r'(?m)^oculo_jobs_residual_error\{.*"files".* NaN$', metrics(queue)))

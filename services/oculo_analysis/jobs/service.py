@@ -134,8 +134,8 @@ class JobService:
         for (head, source), record in {
             (r.head, r.source): r for r in reversed(records) if r.state == "done"
         }.items():
-            RESIDUAL.labels(head, source).set(record.residual_error or 0)
-            MEAN_PATCH.labels(head, source).set(record.mean_patch_error or 0)
+            for gauge, error in (RESIDUAL, record.residual_error), (MEAN_PATCH, record.mean_patch_error):
+                gauge.labels(head, source).set(math.nan if error is None else error)
 
     def _admit(
         self,

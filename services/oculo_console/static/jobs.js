@@ -56,8 +56,9 @@ function fill(row, job) {
   const errors = Object.entries({ "residual error": job.residual_error, "mean-patch error": job.mean_patch_error })
     .filter(([, error]) => error !== null)
     .map(([name, error]) => `${name} ${error.toFixed(4)}`);
+  const findings = Object.entries(job.findings).map(([level, finding]) => `${level} ${finding}`);
   row.dataset.state = job.state;
-  write(row.querySelector(".detail"), [job.id, when, job.error, ...errors].filter(Boolean).join(" · "));
+  write(row.querySelector(".detail"), [job.id, when, job.error, ...findings, ...errors].filter(Boolean).join(" · "));
   write(row.querySelector(".state"), course(job));
   Object.assign(row.querySelector("progress"), { value: job.progress, hidden: job.ended });
   row.querySelector(".report").hidden = job.state !== "done";
