@@ -1,5 +1,6 @@
 """Pictures of a field map, and of how aim improves."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from oculo.errors import Code, OculoError
 from oculo.messages.learner import FieldMap
+from oculo.storage.files import write_whole
 
 MOST_NUMBERED_FIELDS = 160
 
@@ -19,7 +21,8 @@ MOST_NUMBERED_FIELDS = 160
 def save(figure: Figure, path: Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise OculoError(f"Can't draw to {path.name}. End its name in .png, .svg or .pdf.", Code.INVALID)
-    figure.savefig(path, dpi=110)
+    figure.savefig(picture := io.BytesIO(), format=path.suffix[1:], dpi=110)
+    write_whole(path, picture.getvalue())
 
 
 def draw_picture_frame(axes: Axes, width: int, height: int, fovea_px: float) -> None:

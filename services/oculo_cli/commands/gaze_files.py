@@ -72,9 +72,11 @@ def _check_out(out: Path | None, inputs: list[Path]) -> None:
 
 
 def _write(csv: str, notes: Iterable[str], out: Path | None) -> None:
+    from oculo.storage.files import write_whole
+
     for note in notes:
         print(note, file=sys.stderr)
     if out:
-        out.write_bytes(csv.encode())
+        write_whole(out, csv.encode())
     else:
         sys.stdout.buffer.write(csv.encode())  # UTF-8 even where Windows would choose its code page.

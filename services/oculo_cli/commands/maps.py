@@ -27,8 +27,9 @@ def export(
 ) -> None:
     """Write the map to a JSON file."""
     from oculo.messages.learner import ExportMap
+    from oculo.storage.files import write_whole
 
-    file.write_text(client.bus.call(ExportMap(earlier=earlier)).text, encoding="utf-8")
+    write_whole(file, client.bus.call(ExportMap(earlier=earlier)).text.encode())
     typer.echo(f"Wrote {file}.", err=True)
 
 
