@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: The motor of {{ $labels.head }} does not answer.
 
+      - alert: MapUnsaved
+        expr: max by (head) (oculo_saving_fails) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The map of {{ $labels.head }} can't be saved.
+
       # Against the head's own past, since a cheap head's usual miss would be a good one's fault.
       # The bounds of 10 saccades and 5 px keep chance, and a doubled hair's breadth, from firing it.
       - alert: AimWorsening

@@ -56,6 +56,18 @@ tests:
           - exp_labels: { severity: critical, head: door }
             exp_annotations: { summary: The motor of door does not answer. }
 
+  - name: Redis is away for a moment, and later for good
+    interval: 1m
+    input_series:
+      - { series: 'oculo_saving_fails{head="door"}', values: 0 1 0 0 1x5 }
+    alert_rule_test:
+      - { alertname: MapUnsaved, eval_time: 2m }
+      - alertname: MapUnsaved
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, head: door }
+            exp_annotations: { summary: The map of door can't be saved. }
+
   - name: Aim worsens on a knocked head, and not on a poor, a precise or a seldom used one
     interval: 1m
     input_series:

@@ -46,6 +46,7 @@ class HeadSession:
             moves=self.active_map.stored.moves,
             expected_miss_px=self.active_map.expected_miss_px,
             saved=self.store.saved,
+            fault=self.store.fault,
             recent_saccades=list(self._telemetry.recent_saccades),
         )
 

@@ -1,6 +1,7 @@
 """What the learner keeps in Redis for one head. Writes wait in memory while Redis is away.
 
-Loading a head claims it. From then on, Redis takes no write for that head from any other learner.
+Loading a head claims it. From then on, Redis takes no write for that head from any other learner. The claim
+also counts our writes, so it shows when Redis has lost some, and they are then made again.
 """
 
 import logging
@@ -29,6 +30,8 @@ from oculo_learner.maps.file import StoredMap
 
 EARLIER_MAPS_KEPT = 20
 
+Value = Message | bytes | None
+
 log = logging.getLogger(__name__)
 
 
@@ -54,7 +57,7 @@ class StoredTravel(Message):
 
 class HeadStore:
     def __init__(self, client: redis.Redis, head: str, learner: LearnerName) -> None:
-        self._client = client
+        self._client, self._head = client, head
         self._map_key, self._earlier_key, self._follow_key, self._gaze_key, self._count_key = (
             store.head_key(head, name)
             for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
@@ -64,10 +67,13 @@ class HeadStore:
         self.travel: StoredTravel | None = None
         self.displaced = False
         """Whether another learner has claimed the head since. If so, what we hold is out of date."""
+        self.fault = ""
+        """Why the latest `save` failed, if it did."""
+        self._writes = 0
         self._lapses_s = math.inf
         self._writing = threading.Lock()
-        self._latest: dict[str, Message | None] = {}
-        self._written: dict[str, Message | None] = {}
+        self._latest: dict[str, Value] = {}
+        self._written: dict[str, Value] = {}
         self._gaze_writes: deque[Callable[[Pipeline], object]] = deque(maxlen=2 * FIXATIONS_KEPT)
         self._fixations = 0
 
@@ -85,13 +91,15 @@ class HeadStore:
         """Claims the head. Gives the stored map, as it is, and the standing order to follow."""
         with store.reachable():
             batch = self._client.pipeline()
-            batch.set(self._owner_key, self._claim)
+            batch.set(self._owner_key, self._mark(0))
             batch.mget(self._map_key, self._follow_key, self._count_key, self._travel_key)
             batch.pttl(self._follow_key)
             _, (text, order, count, travel), left_ms = batch.execute()
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
         self.travel = _parse(StoredTravel, self._travel_key, travel)
+        loaded = {key: value for key, value in [(self._map_key, text), (self._travel_key, travel)] if value}
+        self._latest, self._written = loaded, loaded.copy()
         return text, _parse(FollowOrder, self._follow_key, order)
 
     @property
@@ -101,7 +109,7 @@ class HeadStore:
 
     def check_claim(self) -> None:
         """Brings `displaced` up to date. Raises if Redis is away."""
-        with store.reachable():
+        with self._writing, store.reachable():
             self._note_owner(self._client.get(self._owner_key))
 
     def earlier(self, steps_back: int) -> bytes:
@@ -121,6 +129,7 @@ class HeadStore:
                     batch.lpush(self._earlier_key, old)
                     batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
                 _put(batch, self._map_key, new)
+            self._latest[self._map_key] = self._written[self._map_key] = new
 
     def keep_map(self, stored: StoredMap) -> None:
         self._latest[self._map_key] = stored
@@ -149,19 +158,26 @@ class HeadStore:
         self._gaze_writes.append(write)
 
     def save(self, wait_s: float = 5.0) -> None:
-        """Writes what is waiting, if Redis is there."""
-        if self.saved or not self._writing.acquire(timeout=wait_s):
+        """Writes what is waiting, and what Redis has lost. Call it often. A failure shows in `fault`."""
+        if self.displaced or not self._writing.acquire(timeout=wait_s):
             return
+        fault = ""
         try:
-            self._write()
-        except (redis.RedisError, OculoError) as error:
-            log.debug("Not saved yet: %s", error)
+            with store.reachable():
+                self._note_owner(self._client.get(self._owner_key))
+                if not (self.saved or self.displaced):
+                    self._write()
+        except OculoError as error:
+            fault = f"The map can't be saved. {error}"
         finally:
             self._writing.release()
+        if fault and not self.fault:
+            log.warning("Head '%s' works on. %s", self._head, fault)
+        self.fault = fault
 
     def _write(self) -> None:
-        values, gaze_writes = self._unsaved(), self._gaze_writes.copy()
         with self._transaction() as batch:
+            values, gaze_writes = self._unsaved(), self._gaze_writes.copy()
             for key, value in values.items():
                 _put(batch, key, value)
             if values.get(self._follow_key) and (left_s := self.order_left_s) < math.inf:
@@ -183,14 +199,23 @@ class HeadStore:
             if self.displaced:
                 raise OculoError("Another learner has taken this head over. Try again.", Code.EXPIRED)
             batch.multi()
-            batch.set(self._owner_key, self._claim, nx=True)
+            batch.set(self._owner_key, self._mark(self._writes + 1))
             yield batch
             batch.execute()
+            self._writes += 1
 
-    def _note_owner(self, owner: object) -> None:
-        self.displaced |= owner not in (None, self._claim)
+    def _mark(self, writes: int) -> bytes:
+        return b"%s %d" % (self._claim, writes)
 
-    def _unsaved(self) -> dict[str, Message | None]:
+    def _note_owner(self, found: object) -> None:
+        mark = cast("bytes | None", found)
+        if mark and not mark.startswith(self._claim):
+            self.displaced = True
+        elif mark != self._mark(self._writes) and self._written:
+            log.warning("Redis is not as head '%s' left it, so its map is saved again", self._head)
+            self._written = {}
+
+    def _unsaved(self) -> dict[str, Value]:
         latest, written = self._latest.copy(), self._written
         return {
             key: value for key, value in latest.items() if key not in written or written[key] is not value
@@ -211,8 +236,8 @@ def _parse(kind: type[wire.M], key: str, text: bytes | None) -> wire.M | None:
         return None
 
 
-def _put(batch: Pipeline, key: str, value: Message | None) -> None:
+def _put(batch: Pipeline, key: str, value: Value) -> None:
     if value is None:
         batch.delete(key)
     else:
-        batch.set(key, value.model_dump_json())
+        batch.set(key, value if isinstance(value, bytes) else value.model_dump_json())

@@ -25,6 +25,7 @@ FIELDS = Gauge("oculo_fields", "Fields in the map.", ["head"])
 EXPECTED_MISS = Gauge(
     "oculo_expected_miss_pixels", "The map's own estimate of its miss, at 640 x 480.", ["head"]
 )
+SAVING_FAILS = Gauge("oculo_saving_fails", "1 while the head's map can't be saved in Redis.", ["head"])
 LOOKS = Counter("oculo_looks", "Stimuli looked at, by outcome.", ["head", "outcome"])
 SACCADES = Histogram(
     "oculo_saccades_per_fixation",
@@ -46,6 +47,7 @@ class Telemetry:
         self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
         self._fixation: tuple[Fixation, float] | None = None
         self.recent_saccades: deque[int] = deque(maxlen=100)
+        SAVING_FAILS.labels(head).set_function(lambda: bool(store.fault))
         # Prometheus misses the first rise of a series that does not start at zero.
         for kind in "ABC":
             MOVES.labels(head, kind)

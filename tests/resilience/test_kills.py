@@ -1,11 +1,13 @@
 """SIGKILL, in the middle of learning."""
 
 import json
+import re
 import shutil
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -103,7 +105,11 @@ def test_the_head_looks_while_redis_is_away_and_saves_when_it_returns(tmp_path):
             client.learn()
             until(lambda: client.status().saved)
         assert looks_true(client, simulated.head)
-        assert not client.status().saved
+        status = until(lambda: not (now := client.status()).ready and now)
+        assert (status.saved, "can't be saved" in status.faults[0]) == (False, True)
+        until(
+            lambda: re.search(r"(?m)^oculo_saving_fails.* 1.0$", urlopen(status.metrics_url).read().decode())
+        )
         with process(command):
-            until(lambda: client.status().saved, RECOVERY_S)
+            until(lambda: (now := client.status()).saved and now.ready, RECOVERY_S)
             assert redis.Redis.from_url(url).get(MAP_KEY).decode() == client.bus.call(ExportMap()).text

@@ -19,7 +19,7 @@ class Status(Message):
 
     head: str
     ready: bool
-    """Frames arrive, and the motor and the learner answer."""
+    """Frames arrive, the motor and the learner answer, and the map can be saved."""
     faults: list[str]
     services: dict[str, ServiceStatus]
     metrics_url: str
@@ -55,6 +55,8 @@ def summarise(
     faults = [str(a).removesuffix(" See `oculo status`.") for a in answers if isinstance(a, OculoError)]
     if isinstance(camera, CameraState) and not camera.streaming:
         faults.append(f"The camera sends no frames. {camera.fault}".strip())
+    if isinstance(learner, LearnerState) and learner.fault:
+        faults.append(learner.fault)
     told = {name: value for answer in answers if isinstance(answer, Message) for name, value in answer}
     if isinstance(learner, OculoError):
         told.pop("moves", None)

@@ -106,6 +106,8 @@ class LearnerState(Message):
     expected_miss_px: float | None
     saved: bool
     """False while the store does not yet hold the latest map."""
+    fault: str = ""
+    """Why nothing can be saved, while that is so."""
     recent_saccades: list[int]
     """Saccades per fixation, for the latest fixations, oldest first."""
 
