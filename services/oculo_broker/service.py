@@ -59,7 +59,7 @@ def serve(settings: Settings) -> None:
         nearby = transport.address.replace("//0.0.0.0:", "//127.0.0.1:")
         keys = keyring.own.box if keyed else None
         connection = KeyFile(broker=nearby, keys=keys, simulated=settings.simulated or None)
-        write_private(settings.connection_file, connection.text)
+        announced = _announce(settings, connection, complain=True)
         log.info("The broker is at %s", transport.address)
         if not (keyed or private):
             log.warning("Every user of this machine can reach it. Enrol any key and restart, to ask for keys")
@@ -76,9 +76,21 @@ def serve(settings: Settings) -> None:
                     router.hang_up(closed)
                 router.sweep(swept_s := time.monotonic())
                 transport.tidy()
+                announced = announced or _announce(settings, connection, complain=False)
                 if settings.health_file:
                     settings.health_file.touch()
         settings.connection_file.unlink(missing_ok=True)
+
+
+def _announce(settings: Settings, connection: KeyFile, complain: bool) -> bool:
+    """On a full disk it fails, and the broker still serves those who have a key file."""
+    try:
+        write_private(settings.connection_file, connection.text)
+    except OSError as error:
+        if complain:
+            log.error("Commands on this machine can't find the broker until this is mended: %s", error)
+        return False
+    return True
 
 
 @contextmanager

@@ -67,4 +67,10 @@ def _store_command(folder: Path, socket: Path) -> list[str]:
         "loglevel": "warning",
     }
     flags = (part for name, value in options.items() for part in (f"--{name}", str(value)))
-    return [str(get_binary_path()), *flags]
+    # The server becomes the checker when it is run under this name.
+    (checker := socket.with_name("valkey-check-aof")).symlink_to(server := get_binary_path())
+    return [
+        "/bin/sh",
+        *map(str, (Path(__file__).with_name("start_store.sh"), checker, folder, server)),
+        *flags,
+    ]

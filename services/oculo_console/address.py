@@ -1,6 +1,7 @@
 """Where the console listens, and the token that opens it. Both outlast a restart, so open pages do too."""
 
 import contextlib
+import logging
 import re
 import secrets
 import socket
@@ -16,6 +17,8 @@ from oculo.storage.files import write_private
 
 FILE_NAME = "console.json"
 _PLAIN_URL = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[^?#]*)?"
+
+log = logging.getLogger(__name__)
 
 
 class _Kept(Message):
@@ -45,7 +48,10 @@ def claim(settings: Settings) -> Address:
     # Connections inherit this. Without it each small reply waits 40 ms for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     bound_host, port = listener.getsockname()[:2]
-    write_private(path, _Kept(token=kept.token, port=port).model_dump_json())
+    try:
+        write_private(path, _Kept(token=kept.token, port=port).model_dump_json())
+    except OSError as error:
+        log.warning("The console's address may change at its next start: %s", error)
     if bound_host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     base_url = (
@@ -55,10 +61,11 @@ def claim(settings: Settings) -> Address:
 
 
 def _read(path: Path) -> _Kept:
-    if not path.exists():
+    """A file that a power cut has left empty, or full of zeros, holds no token to keep."""
+    if not (path.exists() and (text := path.read_bytes()).strip(b"\0 \n")):
         return _Kept(token=secrets.token_hex(16))
     try:
-        return _Kept.model_validate_json(path.read_bytes())
+        return _Kept.model_validate_json(text)
     except ValidationError as error:
         raise OculoError(
             f"{path} is damaged, or from a newer Oculo ({explain(error)}). Delete it to get a new token.",

@@ -43,7 +43,13 @@ def test_an_outside_address_that_is_no_plain_url_is_explained(tmp_path, url):
         claimed(tmp_path, console_url=url)
 
 
-@pytest.mark.parametrize("text", ["", '{"token": ""}', '{"format": 2, "token": "%s"}' % ("s3" * 16)])
+@pytest.mark.parametrize("text", ["", "\0" * 70])
+def test_a_file_that_a_power_cut_has_emptied_is_replaced(tmp_path, text):
+    (tmp_path / FILE_NAME).write_text(text)
+    assert claimed(tmp_path).token in (tmp_path / FILE_NAME).read_text()
+
+
+@pytest.mark.parametrize("text", ['{"token": ""}', '{"format": 2, "token": "%s"}' % ("s3" * 16)])
 def test_a_damaged_or_newer_file_is_refused_and_left_alone(tmp_path, text):
     (tmp_path / FILE_NAME).write_text(text)
     with pytest.raises(OculoError, match="Delete it") as refusal:

@@ -1,0 +1,104 @@
+"""A wiped Redis, a power cut and a full disk, with real processes."""
+
+import json
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import redis
+
+import oculo
+from oculo import settings, store
+from oculo.messages.learner import ExportMap, ImportMap
+from oculo_cli import local_system
+from tests.harness.system import alive, system
+from tests.harness.system import oculo as command
+from tests.harness.waiting import until
+
+MAP = (Path(__file__).parents[1] / "releases/0.1.0/map.json").read_text()
+MAP_KEY = store.head_key("default", "map:scene")
+
+
+def redis_of(supervisor):
+    client = redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
+    until(store.reachable()(client.ping))
+    return client
+
+
+@contextmanager
+def full_disk(folder):
+    """Gives a function that fills it, and the file that does so. Needs root."""
+    folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", folder], check=True)
+
+    def fill():
+        with suppress(OSError):
+            (folder / "ballast").write_bytes(bytes(2**21))
+
+    try:
+        yield fill, folder / "ballast"
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_map_is_saved_again_when_redis_is_wiped_or_goes_back_in_time(tmp_path):
+    with system(tmp_path, ["broker", "learner"]) as (bus, supervisor):
+        client = redis_of(supervisor)
+        client.set(MAP_KEY, MAP)
+        until(lambda: bus.call(ExportMap()))
+        client.flushall()
+        assert until(lambda: client.get(MAP_KEY)).decode() == MAP
+
+        earlier = {key: client.get(key) for key in (MAP_KEY, store.head_key("default", "owner"))}
+        bus.call(ImportMap(text=json.dumps(json.loads(MAP) | {"moves": 77})))
+        client.mset(earlier)
+        until(lambda: json.loads(client.get(MAP_KEY))["moves"] == 77)
+
+
+@pytest.mark.parametrize(
+    "tail", [bytes(4096), b"*3\r\n$3\r\nSET\r\n$1\r\n" + bytes(500)], ids=["after", "within"]
+)
+def test_zeros_at_the_end_of_the_stores_file_lose_nothing_that_came_before(tmp_path, tail, capfd):
+    chosen = settings.load(home=tmp_path)
+    with local_system.running(chosen, []) as supervisor:
+        redis_of(supervisor).set(MAP_KEY, MAP)
+    [file] = (tmp_path / "store").glob("*/*.incr.aof")
+    file.write_bytes(damaged := file.read_bytes() + tail)
+    for _ in range(2):
+        with local_system.running(chosen, []) as supervisor:
+            assert redis_of(supervisor).get(MAP_KEY).decode() == MAP
+    assert [kept.read_bytes() for kept in tmp_path.glob("store/damaged-*.aof")] == [damaged]
+    assert capfd.readouterr().err.count("A copy is in") == 1
+
+
+@pytest.mark.ci
+def test_an_export_to_a_full_disk_leaves_the_earlier_backup_and_no_draft(tmp_path):
+    with (
+        system(tmp_path, ["broker", "learner"]) as (bus, _),
+        full_disk(disk := tmp_path / "disk") as (fill, _),
+    ):
+        until(lambda: bus.call(ImportMap(text=MAP)))
+        (backup := disk / "map.json").write_text("The earlier backup")
+        fill()
+        assert (
+            f"No space left on device: '{backup}'"
+            in command(tmp_path, "map", "export", backup, check=False).stderr
+        )
+        assert (backup.read_text(), len(list(disk.iterdir()))) == ("The earlier backup", 2)
+        assert json.loads(command(tmp_path, "map", "export", "/dev/stdout").stdout)["moves"] == 10
+
+
+@pytest.mark.ci
+def test_the_broker_starts_on_a_full_disk_and_is_found_once_there_is_room(tmp_path):
+    with full_disk(home := tmp_path / "home") as (fill, ballast), (tmp_path / "log").open("wb") as log:
+        fill()
+        chosen = settings.load(home=home, redis_url=f"unix://{tmp_path}/none")
+        with (
+            local_system.running(chosen, ["broker", "console"], log.fileno()),
+            oculo.connect(home=home) as client,
+        ):
+            for words in ("The broker is at", "The console is at"):
+                until(lambda words=words: words in (tmp_path / "log").read_text())
+            ballast.unlink()
+            until(lambda: "console" in alive(client.bus))
