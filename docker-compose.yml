@@ -48,13 +48,14 @@ services:
     <<: *third-party
     image: redis:7.2.14-bookworm
     user: redis
-    command: redis-server /etc/oculo/redis.conf
+    command: sh /etc/oculo/start_store.sh redis-check-aof /data redis-server /etc/oculo/redis.conf
     healthcheck:
       test: REDISCLI_AUTH=$$(cat /keys/password) redis-cli ping | grep -q PONG
     volumes:
       - redis:/data
       - redis-logins:/keys:ro
       - ./deploy/redis.conf:/etc/oculo/redis.conf:ro
+      - ./services/oculo_cli/start_store.sh:/etc/oculo/start_store.sh:ro
 
   learner:
     <<: *oculo
@@ -80,7 +81,8 @@ services:
     command: oculo serve analysis
     environment:
       OCULO_KEY: /keys/box/key.json
-    volumes: ["box-key:/keys/box:ro"]
+      OCULO_KEEP_RESULTS_DAYS: ${OCULO_KEEP_RESULTS_DAYS:-}
+    volumes: ["results:/data", "box-key:/keys/box:ro"]
 
   worker:
     <<: *oculo
@@ -167,6 +169,7 @@ volumes:
   prometheus:
   redis:
   redis-logins:
+  results:
   robot-key:
   worker:
   worker-key:

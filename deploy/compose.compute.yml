@@ -37,6 +37,7 @@ volumes:
   prometheus:
   redis:
   redis-logins:
+  results:
   robot-key:
   worker:
   worker-key:

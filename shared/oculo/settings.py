@@ -88,6 +88,9 @@ class Settings(BaseModel):
     simulated: bool = False
     """`oculo up --sim` sets it, so that the simulator shares nothing with a real head."""
 
+    keep_results_days: float | None = Field(default=None, gt=0)
+    """By default, a job's results are kept until someone deletes them."""
+
     learner: LearnerName = "scene"
     workers: int | None = Field(default=None, ge=1, le=1024)
     """How many networks an analysis worker trains at once; by default, one for each core."""
@@ -110,7 +113,7 @@ class Settings(BaseModel):
 
     @property
     def state(self) -> Path:
-        """The folder of the heads' stops, and of what their motors remember."""
+        """The folder of the heads' stops, of what their motors remember, and of the jobs' results."""
         return self.home / "simulator" if self.simulated else self.home
 
     def environment(self, service: str | None = None) -> dict[str, str]:

@@ -16,6 +16,7 @@ from oculo.messages import jobs as messages
 from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, CreateJob, Download, StartJob, Upload
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.key_file import KeyFile
+from oculo_analysis.jobs import retention
 from oculo_analysis.jobs import store as job_store
 from oculo_analysis.jobs.service import JobService
 from oculo_analysis.jobs.step_process import StepProcess, StepRequest
@@ -92,28 +93,92 @@ def test_a_late_write_changes_nothing(queue, redis, study):
     )
 
 
-def test_abandoned_uploads_and_old_results_expire_but_waiting_jobs_do_not(queue, redis, study, monkeypatch):
-    abandoned, ended = create(queue), queue.jobs.cancel(create(queue)).id
+def finished(queue, redis, result=b"tables"):
+    """A job as a worker leaves it."""
+    sizes = dict.fromkeys(["stored_bytes", "result_bytes"], len(result))
+    JobStore(redis).change(job := create(queue), ["uploading"], {"result": result}, state="done", **sizes)
+    return job
+
+
+def later(monkeypatch, redis, seconds):
+    now_s = redis.time()[0] + seconds
+    monkeypatch.setattr(JobStore, "now_s", lambda self: now_s)
+
+
+def test_abandoned_and_cancelled_jobs_expire_and_results_only_if_asked_to(queue, redis, study, monkeypatch):
+    abandoned, ended, done = create(queue), queue.jobs.cancel(create(queue)).id, finished(queue, redis)
     waiting = queue.jobs.submit([study[0]], study[1]).id
-    now_s = JobStore(redis).now_s()
-    for later_s, kept in [
-        (60, {abandoned, ended, waiting}),
-        (job_store.KEEP_UPLOADING_S + 60, {ended, waiting}),
-        (job_store.KEEP_ENDED_S + 60, {waiting}),
+    until((file := queue.home / "results" / f"{done}.zip").exists)
+    for later_s, days, kept in [
+        (60, 1, {abandoned, ended, done, waiting}),
+        (retention.KEEP_UPLOADING_S + 60, 1, {ended, done, waiting}),
+        (3650 * 86_400, None, {done, waiting}),
+        (2 * 86_400, 1, {waiting}),
     ]:
-        monkeypatch.setattr(JobStore, "now_s", lambda self, later_s=later_s: now_s + later_s)
-        JobService(redis).tend()
-        assert {job.id for job in queue.jobs.list()} == kept
-        assert REGISTRY.get_sample_value("oculo_jobs_stalled_seconds") == pytest.approx(later_s, abs=5)
+        later(monkeypatch, redis, later_s)
+        JobService(queue.settings().model_copy(update={"keep_results_days": days})).tend()
+        assert ({job.id for job in queue.jobs.list()}, file.exists()) == (kept, done in kept)
+        assert REGISTRY.get_sample_value("oculo_jobs_stalled_seconds") == pytest.approx(later_s, abs=10)
 
 
-def test_a_job_in_a_newer_format_is_refused_and_can_be_deleted(queue, redis):
-    job = create(queue)
-    redis.set(f"oculo:job:{job}:record", msgpack.packb({"format": job_store.FORMAT + 1}))
-    with pytest.raises(OculoError, match=f"{job}.*Upgrade Oculo"):
-        queue.jobs.list()
+def test_a_result_leaves_redis_for_the_disk_and_stays_there_until_it_is_deleted(queue, redis):
+    job = finished(queue, redis, result := secrets.token_bytes(CHUNK_BYTES + 5))
+
+    def fetched():
+        return b"".join(queue.bus.call(Download(job=job, index=index)).data for index in range(2))
+
+    assert fetched() == result
+    until(lambda: redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()])
+    assert fetched() == (queue.home / "results" / f"{job}.zip").read_bytes() == result
     queue.jobs.delete(job)
-    assert not queue.jobs.list()
+    assert not (queue.home / "results" / f"{job}.zip").exists()
+
+
+def test_an_abandoned_upload_gives_way_to_a_job_that_needs_its_room(queue, redis, monkeypatch):
+    small, large = create(queue), create(queue, MAX_JOB_BYTES)
+    later(monkeypatch, redis, retention.GIVES_WAY_S + 5)
+    retention.make_room(JobStore(redis), "0" * 12, 100)
+    assert {job.state for job in queue.jobs.list()} == {"uploading"}
+    retention.make_room(JobStore(redis), "0" * 12, MAX_JOB_BYTES + 1)
+    assert "its room was needed" in queue.jobs.get(large).error
+    assert queue.jobs.get(small).ended
+
+
+def test_cancelled_jobs_block_nothing_and_only_the_newest_stay_on_record(queue, redis):
+    jobs = JobStore(redis)
+    record = jobs.find(queue.jobs.cancel(create(queue)).id)
+    with redis.pipeline() as pipe:
+        for number in range(retention.MAX_JOBS):
+            old = record.model_copy(update={"id": f"{number:012x}", "submitted_s": number})
+            pipe.sadd("oculo:jobs:all", old.id).set(f"oculo:job:{old.id}:record", wire.pack(old))
+        pipe.execute()
+    create(queue)
+    until(lambda: redis.scard("oculo:jobs:all") == retention.FRUITLESS_KEPT + 1)
+    assert jobs.find(record.id)
+
+
+@pytest.mark.parametrize(
+    ("packed", "cause"),
+    [
+        (msgpack.packb({"format": job_store.FORMAT + 1}), "Upgrade Oculo"),
+        *((packed, "damaged") for packed in (b"", bytes(40), b"\xc1", msgpack.packb({"format": 1}))),
+    ],
+)
+def test_an_unreadable_job_is_named_holds_up_no_other_and_can_be_deleted(queue, redis, study, packed, cause):
+    job = queue.jobs.submit([study[0]], study[1]).id
+    redis.set(f"oculo:job:{job}:record", packed)
+    other = queue.jobs.submit([study[0]], study[1]).id
+    JobService(queue.settings()).tend()
+    assert JobStore(redis).active() == [other]
+    assert TaskQueue(redis).take(job, 1) == [None], "a newer worker may yet need its task"
+    assert [(found.id, cause in (found.error or "")) for found in queue.jobs.list()] == [
+        (other, False),
+        (job, True),
+    ]
+    with pytest.raises(OculoError, match=f"{job}.*{cause}"):
+        queue.jobs.get(job)
+    queue.jobs.delete(job)
+    assert [found.id for found in queue.jobs.list()] == [other]
 
 
 @pytest.mark.parametrize("job", ["0123456789ab", "../*"])

@@ -1,21 +1,18 @@
 """Whatever a release stored opens whole. README.md says what the folders hold."""
 
-import io
 import json
 import shutil
 from pathlib import Path
-from zipfile import ZipFile
 
 import pandas as pd
 import pytest
 
 import oculo
 from oculo import settings, store
-from oculo.messages import jobs as messages
 from oculo.messages.learner import ExportMap, ImportMap
-from oculo_analysis.jobs.service import JobService
 from oculo_learner.store import HeadStore
 from oculo_sim import device
+from tests.harness.jobs import running_queue
 from tests.harness.system import system
 from tests.harness.waiting import until
 
@@ -83,23 +80,22 @@ def test_the_keys_keep_their_rights_and_the_console_its_token(home):
 
 
 def test_finished_jobs_are_fetched_and_unfinished_ones_finish(home):
-    # The queue's handlers are called without its service, which would drop results as old as these.
-    with system(home, ["broker", "worker"]) as (_, supervisor):
-        queue = JobService(redis_of(home, supervisor))
+    with running_queue(home) as queue:
+        until((home / "results" / f"{FINISHED}.zip").exists, what="the result to move out of Redis")
 
         def results(job):
-            until(lambda: queue.get(messages.GetJob(job=job), "default").ended, 120)
-            return ZipFile(io.BytesIO(queue.download(messages.Download(job=job, index=0), "default").data))
+            queue.jobs.fetch(queue.jobs.wait(job, 120).id, home / job)
+            return home / job
 
         for name in ("trials.csv", "participants.csv", "summary.json"):
-            assert results(FINISHED).read(name) == (RELEASE / "results" / name).read_bytes()
+            assert (results(FINISHED) / name).read_bytes() == (RELEASE / "results" / name).read_bytes()
         # Of these three epochs 0.1.0 averaged all, and now only the last counts.
         expected = pd.read_csv(RELEASE / "results/trials.csv").drop(columns="residual_error")
         curve = json.loads((RELEASE / "results/summary.json").read_text())["results"]["learning_curves"][
             "observed"
         ]
         for job in (HALF_TRAINED, QUEUED):
-            found = pd.read_csv(results(job).open("trials.csv"))
+            found = pd.read_csv(results(job) / "trials.csv")
             pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-5)
             assert found.residual_error.mean() == pytest.approx(curve[-1], abs=1e-5)
             assert found.held_out_skill.notna().all()

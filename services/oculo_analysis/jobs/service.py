@@ -1,16 +1,15 @@
-"""The `analysis` service: takes jobs and hands out results over the bus. It remembers nothing itself."""
+"""The `analysis` service: takes jobs and hands out results over the bus."""
 
 import copy
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
 import msgpack
 from prometheus_client import Gauge
-from redis import Redis
 
 from oculo import store
 from oculo.bus.service import Invocation, Service, Work
@@ -19,7 +18,9 @@ from oculo.messages import jobs as messages
 from oculo.messages.base import Message
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Chunk, Job, JobList, State
 from oculo.settings import Settings
-from oculo_analysis.jobs.store import JobRecord, JobStore, check_room
+from oculo_analysis.jobs import retention
+from oculo_analysis.jobs.result_folder import ResultFolder
+from oculo_analysis.jobs.store import JobRecord, JobStore
 from oculo_analysis.jobs.task_queue import TaskQueue
 
 JOBS = Gauge("oculo_jobs", "Jobs on record.", ["state"])
@@ -41,8 +42,11 @@ STATES: tuple[State, ...] = get_args(State)
 class JobService:
     """Has a method for each command, which takes the command and the head in its header."""
 
-    def __init__(self, client: Redis) -> None:
-        self._client, self._jobs, self._tasks = client, JobStore(client), TaskQueue(client)
+    def __init__(self, settings: Settings) -> None:
+        self._client = client = store.connect(settings)
+        self._jobs, self._tasks = JobStore(client), TaskQueue(client)
+        self._results = ResultFolder(settings.state / "results", self._jobs)
+        self._keep_results_s = (settings.keep_results_days or math.inf) * 86_400
         self._admitting = threading.Lock()
         self._owner: str | None = None
 
@@ -90,20 +94,27 @@ class JobService:
         return self.start(command, head)
 
     def list(self, command: messages.ListJobs, head: str) -> JobList:
-        return JobList(
-            jobs=[self._jobs.status(record) for record in self._jobs.records() if self._sees(record)]
-        )
+        records, unreadable = self._jobs.scan()
+        jobs = [self._jobs.status(record) for record in records if self._sees(record)]
+        jobs += [
+            Job(
+                id=job, name="Unreadable", head=head, source="files", state="failed", submitted_s=0, error=why
+            )
+            for job, why in unreadable.items()
+            if self._owner is None
+        ]
+        return JobList(jobs=jobs)
 
     def get(self, command: messages.GetJob, head: str) -> Job:
         return self._status(command.job)
 
     def download(self, command: messages.Download, head: str) -> Chunk:
         record = self._record(command.job)
-        if not (data := self._jobs.chunk(record.id, "result", command.index)):
+        if record.state != "done" or command.index * CHUNK_BYTES >= record.result_bytes:
             raise OculoError(
                 f"Job {record.id} is {record.state}, with no chunk {command.index}.", Code.INVALID
             )
-        return Chunk(data=data)
+        return Chunk(data=self._results.chunk(record.id, command.index))
 
     def cancel(self, command: messages.CancelJob, head: str) -> Job:
         self._jobs.change(
@@ -114,16 +125,27 @@ class JobService:
     def delete(self, command: messages.DeleteJob, head: str) -> None:
         if self._owner:  # An operator can also delete a record that can't be read.
             self._record(command.job)
-        if not self._jobs.delete(command.job):
+        if not self._delete(command.job):
             raise _unknown(command.job)
 
     def tend(self) -> None:
-        """Drops what has expired, and brings the metrics up to date."""
-        now_s, records = self._jobs.now_s(), self._jobs.records()
+        """Drops what has expired, brings the metrics up to date, and moves results to the disk."""
+        now_s, (records, unreadable) = self._jobs.now_s(), self._jobs.scan()
+        expired = retention.expired(records, now_s, self._keep_results_s)
+        for job in expired:
+            self._delete(job)
+        self._tasks.sweep(lambda job: job in unreadable or bool((r := self._jobs.find(job)) and not r.ended))
+        self._report(records := [record for record in records if record.id not in expired], now_s)
         for record in records:
-            if record.expired(now_s):
-                self._jobs.delete(record.id)
-        self._tasks.sweep(lambda job: bool((found := self._jobs.find(job)) and not found.ended))
+            if record.state == "done" and record.stored_bytes:
+                self._results.take(record.id)
+
+    def _delete(self, job: str) -> bool:
+        existed = self._jobs.delete(job)
+        self._results.discard(job)
+        return existed
+
+    def _report(self, records: Sequence[JobRecord], now_s: float) -> None:
         counts = Counter(record.state for record in records)
         for state in STATES:
             JOBS.labels(state).set(counts[state])
@@ -149,10 +171,10 @@ class JobService:
         blobs["options"] = command.options.model_dump_json(exclude_unset=True).encode()
         size = upload_bytes + sum(map(len, blobs.values()))
         with self._admitting:
-            records, now_s = self._jobs.records(), self._jobs.now_s()
-            if any(record.id == command.job for record in records):
+            if self._jobs.find(command.job):
                 return
-            check_room(records, size)
+            retention.make_room(self._jobs, command.job, size)
+            now_s = self._jobs.now_s()
             about = {"id": command.job, "name": name, "head": head, "source": source, "state": "uploading"}
             sizes = {"upload_bytes": upload_bytes, "stored_bytes": size}
             stamps = {"owner": self._owner, "submitted_s": now_s, "changed_s": now_s}
@@ -175,7 +197,7 @@ def _unknown(job: str) -> OculoError:
 
 
 def serve(settings: Settings) -> None:
-    queue, service = JobService(store.connect(settings)), Service("analysis", settings, every_head=True)
+    queue, service = JobService(settings), Service("analysis", settings, every_head=True)
     handlers: dict[Any, Callable[[JobService, Any, str], Message | None]] = {
         messages.CreateJob: JobService.create,
         messages.Upload: JobService.upload,

@@ -22,8 +22,9 @@ from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
 from oculo.storage.gaze_record import GazeRecord
 from oculo_analysis.features.patches import Sequences
+from oculo_analysis.jobs.retention import make_room
 from oculo_analysis.jobs.step_process import Step, StepReport, StepRequest
-from oculo_analysis.jobs.store import MAX_NETWORKS, JobRecord, JobStore, check_room, patient_store
+from oculo_analysis.jobs.store import MAX_NETWORKS, JobRecord, JobStore, patient_store
 from oculo_analysis.models.srn import Trained, train
 from oculo_analysis.models.tasks import TrainingTask
 from oculo_analysis.serialization import pack, unpack
@@ -50,7 +51,7 @@ def prepare_job(jobs: JobStore, record: JobRecord, report: Callable[[StepReport]
     blobs |= {f"part/{index}": task.model_dump_json().encode() for index, task in enumerate(_tasks(study))}
     blobs["study"] = study.to_bytes()
     size = sum(map(len, blobs.values())) + _outcome_bytes(study)
-    check_room([other for other in jobs.records() if other.id != record.id], size)
+    make_room(jobs, record.id, size)
     jobs.change(
         record.id, ["preparing"], blobs, state="training", networks=len(study.tasks), stored_bytes=size
     )

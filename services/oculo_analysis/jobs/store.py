@@ -1,4 +1,4 @@
-"""The jobs in Redis, which is all that the service and the workers remember.
+"""The jobs in Redis. Only finished results are kept elsewhere.
 
 Any task may run twice, and any process may die between two commands. So each write is one transaction, which
 happens only while the job is in the state that the writer expects: a late or repeated write changes nothing.
@@ -8,7 +8,6 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, cast
 
-import msgpack
 from redis import Redis
 from redis.backoff import ConstantBackoff
 from redis.client import Pipeline
@@ -17,19 +16,15 @@ from redis.retry import Retry
 from oculo import store
 from oculo.bus import wire
 from oculo.errors import Code, OculoError
+from oculo.messages.base import Message
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Job, State
 from oculo.settings import Settings
 
 FORMAT = 2
 """Format 1 had no owner."""
 
-MAX_JOBS = 1000
-MAX_STORED_BYTES = 4 * 2**30
 MAX_NETWORKS = 100_000
 MAX_ERROR_CHARACTERS = 1000
-KEEP_ENDED_S = 30 * 86_400
-KEEP_UPLOADING_S = 3600
-"""After this long without a chunk, an upload counts as abandoned."""
 
 
 class JobRecord(Job):
@@ -43,31 +38,26 @@ class JobRecord(Job):
     concluder: int | None = None
     """The network whose task also writes the results."""
 
-    def expired(self, now_s: float) -> bool:
-        keep_s = KEEP_UPLOADING_S if self.state == "uploading" else KEEP_ENDED_S if self.ended else None
-        return keep_s is not None and now_s - self.changed_s > keep_s
+    @property
+    def fruitless(self) -> bool:
+        return self.state in ("failed", "cancelled")
 
     @classmethod
     def from_bytes(cls, job: str, packed: bytes) -> "JobRecord":
-        if (found := msgpack.unpackb(packed)["format"]) > FORMAT:
-            raise OculoError(
-                f"Job {job} was saved in format {found}, and this Oculo reads up to {FORMAT}. Upgrade Oculo, "
-                "or remove the job with `oculo jobs delete`.",
-                Code.VERSION,
-            )
-        return wire.unpack(cls, packed)
-
-
-def check_room(others: Sequence[JobRecord], size_bytes: int) -> None:
-    """Refuses a job that does not fit. Nobody's results are dropped early to make room."""
-    stored_bytes = sum(record.stored_bytes for record in others)
-    if len(others) >= MAX_JOBS or stored_bytes + size_bytes > MAX_STORED_BYTES:
+        try:
+            if (found := wire.unpack(_Format, packed).format) <= FORMAT:
+                return wire.unpack(cls, packed)
+        except OculoError:
+            raise OculoError(f"Job {job}'s record is damaged. Remove it with `oculo jobs delete`.") from None
         raise OculoError(
-            f"The queue is full: it holds {len(others):,} jobs of {MAX_JOBS:,} and {stored_bytes >> 20:,} "
-            f"MiB of {MAX_STORED_BYTES >> 20:,}, and this job needs {size_bytes >> 20:,} MiB. Wait for jobs "
-            "to finish, or remove some with `oculo jobs delete`.",
-            Code.FULL,
+            f"Job {job} was saved in format {found}, and this Oculo reads up to {FORMAT}. Upgrade Oculo, "
+            "or remove the job with `oculo jobs delete`.",
+            Code.VERSION,
         )
+
+
+class _Format(Message):
+    format: int
 
 
 _ALL, _ACTIVE, _PROGRESSED = "oculo:jobs:all", "oculo:jobs:active", "oculo:jobs:progressed_s"
@@ -97,18 +87,20 @@ class JobStore:
 
     def find(self, job: str) -> JobRecord | None:
         packed = self._redis.get(_key(job))
-        return JobRecord.from_bytes(job, packed) if packed else None
+        return None if packed is None else JobRecord.from_bytes(job, packed)
 
     def records(self) -> list[JobRecord]:
-        """Newest first."""
-        jobs = [job.decode() for job in self._redis.smembers(_ALL)]
-        stored = zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True)
-        records = [JobRecord.from_bytes(job, packed) for job, packed in stored if packed]
-        return sorted(records, key=lambda record: -record.submitted_s)
+        """Those that can be read, newest first."""
+        return self.scan()[0]
+
+    def scan(self) -> tuple[list[JobRecord], dict[str, str]]:
+        """The records, and why each of the other jobs can't be read."""
+        records, unreadable = self._read(self._redis.smembers(_ALL))
+        return sorted(records, key=lambda record: -record.submitted_s), unreadable
 
     def active(self) -> list[str]:
-        """The jobs that need work, starting with the one that has gone longest without a turn."""
-        return [job.decode() for job in self._redis.zrange(_ACTIVE, 0, -1)]
+        """The readable jobs that need work, starting with the one that has gone longest without a turn."""
+        return [record.id for record in self._read(self._redis.zrange(_ACTIVE, 0, -1))[0]]
 
     def change(
         self, job: str, when: Collection[State], blobs: Mapping[str, bytes] | None = None, **fields: Any
@@ -215,6 +207,15 @@ class JobStore:
             if progress and (started_s := self._redis.get(_key(record.id, "started_s"))):
                 fields["left_s"] = (self.now_s() - float(started_s)) * (1 - progress) / progress
         return Job.model_validate(fields)
+
+    def _read(self, ids: Collection[bytes]) -> tuple[list[JobRecord], dict[str, str]]:
+        jobs, records, unreadable = [job.decode() for job in ids], [], {}
+        for job, packed in zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True):
+            try:
+                records += [] if packed is None else [JobRecord.from_bytes(job, packed)]
+            except OculoError as error:
+                unreadable[job] = str(error)
+        return records, unreadable
 
     def _transact(
         self, job: str, when: Collection[State], write: Callable[[Pipeline, JobRecord], object]
