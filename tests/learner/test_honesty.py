@@ -71,12 +71,14 @@ def test_blinds_that_fit_at_the_point_by_chance_do_not_vouch_for_a_zoomed_camera
     assert (looked.outcome, miss_px > 30) == ("missed", True)
 
 
-def test_a_near_thing_as_bright_as_the_wall_is_known_by_its_faint_outline(head, controller):
+@pytest.mark.parametrize("wall_deg", [90, 10], ids=["all wall", "a wall with an outline"])
+def test_a_near_thing_as_bright_as_the_wall_is_known_by_its_faint_outline(head, controller, wall_deg):
     change(head, lens_offset_m=0.1)
     sprite = np.full((160, 160, 4), (124, 124, 124, 255), np.uint8)
-    board = world.Thing(sprite, 25, world.fixed(18, 0), distance_m=0.4)
-    head.sim.world = world.World(np.full((64, 128, 3), 128, np.uint8), [board])
-    looked, miss_px, _ = spot_look(head, controller, (560, 239.5))
+    board, room = world.Thing(sprite, 12, world.fixed(18, 0), distance_m=0.4), head.sim.world.panorama.copy()
+    room[np.abs(np.linspace(-90, 90, len(room))) <= wall_deg] = 128
+    head.sim.world = world.World(room, [board])
+    looked, miss_px, _ = spot_look(head, controller, (540, 239.5))
     assert (looked.outcome, miss_px > 30) == ("missed", True)
 
 

@@ -204,7 +204,7 @@ class SaccadeController:
         point, evidence = around.find(reach_px)
         if not pair and evidence == "found" and length(point - expected) <= FOVEA_PX:
             point, evidence = expected, "silent"  # With no matches, what fits may be the next tile along.
-        if evidence == "silent" and not around.all_detail_fits():
+        if evidence == "silent" and not around.all_detail_fits:
             evidence = "contrary"
         if pair or evidence == "found":
             return point, evidence

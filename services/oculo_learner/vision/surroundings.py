@@ -77,9 +77,8 @@ class Surroundings:
             return Fix(self._expected, "silent")
         with_scene, radius, misfit = self._alignment
         changes = self._changes(with_scene, radius or PATCHES[-1])
-        calm = Fix(
-            self._expected + PIXEL_PX * with_scene, "found" if radius or self._has_outline else "silent"
-        )
+        shows = radius or (self._has_outline and self.all_detail_fits)
+        calm = Fix(self._expected + PIXEL_PX * with_scene, "found" if shows else "silent")
         surface_holds = changes.surface < max(LEAST_CHANGE, 0.02 * self._surface.sum())
         patch_holds = changes.patch < max(LEAST_CHANGE, 0.01 * (2 * (radius or PATCHES[-1])) ** 2)
         if surface_holds and patch_holds and changes.core < LEAST_CHANGE and not misfit:
@@ -99,6 +98,7 @@ class Surroundings:
         afar = any(self._holds_patch(self._changes(with_scene, each), with_scene, each) for each in widths)
         return calm if (beside or afar) and not doubtful else Fix(self._expected, "contrary")
 
+    @cached_property
     def all_detail_fits(self) -> bool:
         """Whether the whole picture, down to its faintest lines, went with the scene.
 
