@@ -102,7 +102,7 @@ def test_bad_input_is_explained(console):
         (console.ask(f"{HEAD}/look", "[" * 5000), 413, "4096 bytes"),
         (console.ask(f"{HEAD}/learn", {}), 400, "clock_s"),
         (console.ask(f"{HEAD}/picture?max_width=wide"), 400, "max_width"),
-        (console.ask("/api/heads/a%20b/state"), 400, "pattern"),
+        (console.ask("/api/heads/a%20b/state"), 400, "a name has 1 to 64"),
         (console.order("look", x=float("nan"), y=1), 400, "finite"),
         (console.order("look", x=1, y=1, frame=None), 400, "name the frame"),
         (console.order("look", x=9000, y=1), 409, "outside the picture"),
