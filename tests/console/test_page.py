@@ -6,7 +6,9 @@ import shutil
 import signal
 from dataclasses import replace
 
+import psutil
 import pytest
+import redis
 from playwright.sync_api import expect, sync_playwright
 
 from oculo.messages.learner import ResetMap
@@ -189,6 +191,17 @@ def test_stop_gets_through_when_another_tab_holds_every_connection(started, visi
         says(page, "Stopped.")
         assert other.evaluate("Promise.all(ends)") == ["overtaken"] * 8
     assert started.client.bus.call(GetMotorState()).stopped
+
+
+def test_a_map_that_cannot_be_saved_is_shown_as_a_fault(started, visit):
+    page, learner = visit(), psutil.Process(alive(started.client.bus)["learner"])
+    store = psutil.Process(redis.Redis.from_url(learner.environ()["OCULO_REDIS_URL"]).info()["process_id"])
+    store.suspend()
+    try:
+        expect(page.locator("#faults")).to_contain_text("The map can't be saved")
+    finally:
+        store.resume()
+    expect(page.locator("#faults")).not_to_contain_text("The map can't be saved")
 
 
 def test_jobs_show_their_text_as_text_and_a_report_can_do_nothing(started, visit):

@@ -54,7 +54,7 @@ function showState(state, [label, tone] = activity(state)) {
   if (learner) showSaccades(learner.recent_saccades);
   drawTarget(learner?.target);
   showControls(state);
-  showFaults([...new Set([...Object.values(state.faults), camera?.fault])].filter(Boolean));
+  showFaults([...new Set([...Object.values(state.faults), camera?.fault, learner?.fault])].filter(Boolean));
 }
 
 let mapAskedFor = null;
