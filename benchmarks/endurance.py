@@ -6,8 +6,10 @@ python -m benchmarks.endurance
 import argparse
 import time
 
+import cv2
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 from oculo.messages.learner import Look
 from oculo_learner.control.look import look
@@ -38,6 +40,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--moves", type=int, default=10_000)
     total = parser.parse_args().moves
+    threadpool_limits(1)  # As in the service. Idle threads spin, which would count as its time.
+    cv2.setNumThreads(1)
     head, random = TimedHead(presets.preset("level"), world.load("generated")), np.random.default_rng(0)
     controller, to_command_ms, to_learn_ms = scenarios.learned(head), [], []
     controller.on_saccade = lambda _: (
