@@ -11,7 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from oculo.errors import Code, OculoError, explain
-from oculo.messages.base import Message
+from oculo.messages.base import Message, text_like
 from oculo.settings import Settings, host_and_port
 from oculo.storage.files import write_private
 
@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 
 class _Kept(Message):
     format: Literal[1] = 1
-    token: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{22,}$", repr=False)]
+    token: Annotated[
+        str,
+        text_like(r"^[A-Za-z0-9_-]{22,}$", "a token has 22 or more letters, digits, '-' or '_'"),
+        Field(repr=False),
+    ]
     port: Annotated[int, Field(ge=0, le=65535)] = 0
 
 

@@ -137,7 +137,7 @@ class HeadStore:
     def keep_order(self, order: FollowOrder | None, lapses_s: float = math.inf) -> None:
         """Redis drops it at the time `lapses_s`, also while no learner runs."""
         self._lapses_s = lapses_s
-        self._latest[self._follow_key] = order and order.model_copy()  # A copy counts as a change.
+        self._latest[self._follow_key] = order
 
     def keep_travel(self, travel: StoredTravel | None) -> None:
         self.travel = self._latest[self._travel_key] = travel

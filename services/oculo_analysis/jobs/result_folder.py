@@ -29,7 +29,6 @@ class ResultFolder:
             self.discard(job)
 
     def chunk(self, job: str, index: int) -> bytes:
-        """Empty past the end."""
         if waiting := self._jobs.chunk(job, "result", index):
             return waiting
         try:

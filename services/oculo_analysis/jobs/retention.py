@@ -8,7 +8,8 @@ from oculo_analysis.jobs.store import JobRecord, JobStore
 MAX_JOBS = 5000
 """Not counting those that failed or were cancelled."""
 MAX_STORED_BYTES = 4 * 2**30
-FRUITLESS_KEPT, KEEP_FRUITLESS_S = 500, 30 * 86_400
+UNSUCCESSFUL = "failed", "cancelled"
+UNSUCCESSFUL_KEPT, KEEP_UNSUCCESSFUL_S = 500, 30 * 86_400
 KEEP_UPLOADING_S = 3600
 """After this long without a chunk, an upload counts as abandoned."""
 GIVES_WAY_S = 60
@@ -18,14 +19,15 @@ GIVES_WAY_S = 60
 def expired(records: Sequence[JobRecord], now_s: float, keep_results_s: float) -> set[str]:
     """`records` are newest first."""
     keep_s = {"uploading": KEEP_UPLOADING_S, "done": keep_results_s}
-    keep_s |= dict.fromkeys(["failed", "cancelled"], KEEP_FRUITLESS_S)
+    keep_s |= dict.fromkeys(UNSUCCESSFUL, KEEP_UNSUCCESSFUL_S)
     old = {r.id for r in records if r.state in keep_s and now_s - r.changed_s > keep_s[r.state]}
-    return old.union([record.id for record in records if record.fruitless][FRUITLESS_KEPT:])
+    return old.union([r.id for r in records if r.state in UNSUCCESSFUL][UNSUCCESSFUL_KEPT:])
 
 
 def make_room(jobs: JobStore, job: str, size_bytes: int) -> None:
     """Refuses a job that does not fit. Only an abandoned upload gives way to it."""
-    others, now_s = [r for r in jobs.records() if r.id != job and not r.fruitless], jobs.now_s()
+    others = [r for r in jobs.records() if r.id != job and r.state not in UNSUCCESSFUL]
+    now_s = jobs.now_s()
     silent = [r for r in others if r.state == "uploading" and now_s - r.changed_s > GIVES_WAY_S]
     while len(others) >= MAX_JOBS or sum(r.stored_bytes for r in others) + size_bytes > MAX_STORED_BYTES:
         if not silent:

@@ -38,10 +38,6 @@ class JobRecord(Job):
     concluder: int | None = None
     """The network whose task also writes the results."""
 
-    @property
-    def fruitless(self) -> bool:
-        return self.state in ("failed", "cancelled")
-
     @classmethod
     def from_bytes(cls, job: str, packed: bytes) -> "JobRecord":
         try:
@@ -95,12 +91,24 @@ class JobStore:
 
     def scan(self) -> tuple[list[JobRecord], dict[str, str]]:
         """The records, and why each of the other jobs can't be read."""
-        records, unreadable = self._read(self._redis.smembers(_ALL))
+        jobs, records, unreadable = [job.decode() for job in self._redis.smembers(_ALL)], [], {}
+        for job, packed in zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True):
+            try:
+                if packed is not None:
+                    records.append(JobRecord.from_bytes(job, packed))
+            except OculoError as error:
+                unreadable[job] = str(error)
         return sorted(records, key=lambda record: -record.submitted_s), unreadable
 
-    def active(self) -> list[str]:
+    def active(self) -> Iterator[str]:
         """The readable jobs that need work, starting with the one that has gone longest without a turn."""
-        return [record.id for record in self._read(self._redis.zrange(_ACTIVE, 0, -1))[0]]
+        for job in self._redis.zrange(_ACTIVE, 0, -1):
+            try:
+                record = self.find(job.decode())
+            except OculoError:
+                continue
+            if record:
+                yield record.id
 
     def change(
         self, job: str, when: Collection[State], blobs: Mapping[str, bytes] | None = None, **fields: Any
@@ -207,15 +215,6 @@ class JobStore:
             if progress and (started_s := self._redis.get(_key(record.id, "started_s"))):
                 fields["left_s"] = (self.now_s() - float(started_s)) * (1 - progress) / progress
         return Job.model_validate(fields)
-
-    def _read(self, ids: Collection[bytes]) -> tuple[list[JobRecord], dict[str, str]]:
-        jobs, records, unreadable = [job.decode() for job in ids], [], {}
-        for job, packed in zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True):
-            try:
-                records += [] if packed is None else [JobRecord.from_bytes(job, packed)]
-            except OculoError as error:
-                unreadable[job] = str(error)
-        return records, unreadable
 
     def _transact(
         self, job: str, when: Collection[State], write: Callable[[Pipeline, JobRecord], object]
