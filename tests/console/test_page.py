@@ -16,7 +16,7 @@ from oculo.messages.motor import GetMotorState
 from oculo_sim import world
 from tests.console.stand_in_queue import MARKUP, stand_in_queue
 from tests.harness.console import running
-from tests.harness.system import alive
+from tests.harness.system import alive, frozen
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
@@ -195,12 +195,8 @@ def test_stop_gets_through_when_another_tab_holds_every_connection(started, visi
 
 def test_a_map_that_cannot_be_saved_is_shown_as_a_fault(started, visit):
     page, learner = visit(), psutil.Process(alive(started.client.bus)["learner"])
-    store = psutil.Process(redis.Redis.from_url(learner.environ()["OCULO_REDIS_URL"]).info()["process_id"])
-    store.suspend()
-    try:
+    with frozen(redis.Redis.from_url(learner.environ()["OCULO_REDIS_URL"]).info()["process_id"]):
         expect(page.locator("#faults")).to_contain_text("The map can't be saved")
-    finally:
-        store.resume()
     expect(page.locator("#faults")).not_to_contain_text("The map can't be saved")
 
 

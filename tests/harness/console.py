@@ -1,8 +1,6 @@
 """A real system on a simulated head, for the console's and the client's tests."""
 
 import json
-import os
-import signal
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +21,7 @@ from oculo_cli.supervisor import Supervisor
 from oculo_sim import device, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
-from tests.harness.system import alive, system
+from tests.harness.system import alive, frozen, system
 from tests.harness.waiting import until
 
 HEAD_SERVICES = ["broker", "camera", "motor", "learner"]
@@ -48,14 +46,9 @@ class Running:
         while self.head.miss_px(ahead) > 100:
             self.client.look(*np.clip(self.head.pixel_of(ahead), 40, 440))
 
-    @contextmanager
     def frozen(self, service):
         """Its process hangs, with its sockets open."""
-        os.kill(pid := alive(self.client.bus)[service], signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(pid, signal.SIGCONT)
+        return frozen(alive(self.client.bus)[service])
 
     @contextmanager
     def hanging_head(self, name):

@@ -6,7 +6,10 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from oculo import settings
+import psutil
+import redis
+
+from oculo import settings, store
 from oculo.bus.connection import Bus
 from oculo.messages.broker import ListServices
 from oculo_cli import local_system
@@ -47,6 +50,23 @@ def system(home, services, **flags):
     with local_system.running(chosen, services) as supervisor, Bus(chosen) as bus:
         until(lambda: set(services) <= set(alive(bus)), 60, f"{services} to start")
         yield bus, supervisor
+
+
+def redis_of(supervisor):
+    """A client of the system's Redis, once that answers."""
+    client = redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
+    until(store.reachable()(client.ping))
+    return client
+
+
+@contextmanager
+def frozen(pid):
+    (victim := psutil.Process(pid)).suspend()
+    try:
+        until(lambda: victim.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        victim.resume()
 
 
 def peak_mb(process):

@@ -153,7 +153,7 @@ def test_cancelled_jobs_block_nothing_and_only_the_newest_stay_on_record(queue, 
             pipe.sadd("oculo:jobs:all", old.id).set(f"oculo:job:{old.id}:record", wire.pack(old))
         pipe.execute()
     create(queue)
-    until(lambda: redis.scard("oculo:jobs:all") == retention.FRUITLESS_KEPT + 1)
+    until(lambda: redis.scard("oculo:jobs:all") == retention.UNSUCCESSFUL_KEPT + 1)
     assert jobs.find(record.id)
 
 
@@ -169,7 +169,7 @@ def test_an_unreadable_job_is_named_holds_up_no_other_and_can_be_deleted(queue, 
     redis.set(f"oculo:job:{job}:record", packed)
     other = queue.jobs.submit([study[0]], study[1]).id
     JobService(queue.settings()).tend()
-    assert JobStore(redis).active() == [other]
+    assert list(JobStore(redis).active()) == [other]
     assert TaskQueue(redis).take(job, 1) == [None], "a newer worker may yet need its task"
     assert [(found.id, cause in (found.error or "")) for found in queue.jobs.list()] == [
         (other, False),

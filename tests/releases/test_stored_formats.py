@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import oculo
-from oculo import settings, store
+from oculo import store
 from oculo.messages.learner import ExportMap, ImportMap
 from oculo_learner.store import HeadStore
 from oculo_sim import device
 from tests.harness.jobs import running_queue
-from tests.harness.system import system
+from tests.harness.system import redis_of, system
 from tests.harness.waiting import until
 
 RELEASE = Path(__file__).parent / "0.1.0"
@@ -23,12 +23,6 @@ FINISHED, HALF_TRAINED, QUEUED = "a26a7e5377a3", "636c2a2aae80", "6d25e28eb3f2"
 @pytest.fixture
 def home(tmp_path):
     return shutil.copytree(RELEASE / "home", tmp_path / "home")
-
-
-def redis_of(home, supervisor):
-    client = store.connect(settings.load(home=home, redis_url=supervisor.environment["OCULO_REDIS_URL"]))
-    until(store.reachable()(client.ping))
-    return client
 
 
 def test_the_stop_holds_and_the_map_still_aims(home):
@@ -58,7 +52,7 @@ def test_the_stop_holds_and_the_map_still_aims(home):
 
 def test_the_gaze_record_and_the_order_to_follow_open(home):
     with system(home, ["broker"]) as (_, supervisor):
-        client = redis_of(home, supervisor)
+        client = redis_of(supervisor)
         fixations = store.read_gaze(client, "default").fixations
         _, request = HeadStore(client, "default", "scene").load()
     assert [each.trial for each in fixations] == [1] * 4

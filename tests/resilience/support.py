@@ -1,7 +1,7 @@
 """A simulated head whose truth the test can read, with the learning side around it."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from oculo_sim import device
 from tests.harness.system import OCULO, environment
@@ -37,6 +37,24 @@ def process(command, **options):
             yield started
         finally:
             started.kill()
+
+
+@contextmanager
+def small_disk(folder):
+    """Mounts one of 1 MB and 64 files. Needs root."""
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=64", "none", folder], check=True)
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(folder):
+    """Takes up the rest of a small disk, with the file that it gives."""
+    with suppress(OSError):
+        (folder / "ballast").write_bytes(bytes(2**21))
+    return folder / "ballast"
 
 
 def served(name, home, **variables):

@@ -10,7 +10,6 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-import redis
 from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
@@ -21,16 +20,14 @@ from oculo.messages.learner import ImportMap
 from oculo_learner.follow_task import LAPSE_S
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.paper import StoredPaperMap
-from tests.harness.system import system
+from tests.harness.system import redis_of, system
 from tests.harness.virtual_site import virtual_site
-from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with system(tmp_path_factory.mktemp("store"), ["broker"]) as (_, supervisor):
-        client = redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
-        until(store.reachable()(client.ping))
+        client = redis_of(supervisor)
         client.config_set("appendfsync", "no")
         yield client
 

@@ -3,13 +3,12 @@
 import json
 import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import msgpack
 import psutil
 import pytest
-import redis
 
 import oculo
 from oculo import settings, store
@@ -22,11 +21,11 @@ from oculo_sim import world
 from tests.harness.broker import dealer, endpoint_of, frames, refusal
 from tests.harness.console import in_background
 from tests.harness.fakes.link import link_to
-from tests.harness.system import OCULO, alive, environment, system
+from tests.harness.system import OCULO, alive, environment, frozen, redis_of, system
 from tests.harness.system import oculo as command
 from tests.harness.waiting import until
 from tests.motor.driving import plan
-from tests.resilience.support import process, served, simulator, until_idle
+from tests.resilience.support import fill, process, served, simulator, small_disk, until_idle
 
 pytestmark = pytest.mark.ci
 
@@ -35,14 +34,13 @@ class Site:
     def __init__(self, stack, box, robot):
         """The robot's home is on a small disk of its own, which needs root."""
         self.box, self.robot, self._stack = box, robot, stack
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=64", "none", robot], check=True)
-        stack.callback(subprocess.run, ["umount", "--lazy", robot], check=True)
+        stack.enter_context(small_disk(robot))
         assert Keyring(box).own
         self.simulated = stack.enter_context(simulator())
         self.head = self.simulated.head
         _, self.supervisor = stack.enter_context(system(box, ["broker", "learner"]))
         self.client = stack.enter_context(oculo.connect(home=box))
-        self.redis = redis.Redis.from_url(self.supervisor.environment["OCULO_REDIS_URL"])
+        self.redis = redis_of(self.supervisor)
         port, self.link = stack.enter_context(link_to(endpoint_of(box).broker))
         place = settings.load(home=box, broker_listen=f"127.0.0.1:{port}", address="127.0.0.1")
         key = enrolment.enrol(place, Grant(name="pi", role="robot", head="default"))
@@ -92,16 +90,6 @@ def site(_site):
     return _site
 
 
-@contextmanager
-def frozen(pid):
-    (victim := psutil.Process(pid)).suspend()
-    try:
-        until(lambda: victim.status() == psutil.STATUS_STOPPED)
-        yield
-    finally:
-        victim.resume()
-
-
 def test_a_stop_during_a_cut_ends_following_at_once_and_reaches_the_motor(site):
     site.follow()
     site.link.clear()
@@ -147,8 +135,7 @@ def test_on_the_robot_a_stop_needs_no_broker_and_halts_a_move(site):
 def test_a_stop_on_a_disk_with_no_room_and_no_inodes_outlasts_a_restart(site):
     site.follow()
     (ballast := site.robot / "ballast").mkdir()
-    with suppress(OSError):
-        (ballast / "large").write_bytes(bytes(2**21))
+    fill(ballast)
     with suppress(OSError):
         for number in range(100):
             (ballast / str(number)).touch()

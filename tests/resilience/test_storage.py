@@ -1,45 +1,21 @@
 """A wiped Redis, a power cut and a full disk, with real processes."""
 
 import json
-import subprocess
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-import redis
 
 import oculo
 from oculo import settings, store
 from oculo.messages.learner import ExportMap, ImportMap
 from oculo_cli import local_system
-from tests.harness.system import alive, system
+from tests.harness.system import alive, redis_of, system
 from tests.harness.system import oculo as command
 from tests.harness.waiting import until
+from tests.resilience.support import fill, small_disk
 
 MAP = (Path(__file__).parents[1] / "releases/0.1.0/map.json").read_text()
 MAP_KEY = store.head_key("default", "map:scene")
-
-
-def redis_of(supervisor):
-    client = redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
-    until(store.reachable()(client.ping))
-    return client
-
-
-@contextmanager
-def full_disk(folder):
-    """Gives a function that fills it, and the file that does so. Needs root."""
-    folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", folder], check=True)
-
-    def fill():
-        with suppress(OSError):
-            (folder / "ballast").write_bytes(bytes(2**21))
-
-    try:
-        yield fill, folder / "ballast"
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def test_a_map_is_saved_again_when_redis_is_wiped_or_goes_back_in_time(tmp_path):
@@ -76,11 +52,11 @@ def test_zeros_at_the_end_of_the_stores_file_lose_nothing_that_came_before(tmp_p
 def test_an_export_to_a_full_disk_leaves_the_earlier_backup_and_no_draft(tmp_path):
     with (
         system(tmp_path, ["broker", "learner"]) as (bus, _),
-        full_disk(disk := tmp_path / "disk") as (fill, _),
+        small_disk(tmp_path / "disk") as disk,
     ):
         until(lambda: bus.call(ImportMap(text=MAP)))
         (backup := disk / "map.json").write_text("The earlier backup")
-        fill()
+        fill(disk)
         assert (
             f"No space left on device: '{backup}'"
             in command(tmp_path, "map", "export", backup, check=False).stderr
@@ -91,8 +67,8 @@ def test_an_export_to_a_full_disk_leaves_the_earlier_backup_and_no_draft(tmp_pat
 
 @pytest.mark.ci
 def test_the_broker_starts_on_a_full_disk_and_is_found_once_there_is_room(tmp_path):
-    with full_disk(home := tmp_path / "home") as (fill, ballast), (tmp_path / "log").open("wb") as log:
-        fill()
+    with small_disk(tmp_path / "home") as home, (tmp_path / "log").open("wb") as log:
+        ballast = fill(home)
         chosen = settings.load(home=home, redis_url=f"unix://{tmp_path}/none")
         with (
             local_system.running(chosen, ["broker", "console"], log.fileno()),

@@ -3,13 +3,12 @@ import signal
 import subprocess
 
 import pytest
-import redis
 
 from oculo import connect, store
 from oculo.errors import OculoError
 from oculo.messages.learner import ResetMap
 from oculo_sim import device
-from tests.harness.system import OCULO, alive, environment, oculo, system
+from tests.harness.system import OCULO, alive, environment, oculo, redis_of, system
 from tests.harness.waiting import until
 
 
@@ -27,7 +26,7 @@ def running(tmp_path_factory):
         connect(home=home) as client,
     ):
         until(lambda: client.status().ready)
-        yield home, client, supervisor, redis.Redis.from_url(supervisor.environment["OCULO_REDIS_URL"])
+        yield home, client, supervisor, redis_of(supervisor)
 
 
 def restart_learner(client, supervisor):
