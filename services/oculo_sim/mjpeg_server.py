@@ -59,6 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _truth(self, query: dict[str, str]) -> None:
         head = self.server.head
         truth = {"motor_deg": head.motor_deg.tolist(), "moves": head.moves}
+        truth["magnification"] = head.rig.magnification(head.zoom)
         try:
             if "pixel" in query:
                 truth["direction"] = head.direction_of(

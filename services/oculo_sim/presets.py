@@ -1,5 +1,7 @@
 """Named rigs, and rigs drawn at random."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oculo.errors import Code, OculoError
@@ -28,6 +30,19 @@ PRESETS = {
         exposure_swing=0.15,
     ),
     "hd": Rig(width=1920, height=1080, fps=10),
+    "zoom": Rig(
+        zoom=20,
+        wander_px=(14, -9),
+        distortion=0.06,
+        decentre_px=(5, 4),
+        readout_s=0.02,
+        speed_deg_s=156,
+        speed_table="evi",
+        acceleration_deg_s2=900,
+    ),
+    "worn": Rig(gain_swing=0.08, skew_deg=3, sag_deg=2, dead_band_deg=0.1, ringing_deg=0.3, readout_s=0.02),
+    "offset": Rig(lens_offset_m=0.1),
+    "dim": Rig(light=0.3, noise=7, blur_px=0.8),
 }
 
 
@@ -54,4 +69,20 @@ def random_rig(random: np.random.Generator) -> Rig:
         base_roll_deg=180 * random.integers(2) + random.normal(0, 3),
         steps_per_degree=(pan_steps, tilt_steps),
         noise=random.uniform(1, 3),
+    )
+
+
+def flawed_rig(random: np.random.Generator) -> Rig:
+    """A random rig with every mechanical flaw, each of a random size."""
+    return replace(
+        random_rig(random),
+        gain_swing=random.uniform(-0.08, 0.08),
+        skew_deg=random.uniform(-3, 3),
+        sag_deg=random.uniform(0, 2),
+        backlash_deg=random.uniform(0, 0.6),
+        dead_band_deg=random.uniform(0, 0.1),
+        ringing_deg=random.uniform(0, 0.3),
+        readout_s=random.uniform(0, 0.03),
+        acceleration_deg_s2=random.uniform(300, 1500),
+        start_s=random.uniform(0, 0.2),
     )

@@ -10,10 +10,11 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from oculo_sim.rig import Array, Rig, direction
-from oculo_sim.world import Thing, World
+from oculo_sim.world import Thing, World, grain
 
 EXPOSURE_PERIOD_S = 7.0
 UNIFORM_BYTE_SD = 256 / 12**0.5
+GRAIN_PX_PER_RADIAN = 8000
 
 
 class Renderer:
@@ -22,10 +23,14 @@ class Renderer:
         self._backdrop_key: object = None
         self._backdrop: MatLike = np.empty(0, np.uint8)
 
-    def draw(self, rig: Rig, world: World, angles_deg: Array, time_s: float, light: float) -> MatLike:
-        orientation = rig.orientation(angles_deg)
-        if (key := (rig, id(world.panorama), *angles_deg)) != self._backdrop_key:
-            self._backdrop_key, self._backdrop = key, _backdrop(rig, world.panorama, orientation)
+    def draw(
+        self, rig: Rig, world: World, orientations: tuple[Array, Array], time_s: float, light: float
+    ) -> MatLike:
+        """`orientations` are the camera's when its top row is read, and when its bottom row is."""
+        top, orientation = orientations
+        key = rig, id(world.panorama), world.distance_m, world.grain, top.tobytes(), orientation.tobytes()
+        if key != self._backdrop_key:
+            self._backdrop_key, self._backdrop = key, _backdrop(rig, world, top, orientation)
         image: MatLike = self._backdrop.copy()
         for thing in list(world.things):
             _paste(image, rig, orientation, thing, time_s)
@@ -34,9 +39,9 @@ class Renderer:
         gain = light * (1 + rig.exposure_swing * np.sin(2 * np.pi * time_s / EXPOSURE_PERIOD_S))
         # Uniform bytes cost a tenth of normal draws, and look the same after JPEG.
         words = self._random.bit_generator.random_raw(image.size // 8 + 1)
-        grain = words.view(np.uint8)[: image.size].reshape(image.shape)
+        speckle = words.view(np.uint8)[: image.size].reshape(image.shape)
         strength = rig.noise / UNIFORM_BYTE_SD
-        image = cv2.addWeighted(image, gain, grain, strength, -127.5 * strength)
+        image = cv2.addWeighted(image, gain, speckle, strength, -127.5 * strength)
         if rig.clock:
             _stamp(image, time_s)
         return image
@@ -49,14 +54,30 @@ def _rays(rig: Rig) -> NDArray[np.float32]:
     return np.ascontiguousarray(np.moveaxis(rig.rays(pixels), -1, 0), np.float32)
 
 
-def _backdrop(rig: Rig, panorama: MatLike, orientation: Array) -> MatLike:
-    x, y, z = np.einsum("ij,jhw->ihw", orientation.astype(np.float32), _rays(rig))
-    height, width = panorama.shape[:2]
-    columns = np.arctan2(x, z) * (width / (2 * np.pi)) + (width - 1) / 2
-    rows = np.arctan2(y, np.sqrt(x * x + z * z)) * (height / np.pi) + (height - 1) / 2
-    return cv2.remap(
-        panorama, columns, rows.clip(0, height - 1), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
-    )
+def wall_reach_m(rig: Rig, world: World, ahead: NDArray[Any]) -> NDArray[Any]:
+    """From the lens to the panorama, along rays that go so much ahead."""
+    offset_m = rig.lens_offset_m
+    return np.asarray(np.sqrt(world.distance_m**2 - offset_m**2 * (1 - ahead**2)) - offset_m * ahead)
+
+
+def _backdrop(rig: Rig, world: World, top: Array, bottom: Array) -> MatLike:
+    rays = _rays(rig)
+    if rig.lens_offset_m:
+        rays = rays.copy()
+        rays[2] += rig.lens_offset_m / wall_reach_m(rig, world, rays[2])
+    rows = np.linspace(top, bottom, rig.height, dtype=np.float32)
+    x, y, z = np.moveaxis(rows @ np.moveaxis(rays, 0, 1), 1, 0)
+    azimuth, depression = np.arctan2(x, z), np.arctan2(y, np.sqrt(x * x + z * z))
+    height, width = world.panorama.shape[:2]
+    across = azimuth * (width / (2 * np.pi)) + (width - 1) / 2
+    down = (depression * (height / np.pi) + (height - 1) / 2).clip(0, height - 1)
+    image = cv2.remap(world.panorama, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    if not (strength := world.grain * np.clip((30 - rig.fov_deg) / 15, 0, 1)):
+        return image
+    level = int(np.clip(np.log2(GRAIN_PX_PER_RADIAN * np.radians(rig.fov_deg) / rig.width), 0, 3))
+    across, down = ((angle * GRAIN_PX_PER_RADIAN + 0.5) / 2**level - 0.5 for angle in (azimuth, depression))
+    fine = cv2.remap(grain(level), across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    return cv2.addWeighted(image, 1, cv2.cvtColor(fine, cv2.COLOR_GRAY2BGR), strength, -128 * strength)
 
 
 class Placed:

@@ -1,15 +1,26 @@
 """A camera on a pan-tilt mount: its settings, and the true geometry that the learner has to discover.
 
-Directions are unit vectors with x to the right, y down and z ahead.
+Directions are unit vectors with x to the right, y down and z ahead. The flaws are written in forms that the
+learner's model does not use, so that they can show where it is wrong.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
+
+ZOOM_CURVES = {
+    "sony": ((0, 0.35, 0.66, 0.82, 0.96), (1, 2, 5, 10, 20)),
+    "reolink": ((0, 0.2, 0.4, 0.6, 0.8, 1), (1, 1.44, 2.21, 3.63, 6.26, 12.2)),
+}
+"""Shares of the range and magnifications, of Sony's 30x block and Reolink's 823S2. They give the shape."""
+SPEED_CODES = 1, 6, 12, 18, 24
+SPEED_TABLES = {"evi": (2, 6.1, 20, 69, 156), "srg": (0.9, 2.8, 6.4, 38, 112), "even": (8, 29, 52, 75, 96)}
+"""Degrees a second at those VISCA codes, of Sony's EVI-D100P and SRG-120DH and of an AVKANS E20."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,14 @@ class Rig:
     distortion: float = 0.0
     """How much further out the corners look, as a share; positive is barrel distortion."""
     decentre_px: tuple[float, float] = (0.0, 0.0)
+    zoom: float = 1.0
+    """The strongest magnification."""
+    zoom_curve: Literal["sony", "reolink", "linear"] = "sony"
+    zoom_s: float = 1.5
+    """From the widest to the longest."""
+    wander_px: tuple[float, float] = (0.0, 0.0)
+    """How far the lens's centre strays as it zooms."""
+    tells_zoom: bool = True
     mirror: bool = False
     roll_deg: float = 0.0
     yaw_deg: float = 0.0
@@ -36,7 +55,19 @@ class Rig:
     travel_deg: tuple[float, float] = (120.0, 45.0)
     """The end stops, either side of zero."""
     backlash_deg: float = 0.0
+    dead_band_deg: float = 0.0
+    """A goal this near is not worth starting for."""
+    gain_swing: float = 0.0
+    """How far a step's size rises and falls along the travel, as a share."""
+    skew_deg: float = 0.0
+    """How far the two axes are from square."""
+    sag_deg: float = 0.0
+    """How far the camera's weight pulls it down, where that is worst."""
+    ringing_deg: float = 0.0
     speed_deg_s: float = 200.0
+    speed_table: Literal["evi", "srg", "even"] = "even"
+    """The shape of the slower speeds."""
+    acceleration_deg_s2: float = math.inf
     start_s: float = 0.0
     """From any command to its effect."""
     fold_deg: float | None = None
@@ -48,6 +79,10 @@ class Rig:
     delay_s: float = 0.0
     noise: float = 1.5
     """In grey levels."""
+    light: float = 1.0
+    """How well the picture is exposed."""
+    readout_s: float = 0.0
+    """From the top row to the bottom one, for a rolling shutter."""
     blur_px: float = 0.0
     exposure_swing: float = 0.0
     """How far the brightness drifts up and down, as a share."""
@@ -56,6 +91,29 @@ class Rig:
     @property
     def centre(self) -> Array:
         return np.array([(self.width - 1) / 2, (self.height - 1) / 2])
+
+    def magnification(self, zoom: float) -> float:
+        """At this share of the zoom's range."""
+        if self.zoom_curve == "linear":
+            return 1 + (self.zoom - 1) * zoom
+        shares, magnifications = ZOOM_CURVES[self.zoom_curve]
+        curve = np.polynomial.Polynomial.fit(shares, np.log(magnifications), len(shares) - 1)
+        return float(self.zoom ** (curve(zoom) / curve(1)))
+
+    def zoomed(self, zoom: float) -> "Rig":
+        """The fixed lens that this one is at that share of its range. Its barrel turns to pincushion."""
+        if not zoom:
+            return self
+        power, half_fov = self.magnification(zoom), np.radians(self.fov_deg) / 2
+        half_fov = half_fov / power if self.lens == "fisheye" else np.arctan(np.tan(half_fov) / power)
+        x, y = np.add(self.decentre_px, np.multiply(self.wander_px, (np.sin(2.2 * zoom), zoom**3)))
+        distortion = self.distortion * (1.15 / power - 0.15)
+        return replace(self, fov_deg=2 * np.degrees(half_fov), decentre_px=(x, y), distortion=distortion)
+
+    def speed_at(self, code: int) -> float:
+        """In degrees a second, for one of VISCA's speed codes."""
+        table = SPEED_TABLES[self.speed_table]
+        return float(self.speed_deg_s / table[-1] * np.exp(np.interp(code, SPEED_CODES, np.log(table))))
 
     def rays(self, pixels: ArrayLike) -> Array:
         """The directions [..., 3], in the camera's frame, that pixels [..., 2] look in."""
@@ -76,9 +134,15 @@ class Rig:
         pan_deg, tilt_deg = np.asarray(angles_deg)
         if self.fold_deg and tilt_deg / self.fold_deg > 1:
             tilt_deg = 2 * self.fold_deg - tilt_deg
+        waves = np.pi / np.multiply(self.travel_deg, (1.1, 1.3))
+        pan_deg, tilt_deg = (pan_deg, tilt_deg) + self.gain_swing / waves * np.sin(
+            waves * (pan_deg, tilt_deg) + (1, 4)
+        )
+        lever = np.cos(np.radians(tilt_deg + self.pitch_deg)) * (0.75 + 0.25 * np.cos(pan_deg / 50 - 0.7))
+        tilt_deg += self.pitch_deg - self.sag_deg * lever
         base = _turn(0, self.base_pitch_deg) @ _turn(2, self.base_roll_deg)
         camera = _turn(1, self.yaw_deg) @ _turn(2, self.roll_deg)
-        return base @ _turn(1, pan_deg) @ _turn(0, tilt_deg + self.pitch_deg) @ camera
+        return base @ _turn(1, pan_deg) @ _turn(2, self.skew_deg) @ _turn(0, tilt_deg) @ camera
 
     @property
     def _flip(self) -> Array:

@@ -10,6 +10,9 @@ import numpy as np
 from oculo_sim.head import SimulatedHead
 
 ACKNOWLEDGED, COMPLETE, SYNTAX_ERROR = b"\x90\x41\xff", b"\x90\x51\xff", b"\x90\x60\x02\xff"
+LONGEST_ZOOM = 0x4000
+TOP_PAN, TOP_TILT = 0x18, 0x14
+WAYS = {1: -1, 2: 1, 3: 0}
 
 
 class ViscaCamera:
@@ -40,23 +43,39 @@ class ViscaCamera:
         head, gains = self.head, np.array(self.head.rig.steps_per_degree)
         if packet == b"\x81\x09\x06\x12":
             counts = zip(head.motor_deg * gains, self.nibbles, strict=True)
-            digits = "".join(f"{round(steps) % 16**count:0{count}x}" for steps, count in counts)
-            return b"\x90\x50" + bytes(int(digit, 16) for digit in digits) + b"\xff"
-        if packet[:4] == b"\x81\x01\x06\x01" and packet[6:] == b"\x03\x03":
+            return _told("".join(f"{round(steps) % 16**count:0{count}x}" for steps, count in counts))
+        zooms, kind = head.rig.zoom > 1, packet[:4]
+        if packet == b"\x81\x09\x04\x47" and zooms and head.rig.tells_zoom:
+            return _told(f"{round(head.zoom * LONGEST_ZOOM):04x}")
+        if kind == b"\x81\x01\x06\x01" and packet[6:] == b"\x03\x03":
             head.halt()
-        elif packet[:4] in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 6 + sum(
-            self.nibbles
-        ):
-            head.go(np.divide(self.steps(packet), gains) + (head.motor_deg if packet[3] == 3 else 0))
+        elif kind == b"\x81\x01\x06\x01" and len(packet) == 8 and set(packet[6:]) <= set(WAYS):
+            ways = np.sign(gains) * (WAYS[packet[6]], -WAYS[packet[7]])
+            head.go(1e3 * ways, ways * self._speeds_deg_s(packet))
+        elif kind in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 6 + sum(self.nibbles):
+            origin_deg = head.motor_deg if packet[3] == 3 else 0
+            head.go(np.divide(self.steps(packet), gains) + origin_deg, self._speeds_deg_s(packet))
+        elif kind == b"\x81\x01\x04\x47" and len(packet) == 8 and zooms:
+            head.zoom_to(int(packet[4:].hex()[1::2], 16) / LONGEST_ZOOM)
+        elif kind == b"\x81\x01\x04\x07" and len(packet) == 5 and zooms:
+            head.zoom_to({2: 1.0, 3: 0.0}.get(packet[4] >> 4), (packet[4] % 8 + 1) / 8)
         else:
             return SYNTAX_ERROR
         return ACKNOWLEDGED
+
+    def _speeds_deg_s(self, packet: bytes) -> list[float]:
+        pan, tilt = packet[4:6]  # Some dialects have one speed, and then a zero.
+        return [self.head.rig.speed_at(code) for code in (pan, round(tilt * TOP_PAN / TOP_TILT) or pan)]
 
     def steps(self, move: bytes) -> list[int]:
         """The pan and the tilt in an absolute or a relative move."""
         digits, pan_count = move[6:].hex()[1::2], self.nibbles[0]
         parts = digits[:pan_count], digits[pan_count:]
         return [int(part, 16) - (16 ** len(part) if part[0] >= "8" else 0) for part in parts]
+
+
+def _told(digits: str) -> bytes:
+    return b"\x90\x50" + bytes(int(digit, 16) for digit in digits) + b"\xff"
 
 
 class ViscaServer(ThreadingTCPServer):

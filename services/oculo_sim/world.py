@@ -1,5 +1,6 @@
 """What there is to see: a 360-degree picture, and things in front of it."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from cv2.typing import MatLike
 from oculo.errors import Code, OculoError
 
 GREEN = (40, 190, 40)
+FAR_M = 1e6
 
 Route = Callable[[float], tuple[float, float]]
 """Azimuth and elevation in degrees, from the time in seconds."""
@@ -33,6 +35,10 @@ class World:
     panorama: MatLike
     """Equirectangular, BGR."""
     things: list[Thing] = field(default_factory=list)
+    distance_m: float = FAR_M
+    """From the head's axes to the panorama."""
+    grain: float = 0.4
+    """The contrast of the fine detail that a zoom reveals, where the panorama has run out of pixels."""
 
 
 def fixed(azimuth_deg: float, elevation_deg: float) -> Route:
@@ -73,14 +79,13 @@ def load(name: str) -> World:
         return World(repeating_room(upright=name == "tiles"))
     if name == "generated":
         panorama = _collage(np.random.default_rng(0), 3072, 1536, shapes=5000, largest_px=45)
-    elif name == "blank":
-        panorama = np.full((32, 64, 3), 215, np.uint8)
-    else:
-        encoded = np.frombuffer(Path(name).read_bytes() or b"\0", np.uint8)
-        if (photograph := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
-            raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", Code.INVALID)
-        return World(photograph)
-    return World(panorama, [ball(fixed(12, -6))])
+        return World(panorama, [ball(fixed(12, -6))])
+    if name == "blank":
+        return World(np.full((32, 64, 3), 215, np.uint8), [ball(fixed(12, -6))], grain=0)
+    encoded = np.frombuffer(Path(name).read_bytes() or b"\0", np.uint8)
+    if (photograph := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
+        raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", Code.INVALID)
+    return World(photograph)
 
 
 def repeating_room(period: float = 0.08, level: bool = True, upright: bool = True) -> MatLike:
@@ -98,6 +103,14 @@ def repeating_room(period: float = 0.08, level: bool = True, upright: bool = Tru
     dark = np.maximum(upright * lines(along), level * lines(down))
     grey: MatLike = cv2.GaussianBlur(np.asarray(210 - 130 * dark, np.uint8), (0, 0), 0.7)
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+
+
+@functools.cache
+def grain(level: int) -> MatLike:
+    """Grey shapes of all sizes, at a resolution that is halved `level` times."""
+    if level:
+        return cv2.resize(grain(level - 1), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(_collage(np.random.default_rng(1), 3072, 3072, 12000, 60), cv2.COLOR_BGR2GRAY)
 
 
 def _collage(random: np.random.Generator, width: int, height: int, shapes: int, largest_px: int) -> MatLike:

@@ -1,8 +1,8 @@
 """The motor service. Positions are (pan, tilt) in the head's own units, whatever those are."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from oculo.messages.base import Command, Event, Message
 
@@ -37,7 +37,7 @@ class MotorState(Message):
     """As declared in the motor's URL."""
     boot: str
     moves: int
-    """Moves begun since this boot."""
+    """Moves and zooms begun since this boot, and zooms that somebody else was seen to make."""
     clock_s: float
     idle_s: float
     """Since the last move ended, or since the service started; 0 during a move."""
@@ -46,26 +46,38 @@ class MotorState(Message):
     """How often the head has ever been stopped. It lasts across restarts."""
     device: str = ""
     """Changes when another device, or another machine, takes this head's name."""
+    zoom: float | None = None
+    """From 0 at the widest to 1 at the longest, and above that for a digital zoom. None if it can't tell."""
 
 
 class GetMotorState(Command[MotorState]):
     topic = "motor.state"
+    fresh: bool = False
+    """Asks a head with a zoom now, since anybody may have changed that since it was last polled."""
 
 
-class Move(Command[MotorState]):
-    """Goes to `goal`, and answers once the head is at rest, there or short of it.
+class Motion(Command[MotorState]):
+    """Answers once the head is at rest, at its goal or short of it.
 
     It echoes the state that it was planned from, and is refused if that is old or no longer holds.
     """
 
-    topic = "motor.move"
     timeout_s = 30.0
-    goal: Pose
     boot: str
     moves: int
     clock_s: float
+
+
+class Move(Motion):
+    topic = "motor.move"
+    goal: Pose
     last_unseen: bool = False
     """The move before this one did not show in the picture."""
+
+
+class Zoom(Motion):
+    topic = "motor.zoom"
+    goal: Annotated[float, Field(ge=0, le=1)]
 
 
 class Stop(Command[MotorState]):
