@@ -7,13 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from oculo.errors import Code, OculoError
-from oculo.messages.learner import FieldMap, LearnerName, MapFile, Predict, Prediction
-from oculo.messages.motor import MotorState
+from oculo.messages.learner import FieldMap, LearnerName, MapFile, Pointing, Predict, Prediction
+from oculo.messages.motor import MotorState, Pose
+from oculo_learner.control import pointing
 from oculo_learner.control.saccade import Head, Saccade, SaccadeController
 from oculo_learner.maps import file as map_file
 from oculo_learner.maps.base import SaccadeMap
 from oculo_learner.maps.file import StoredMap
-from oculo_learner.maps.observations import Stance
+from oculo_learner.maps.observations import Stance, StoredView
 from oculo_learner.store import HeadStore, StoredTravel
 from oculo_learner.telemetry import Telemetry
 from oculo_learner.vision.coordinates import Retina
@@ -24,9 +25,10 @@ log = logging.getLogger(__name__)
 
 
 class ActiveMap:
-    """Readers get `stored`, a snapshot, and so never wait for a move."""
+    """Readers get `stored` and `snapshot`, and so never wait for a move."""
 
     stored: StoredMap
+    snapshot: SaccadeMap
     _stored_from: SaccadeMap | None
     """The map that `stored` is up to date with."""
 
@@ -87,7 +89,7 @@ class ActiveMap:
         """With this map, or a blank one."""
         new = None if text is None else map_file.parse(text, self._learner)
         # The stance belongs to this head, not to the map.
-        new = new and new.model_copy(update={"stance": self.stored.stance})
+        new = new and new.model_copy(update={"stance": self.stored.stance, "zoom": self.stored.zoom})
         self._store.replace_map(new)
         if text is None:
             self._store.keep_travel(None)
@@ -103,14 +105,22 @@ class ActiveMap:
             self._store.keep_map(self.stored)
 
     def fields(self) -> FieldMap:
-        stored = self.stored
-        return stored.restore().drawn(Retina(*stored.size), _stance(stored))
+        return self.snapshot.drawn(Retina(*self.stored.size), _stance(self.stored))
+
+    def stance_at(self, pose: Pose, zoom: float | None) -> Stance:
+        """The head's, now that the motor reads so."""
+        return (_stance(self.stored).moved_to(pose) if self.stored.stance else Stance.at(pose)).zoomed_to(
+            zoom or 0
+        )
+
+    def describe(self, stance: Stance, home: Stance | None) -> Pointing:
+        return pointing.describe(self.snapshot, Retina(*self.stored.size), stance, home)
 
     def predict(self, command: Predict) -> Prediction:
         stored = self.stored
         picture, start = Retina(*stored.size), _stance(stored)
         point = picture.point([(command.x, command.y)])
-        after = stored.restore().predict(point, start, start.moved_to(start.pose + command.move))
+        after = self.snapshot.predict(point, start, start.moved_to(start.pose + command.move))
         return Prediction(pixel=None if after is None else picture.pixel(after[0]))
 
     def _load(self, stored: StoredMap) -> None:
@@ -122,8 +132,10 @@ class ActiveMap:
         self._sum_up()
 
     def _on_saccade(self, step: Saccade) -> None:
-        controller, moved = self._controller, {"units": step.end.motor.units, "size": tuple(step.end.retina)}
-        self.stored = self.stored.model_copy(update=moved | {"moves": self.stored.moves + 1})
+        controller, stored = self._controller, self.stored
+        moved = {"units": step.end.motor.units, "size": tuple(step.end.retina), "moves": stored.moves + 1}
+        first_view = stored.first_view or StoredView.of(step.start.stance)
+        self.stored = stored.model_copy(update=moved | {"first_view": first_view})
         # While a command may yet fail, the usable map from before it is the one that a crash should leave.
         self._keep(with_map=not (controller.fallback and controller.fallback.usable))
         self._telemetry.saccade_made(step, controller.map)
@@ -135,7 +147,8 @@ class ActiveMap:
     def _keep(self, with_map: bool = True) -> None:
         controller = self._controller
         changes: dict[str, object] = {
-            "stance": controller.stance and list(map(tuple, controller.stance.turns.tolist()))
+            "stance": controller.stance and list(map(tuple, controller.stance.turns.tolist())),
+            "zoom": controller.stance.zoom if controller.stance else 0.0,
         }
         if with_map:
             changes["map"] = controller.map.stored()
@@ -148,7 +161,7 @@ class ActiveMap:
             self._sum_up()
 
     def _sum_up(self) -> None:
-        saccade_map = self._controller.map
+        self.snapshot = saccade_map = self._controller.map.snapshot()
         miss_px = saccade_map.expected_miss_px
         self.expected_miss_px = miss_px and round(miss_px * Retina(*self.stored.size).scale, 1)
         self.field_count = len(saccade_map.sites)
@@ -156,4 +169,4 @@ class ActiveMap:
 
 
 def _stance(stored: StoredMap) -> Stance:
-    return Stance(np.array(stored.stance)) if stored.stance else Stance.at((0, 0))
+    return Stance(np.array(stored.stance), stored.zoom) if stored.stance else Stance.at((0, 0))

@@ -9,7 +9,7 @@ from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Command, R
 from oculo.messages.camera import Frame, GetFrame, Settle
-from oculo.messages.motor import GetMotorState, MotorState, Move, Pose
+from oculo.messages.motor import GetMotorState, MotorState, Move, Pose, Zoom
 
 FRESH_S = 0.05
 
@@ -55,10 +55,10 @@ class RemoteHead:
         self.moves = 0
         """Sent to the motor, whatever came of them."""
 
-    def state(self) -> MotorState:
+    def state(self, fresh: bool = False) -> MotorState:
         """Refuses once the mandate has ended."""
         asked_s = time.monotonic()
-        state = self._call(GetMotorState())
+        state = self._call(GetMotorState(fresh=fresh))
         self.mandate.check_motor(state)
         if self.mandate.cancelled.is_set():
             raise OculoError("It was cancelled.", Code.CANCELLED)
@@ -66,15 +66,11 @@ class RemoteHead:
         return state
 
     def move(self, goal: Pose, planned_from: MotorState) -> MotorState:
-        fresh = planned_from is self._latest and time.monotonic() - self._heard_s < FRESH_S
-        state = planned_from if fresh and not self.mandate.cancelled.is_set() else self.state()
-        plan = {"boot": planned_from.boot, "moves": planned_from.moves, "clock_s": state.clock_s}
-        command, self._unseen = Move(goal=goal, last_unseen=self._unseen, **plan), False
-        self.moves += 1
-        state = self._call(command)
-        if state.units != planned_from.units:
-            raise OculoError(f"The motor has changed over to {state.units}. Try again.", Code.NEW_UNITS)
-        return state
+        command, self._unseen = Move(goal=goal, last_unseen=self._unseen, **self._echo(planned_from)), False
+        return self._send(command, planned_from)
+
+    def zoom(self, goal: float, planned_from: MotorState) -> MotorState:
+        return self._send(Zoom(goal=goal, **self._echo(planned_from)), planned_from)
 
     def note_unseen(self) -> None:
         self._unseen = True
@@ -84,6 +80,18 @@ class RemoteHead:
 
     def settle(self, detector: str | None, idle_s: float = 0.0) -> Frame:
         return self._seen(self._call(Settle(detector=detector, idle_s=idle_s)))
+
+    def _echo(self, planned_from: MotorState) -> dict[str, object]:
+        fresh = planned_from is self._latest and time.monotonic() - self._heard_s < FRESH_S
+        state = planned_from if fresh and not self.mandate.cancelled.is_set() else self.state()
+        return {"boot": planned_from.boot, "moves": planned_from.moves, "clock_s": state.clock_s}
+
+    def _send(self, command: Move | Zoom, planned_from: MotorState) -> MotorState:
+        self.moves += 1
+        state = self._call(command)
+        if state.units != planned_from.units:
+            raise OculoError(f"The motor has changed over to {state.units}. Try again.", Code.NEW_UNITS)
+        return state
 
     def _call(self, command: Command[R], timeout_s: float | None = None) -> R:
         self.mandate.check_time()

@@ -1,18 +1,38 @@
 """One head's commands. A head does one thing at a time: looking, learning or following."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import redis
 
 from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
-from oculo.messages.learner import Follow, Learn, Learned, LearnerName, LearnerState, Look, Looked
+from oculo.messages.learner import (
+    Arrived,
+    Follow,
+    GetPointing,
+    GoToPreset,
+    Learn,
+    Learned,
+    LearnerName,
+    LearnerState,
+    Look,
+    Looked,
+    Magnify,
+    Pointing,
+    Preset,
+    Presets,
+    Turn,
+)
+from oculo.messages.motor import GetMotorState, MotorState, Pose
+from oculo_learner import presets
 from oculo_learner.active_map import ActiveMap
-from oculo_learner.control import explore, look
+from oculo_learner.control import explore, look, pointing
+from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.follow_task import LAPSE_S, FollowTask
+from oculo_learner.maps.observations import Stance
 from oculo_learner.remote_head import Mandate, RemoteHead
 from oculo_learner.store import FollowOrder, HeadStore
 from oculo_learner.telemetry import Telemetry
@@ -23,13 +43,14 @@ Activity = Literal["idle", "looking", "learning"]
 class HeadSession:
     def __init__(self, bus: Bus, client: redis.Redis, name: str, learner: LearnerName, term: int) -> None:
         """Raises while Redis is away: a map that can't be loaded must not be taken for a blank one."""
-        self._learner = learner
+        self._bus, self._learner = bus, learner
         self.head = RemoteHead(bus, name, term)
         self.store = HeadStore(client, name, learner)
         text, order = self.store.load()
         self._telemetry = Telemetry(bus, name, self.store)
         self.active_map = ActiveMap(self.head, self.store, self._telemetry, learner, text)
         self.following = FollowTask(self.head, self.active_map, self.store)
+        self.presets = presets.PresetBook(self.store)
         self._lock = threading.Lock()
         self._activity: Activity = "idle"
         if order:
@@ -60,6 +81,47 @@ class HeadSession:
                 lambda controller: explore.explore(controller, command.moves, command.target)
             )
 
+    def magnify(self, command: Magnify, cancelled: threading.Event) -> Arrived:
+        return self._point(
+            cancelled, lambda controller, home, _: pointing.magnify(controller, command.factor, home)
+        )
+
+    def turn(self, command: Turn, cancelled: threading.Event) -> Arrived:
+        return self._point(cancelled, lambda controller, home, _: pointing.turn(controller, command, home))
+
+    def go_to_preset(self, command: GoToPreset, cancelled: threading.Event) -> Arrived:
+        def go(controller: SaccadeController, home: Stance | None, motor: MotorState) -> Arrived:
+            saved = home if presets.is_home(command.name) else self.presets.view(command.name, motor.units)
+            if saved is None:
+                raise OculoError(
+                    "This head has no home yet. Give it one: `oculo preset save home`.", Code.NOT_FOUND
+                )
+            return pointing.go_to(controller, saved, home)
+
+        return self._point(cancelled, go)
+
+    def save_preset(self, name: str) -> None:
+        """It takes nothing from whoever has the head, so following goes on."""
+        motor = self._bus.call(GetMotorState(fresh=True), head=self.head.name)
+        if not motor.idle_s:
+            raise OculoError("The head is moving. Save the preset when it is at rest.", Code.BUSY)
+        self.presets.save(name, self.active_map.stance_at(motor.pose, motor.zoom), motor.units)
+
+    def list_presets(self) -> Presets:
+        home = self._home(None)
+        with suppress(OculoError):
+            home = self._home(self._bus.call(GetMotorState(), head=self.head.name, timeout_s=1).home)
+        described = (
+            (each.name, self.active_map.describe(each.view.restore(), home)) for each in self.presets.all
+        )
+        return Presets(presets=[Preset(name=name, **dict(where)) for name, where in described])
+
+    def pointing(self, command: GetPointing) -> Pointing:
+        where = self.active_map.describe(
+            self.active_map.stance_at(command.pose, command.zoom), self._home(command.home)
+        )
+        return where if command.zoom is not None else where.model_copy(update={"magnification": None})
+
     def follow(self, command: Follow, cancelled: threading.Event) -> None:
         if command.detector is None:
             self._follow_nothing()
@@ -68,9 +130,10 @@ class HeadSession:
             self.active_map.require_readable()
             self.head.frame(command.detector, None)  # Refuses a mistyped detector.
             state = self.head.state()
+            home = self.presets.home(state.home, None, state.units)
             order = FollowOrder(
                 detector=command.detector,
-                home=(state.home or state.pose) if command.lost == "home" else None,
+                home=(home.pose.tolist() if home else state.pose) if command.lost == "home" else None,
                 units=state.units,
                 stops=state.stops,
                 device=state.device,
@@ -86,6 +149,23 @@ class HeadSession:
         """Leaves the order to follow standing, for the next start."""
         self.head.mandate.cancelled.set()
         self.store.save()
+
+    def _home(self, declared: Pose | None) -> Stance | None:
+        return self.presets.home(declared, self.active_map.stored.first_view, self.active_map.stored.units)
+
+    def _point(
+        self,
+        cancelled: threading.Event,
+        action: Callable[[SaccadeController, Stance | None, MotorState], Arrived],
+    ) -> Arrived:
+        def act(controller: SaccadeController) -> Arrived:
+            motor = self.head.state()
+            home = self.presets.home(motor.home, self.active_map.stored.first_view, motor.units)
+            arrived = action(controller, home, motor)
+            return arrived if motor.zoom is not None else arrived.model_copy(update={"magnification": None})
+
+        with self._doing("looking", cancelled):
+            return self.active_map.with_controller(act)
 
     def _follow_nothing(self) -> None:
         self.following.withdraw()

@@ -27,6 +27,7 @@ from oculo.messages.motor import Pose
 from oculo.storage.gaze_record import FIXATIONS_KEPT, FIXATIONS_PER_TRIAL, Fixation
 from oculo_learner.control.travel import Limit
 from oculo_learner.maps.file import StoredMap
+from oculo_learner.maps.observations import StoredView
 
 EARLIER_MAPS_KEPT = 20
 
@@ -55,6 +56,17 @@ class StoredTravel(Message):
     limits: list[Limit]
 
 
+class StoredPreset(Message):
+    name: str
+    view: StoredView
+    units: str
+
+
+class StoredPresets(Message):
+    format: Literal[1] = 1
+    presets: list[StoredPreset]
+
+
 class HeadStore:
     def __init__(self, client: redis.Redis, head: str, learner: LearnerName) -> None:
         self._client, self._head = client, head
@@ -63,7 +75,9 @@ class HeadStore:
             for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
         )
         self._owner_key, self._claim = store.head_key(head, "owner"), secrets.token_hex(8).encode()
-        self._travel_key = store.head_key(head, "travel")
+        self._travel_key, self._presets_key = store.head_key(head, "travel"), store.head_key(head, "presets")
+        self.presets: StoredPresets | None = None
+        """None if what is stored can't be read."""
         self.travel: StoredTravel | None = None
         self.displaced = False
         """Whether another learner has claimed the head since. If so, what we hold is out of date."""
@@ -92,13 +106,17 @@ class HeadStore:
         with store.reachable():
             batch = self._client.pipeline()
             batch.set(self._owner_key, self._mark(0))
-            batch.mget(self._map_key, self._follow_key, self._count_key, self._travel_key)
+            batch.mget(self._map_key, self._follow_key, self._count_key, self._travel_key, self._presets_key)
             batch.pttl(self._follow_key)
-            _, (text, order, count, travel), left_ms = batch.execute()
+            _, (text, order, count, travel, presets), left_ms = batch.execute()
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
         self.travel = _parse(StoredTravel, self._travel_key, travel)
-        loaded = {key: value for key, value in [(self._map_key, text), (self._travel_key, travel)] if value}
+        self.presets = (
+            _parse(StoredPresets, self._presets_key, presets) if presets else StoredPresets(presets=[])
+        )
+        kept = {self._map_key: text, self._travel_key: travel, self._presets_key: presets}
+        loaded = {key: value for key, value in kept.items() if value}
         self._latest, self._written = loaded, loaded.copy()
         return text, _parse(FollowOrder, self._follow_key, order)
 
@@ -130,6 +148,13 @@ class HeadStore:
                     batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
                 _put(batch, self._map_key, new)
             self._latest[self._map_key] = self._written[self._map_key] = new
+
+    def replace_presets(self, new: StoredPresets) -> None:
+        """Raises if Redis is away."""
+        with self._writing, store.reachable():
+            with self._transaction() as batch:
+                _put(batch, self._presets_key, new)
+            self.presets = self._latest[self._presets_key] = self._written[self._presets_key] = new
 
     def keep_map(self, stored: StoredMap) -> None:
         self._latest[self._map_key] = stored

@@ -72,7 +72,7 @@ def _backdrop(rig: Rig, world: World, top: Array, bottom: Array) -> MatLike:
     across = azimuth * (width / (2 * np.pi)) + (width - 1) / 2
     down = (depression * (height / np.pi) + (height - 1) / 2).clip(0, height - 1)
     image = cv2.remap(world.panorama, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-    if not (strength := world.grain * np.clip((30 - rig.fov_deg) / 15, 0, 1)):
+    if not (strength := world.grain * np.clip(np.log(45 / rig.fov_deg) / np.log(5), 0, 1)):
         return image
     level = int(np.clip(np.log2(GRAIN_PX_PER_RADIAN * np.radians(rig.fov_deg) / rig.width), 0, 3))
     across, down = ((angle * GRAIN_PX_PER_RADIAN + 0.5) / 2**level - 0.5 for angle in (azimuth, depression))

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from oculo_sim.rig import Array, Rig
 from oculo_sim.world import World
 
 VISCA_AXIS = Axis(low=-32768, high=32767, probe=48, max_step=65535, resolution=1)
+ZOOM_STEPS = 0x4000
 MARGIN_PX = 20
 
 
@@ -48,8 +50,9 @@ class VirtualHead:
         rig = self.sim.rig
         return Exposure(self._frames, self.time_s, Picture.from_jpeg(self.sim.jpeg(), rig.width, rig.height))
 
-    def state(self) -> MotorState:
-        pan, tilt = np.round(self.sim.motor_deg * self.sim.rig.steps_per_degree)
+    def state(self, fresh: bool = False) -> MotorState:
+        rig = self.sim.rig
+        pan, tilt = np.round(self.sim.motor_deg * rig.steps_per_degree)
         return MotorState(
             pose=(pan, tilt),
             units="VISCA steps",
@@ -61,28 +64,39 @@ class VirtualHead:
             idle_s=self.time_s - self._rested_s,
             stopped=False,
             stops=0,
+            zoom=round(self.sim.zoom * ZOOM_STEPS) / ZOOM_STEPS if rig.zoom > 1 and rig.tells_zoom else None,
         )
 
     def move(self, goal: Pose, planned_from: MotorState | None = None) -> MotorState:
-        self.sim.go(np.divide(goal, self.sim.rig.steps_per_degree))
+        with self._own_time():
+            self.sim.go(np.divide(goal, self.sim.rig.steps_per_degree))
+        return self._at_rest()
+
+    def zoom(self, goal: float, planned_from: MotorState | None = None) -> MotorState:
+        self.sim.zoom_to(round(goal * ZOOM_STEPS) / ZOOM_STEPS)
+        return self._at_rest()
+
+    def _at_rest(self) -> MotorState:
         self.wait(self.sim.remaining_s + 1e-3)
         self._rested_s = self.time_s
         return self.state()
 
     def frame(self, detector: str | None, after: int | None) -> Frame:
-        started_s = time.process_time()
-        frame = self.camera.frame(GetFrame(detector=detector, after=after))
-        self.own_cpu_s += time.process_time() - started_s
-        return frame
+        with self._own_time():
+            return self.camera.frame(GetFrame(detector=detector, after=after))
 
     def note_unseen(self) -> None:
         pass
 
     def settle(self, detector: str | None, idle_s: float = 0.0) -> Frame:
+        with self._own_time():
+            return self.camera.settle(Settle(detector=detector, idle_s=idle_s))
+
+    @contextmanager
+    def _own_time(self) -> Iterator[None]:
         started_s = time.process_time()
-        frame = self.camera.settle(Settle(detector=detector, idle_s=idle_s))
+        yield
         self.own_cpu_s += time.process_time() - started_s
-        return frame
 
     def wander(self, random: np.random.Generator) -> None:
         """Goes to a random pose, and rests there."""
@@ -92,7 +106,7 @@ class VirtualHead:
 
     def reachable_pixel(self, random: np.random.Generator) -> Array:
         """Anywhere 20 px inside the frame (scaled with the picture) that the head can centre."""
-        rig = self.sim.rig
+        rig = self.sim.optics
         margin_px = MARGIN_PX * np.hypot(rig.width, rig.height) / 800
         while True:
             pixel = random.uniform(margin_px, np.array([rig.width, rig.height]) - 1 - margin_px)

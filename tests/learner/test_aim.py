@@ -82,7 +82,7 @@ def test_sloppy_motors_are_expected_to_miss_and_are_corrected(panorama, random):
 
         reckoned = (0.0, 0.0)
 
-        def state(self):
+        def state(self, fresh=False):
             return super().state().model_copy(update={"pose": self.reckoned})
 
         def move(self, goal, planned_from=None):

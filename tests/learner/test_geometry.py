@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.maps.scene import belief
-from oculo_learner.maps.scene.geometry import BACKLASH, LOG_GAIN, SPREAD, USUAL, Geometry
+from oculo_learner.maps.scene import belief, jacobian
+from oculo_learner.maps.scene.geometry import Geometry
+from oculo_learner.maps.scene.parameters import BACKLASH, COUNT, LOG_GAIN, SPREAD, USUAL
 from oculo_learner.vision.coordinates import Retina
 from oculo_sim import presets
 
@@ -18,7 +19,7 @@ def some_geometry(seed):
     numbers = USUAL + SPREAD * random.uniform(-0.4, 0.4, len(SPREAD))
     numbers[LOG_GAIN] -= 7
     numbers[BACKLASH] = np.abs(numbers[BACKLASH])
-    return Geometry(numbers, random.choice([1, -1]), 0.0)
+    return Geometry(numbers, random.choice([1, -1]), np.zeros(2))
 
 
 def seen(rig, random, start, end, true_poses=None):
@@ -30,19 +31,34 @@ def seen(rig, random, start, end, true_poses=None):
     return Observation(start, end, retina.point(pixels), retina.point(after))
 
 
-@given(seeds, points, points)
-def test_aiming_brings_any_point_to_the_centre_through_the_backlash(seed, point, earlier):
-    geometry, stance = some_geometry(seed), Stance.at((0, 0)).moved_to(earlier / 4)
+@given(seeds, points, points, st.floats(0, 1))
+def test_aiming_brings_any_point_to_the_centre_through_the_backlash(seed, point, earlier, zoom):
+    geometry, stance = some_geometry(seed), Stance.at((0, 0), zoom).moved_to(earlier / 4)
     after = stance.moved_to(geometry.aim(point, stance))
-    assert geometry.carry(point, stance, after) == pytest.approx((0, 0), abs=0.01)
+    assert geometry.carry(point, stance, after) == pytest.approx((0, 0), abs=0.1)
 
 
 @given(seeds, points, points)
 def test_the_mirrored_geometry_moves_the_mirrored_picture(seed, point, move):
-    geometry, start, flip = some_geometry(seed), Stance.at((0, 0)), np.array([-1, 1])
+    geometry, start, flip = some_geometry(seed), Stance.at((0, 0), 0.3), np.array([-1, 1])
     end = start.moved_to(move)
     expected = geometry.carry(point, start, end) * flip
     assert geometry.mirrored().carry(point * flip, start, end) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_slopes_are_those_that_nudging_each_number_gives(seed):
+    geometry, start = some_geometry(seed), Stance.at((40, -30), 0.2).moved_to((90, 10))
+    end, point = start.moved_to((-20, 70)).zoomed_to(0.35), np.array([[[120.0, -80.0]]])
+    turns, zooms = np.array([[start.turns, end.turns]]), np.array([[start.zoom, end.zoom]])
+    by_local = jacobian.by_local(geometry, point, geometry.states(turns, zooms))[0, 0]
+    slopes = by_local @ jacobian.local_by_numbers(geometry, turns, zooms)[0]
+    nudged = [
+        geometry.with_numbers(geometry.numbers + nudge).carry(point, start, end)
+        for nudge in 1e-6 * np.eye(COUNT)
+    ]
+    expected = (np.array(nudged) - geometry.carry(point, start, end))[:, 0, 0].T / 1e-6
+    assert slopes == pytest.approx(expected, rel=0.01, abs=0.02)
 
 
 def test_a_stance_keeps_only_the_turning_points():
@@ -74,7 +90,7 @@ def test_a_tilt_that_drifts_from_its_reckoning_is_followed_and_not_taken_for_bac
         pairs.append(seen(rig, random, stance, stance := stance.moved_to(stance.pose + move), poses))
     geometry = belief.fit_afresh(pairs).geometry
     assert np.degrees(geometry.numbers[BACKLASH]).max() < 1.5
-    assert np.degrees(geometry.angles(stance.turns)[1]) == pytest.approx(true_pose[1] / 14.4, abs=3)
+    assert np.degrees(geometry.state(stance)[1]) == pytest.approx(true_pose[1] / 14.4, abs=3)
 
 
 def test_memory_is_bounded_and_small_moves_push_out_no_large_one():

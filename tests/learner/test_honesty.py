@@ -108,7 +108,7 @@ def test_a_failed_learn_keeps_the_good_map_and_goes_back(head, controller, rando
         return head.state()
 
     state = head.state
-    head.move, head.state = erratic, lambda: state().model_copy(update=told)
+    head.move, head.state = erratic, lambda fresh=False: state().model_copy(update=told)
     learned = explore(controller, 16, "green")
     assert (learned.good, "differently each time" in learned.note) == (False, True)
     assert (controller.map.stored(), head.sim.motor_deg.tolist()) == (stored, [0, 0])
@@ -129,9 +129,8 @@ def test_a_learn_whose_camera_dies_goes_back_too(head):
 def test_a_map_that_expects_to_miss_the_fovea_is_not_good(controller):
     belief = controller.map.belief
     for slip_px, usable, good in [(1, True, True), (6, True, False), (12, False, False)]:
-        controller.map.belief = dataclasses.replace(
-            belief, fit=dataclasses.replace(belief.fit, slip_px=slip_px)
-        )
+        sloppy = dataclasses.replace(belief.uncertainty, fit=dataclasses.replace(belief.fit, slip_px=slip_px))
+        controller.map.belief = dataclasses.replace(belief, uncertainty=sloppy)
         assert (controller.map.usable, controller.map.good) == (usable, good), controller.map.expected_miss_px
 
 

@@ -10,6 +10,7 @@ import pytest
 import oculo
 from oculo import store
 from oculo.messages.learner import ExportMap, ImportMap
+from oculo_learner.maps import file as map_file
 from oculo_learner.store import HeadStore
 from oculo_sim import device
 from tests.harness.jobs import running_queue
@@ -40,7 +41,8 @@ def test_the_stop_holds_and_the_map_still_aims(home):
         assert (status.stopped, status.fields, status.moves) == (True, 264, 10)
         assert simulator.head.moves == 0
         exported = (RELEASE / "map.json").read_text()
-        assert json.loads(bus.call(ExportMap()).text)["map"] == json.loads(exported)["map"]
+        migrated = map_file.parse(exported, "scene").model_dump_json()
+        assert json.loads(bus.call(ExportMap()).text)["map"] == json.loads(migrated)["map"]
 
         client.resume()
         for pixel in [(500, 120), (150, 380)]:

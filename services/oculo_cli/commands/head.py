@@ -6,13 +6,15 @@ import typer
 
 from oculo.errors import OculoError
 from oculo.signals import on_ending
-from oculo_cli.arguments import Json, connected
+from oculo_cli.arguments import NEGATIVE_NUMBERS, Json, connected
+from oculo_cli.commands.pointing import in_words, mention_exploring
 
 if TYPE_CHECKING:
     from oculo.client import Client
 
 app = typer.Typer()
 
+BOX = typer.Option(help="Also zoom, until a box of this size around it fills the view.", metavar="W H")
 LOST = typer.Option(help="What to do without a target.", case_sensitive=False)
 
 
@@ -37,6 +39,7 @@ def status(client: "Client", as_json: Json = False) -> None:
         "doing": f"following {now.following}" if now.following else now.activity,
         "map": now.learner and f"{now.learner}, {now.fields} fields from {now.moves} moves{miss}{unsaved}",
         "camera": now.fps and f"{now.fps:.0f} frames a second{delay}",
+        "view": in_words(now),
         "pose": now.pose and f"pan {now.pose[0]:g}, tilt {now.pose[1]:g}",
         "services": ", ".join(name + ("" if one.alive else " (DOWN)") for name, one in now.services.items()),
         "console": now.console_url,
@@ -70,17 +73,19 @@ def learn(
         raise OculoError(f"Gave up after {_count(learned.moves, 'move')}. {learned.note}")
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # So that -5 is a number, and is explained.
+@app.command(context_settings=NEGATIVE_NUMBERS)
 @connected
-def look(client: "Client", x: float, y: float, as_json: Json = False) -> None:
+def look(
+    client: "Client",
+    x: float,
+    y: float,
+    box: Annotated[tuple[float, float] | None, BOX] = None,
+    as_json: Json = False,
+) -> None:
     """Centre the pixel X Y, counted from 0 at the top left."""
     on_ending()
-    looked = client.look(x, y)
-    if looked.explored:
-        typer.echo(
-            f"The map was blank or far off, so the head explored first: {_count(looked.explored, 'move')}.",
-            err=True,
-        )
+    looked = client.look(x, y, box=box)
+    mention_exploring(looked.explored)
     saccades = _count(looked.saccades, "saccade")
     off = "" if looked.error_px is None else f", {looked.error_px:g} px from the centre"
     if as_json:

@@ -19,6 +19,8 @@ PROBE_GROWTHS = (3.0, 5 / 3)
 MOST_FAILURES = 5
 FEWEST_MOVES = 6
 """With no more than this to spend, a map that is not yet usable is young, and no failure."""
+FEWEST_TO_ZOOM = 12
+"""With less than this to spend, it all goes to pan and tilt."""
 
 NOTHING_MOVED = (
     "The picture does not move. Check that the motors turn and that the stream is live. "
@@ -64,7 +66,7 @@ def explore(controller: SaccadeController, moves: int | None, target: str, brief
     except OculoError as error:
         if run and error.code in (Code.NO_FRAMES, Code.UNAVAILABLE, Code.TIMEOUT):
             with suppress(OculoError):
-                controller.go_to(run.origin)
+                controller.go_to(run.began)
         assert controller.fallback
         # What it has learned so far is kept, unless that would be a step back.
         note = note if controller.fallback.usable and not controller.map.good else ""
@@ -75,7 +77,7 @@ def explore(controller: SaccadeController, moves: int | None, target: str, brief
         controller.still_target = earlier_target if note or not run else target if run.by_target else None
         controller.fallback = None
     if note:
-        run.moves += controller.go_to(run.origin)
+        run.moves += controller.go_to(run.began)
     miss_px = controller.map.expected_miss_px
     return Learned(
         moves=run.moves,
@@ -83,21 +85,15 @@ def explore(controller: SaccadeController, moves: int | None, target: str, brief
         good=controller.map.good and not note,
         expected_miss_px=None if miss_px is None else round(miss_px * run.view.retina.scale, 1),
         note=note,
-        warning=str(controller.travel),
+        warning=f"{controller.travel} {run.warning}".strip(),
     )
 
 
-def make_ready(controller: SaccadeController) -> int:
-    """Explores just enough to plan with. Gives the moves made."""
-    start = controller.view()
-    learned = explore(controller, None, Learn().target, briefly=True)
+def make_ready(controller: SaccadeController, with_zoom: bool = False) -> int:
+    """Explores just enough to plan with, and goes back. Gives the moves made."""
+    learned = explore(controller, None, Learn().target, briefly=not with_zoom)
     if learned.note:
         raise OculoError(f"There is no usable map, and exploring failed. {learned.note}", Code.BLANK_MAP)
-    assert controller.stance
-    if controller.map.carry(np.zeros(2), start.stance, controller.stance) is None:
-        # The map can't say where the user's point went, so go back to where it was seen.
-        controller.step(controller.view(), Plan(start.stance.pose))
-        return learned.moves + 1
     return learned.moves
 
 
@@ -107,10 +103,13 @@ class _Exploration:
     def __init__(self, controller: SaccadeController, budget: int, target: str) -> None:
         self._controller, self._budget, self._target = controller, budget, target
         self.view = controller.view(target)
-        self.origin = self.view.stance.pose
+        self.began, self.origin = self.view.stance, self.view.stance.pose
+        self.may_zoom = self.view.motor.zoom is not None and budget >= FEWEST_TO_ZOOM
+        self.warning = ""
         self.moves = self.failures = 0
         self.by_target = False
         self.directions: Array = np.ones(2)
+        self._turned_away = False
         self._trouble = ""
         """Why the latest move that showed nothing did so."""
 
@@ -124,6 +123,7 @@ class _Exploration:
             if str(finished):
                 return str(finished)
         if controller.map.usable:
+            self._go_back()
             return ""
         if not (self._trouble or self._budget > FEWEST_MOVES):
             return ""
@@ -136,6 +136,23 @@ class _Exploration:
             if miss_px and erratic
             else self._trouble or UNPROVEN
         )
+
+    def _go_back(self) -> None:
+        controller = self._controller
+        if self._zoomed:
+            self._step(Plan(self.origin, zoom=self.began.zoom))
+        while self.moves < self._budget and not self._is_at(controller.reachable(self.origin, self.view)):
+            if self._step(Plan(self.origin)).fell_short:
+                return
+
+    def _is_at(self, pose: Array) -> bool:
+        return bool(
+            np.all(np.abs(pose - self.view.stance.pose) <= [a.probe / 5 for a in self.view.motor.axes])
+        )
+
+    @property
+    def _zoomed(self) -> bool:
+        return self.view.stance.zoom != self.began.zoom
 
     def _survey_once(self, briefly: bool) -> bool:
         try:
@@ -153,9 +170,10 @@ class _Exploration:
         return self.view.stance, self.view.retina, self.view.lone_target
 
     def fixate(self, stimulus: Array) -> None:
-        self._spend(0)
+        self._require_move(kept=0)
         most = min(self._budget - self.moves, self._controller.map.max_saccades)
-        looked, self.view = fixate(self._controller, self.view, stimulus, most)
+        looked, self.view, _, steps = fixate(self._controller, self.view, stimulus, most)
+        self._controller.on_look(looked, steps)
         self.moves += looked.saccades
         if looked.outcome == "stalled":
             self._fail(NOTHING_MOVED)
@@ -164,6 +182,18 @@ class _Exploration:
 
     def try_move(self, goal: Array) -> Observation | None:
         return self._try(goal).pair
+
+    def face_detail(self) -> None:
+        if (point := self.view.detail.richer_spot()) is not None:
+            self.try_move(self._controller.map.plan(point, self.view.stance).goal)
+            self._turned_away = True
+
+    def try_zoom(self, goal: float) -> Observation | None:
+        self._require_move(kept=1 + self._turned_away)
+        return self._step(Plan(self.view.stance.pose, zoom=goal)).pair
+
+    def warn(self, words: str) -> None:
+        self.warning = words
 
     def probe(self) -> Array:
         rates_px, boldness = np.zeros(2), 1.0
@@ -200,13 +230,18 @@ class _Exploration:
         return step
 
     def move(self, goal: Array) -> Saccade:
-        self._spend(1)
-        controller, limits = self._controller, self._controller.travel.limits
-        controller.map.begin(None, self.view.stance)
-        step = controller.step(self.view, Plan(goal), self._target)
-        self.view = step.end
-        if controller.travel.limits is not limits:
+        self._require_move(kept=self._zoomed * (1 + self._turned_away))
+        limits = self._controller.travel.limits
+        step = self._step(Plan(goal))
+        if self._controller.travel.limits is not limits:
             raise _Narrowed
+        return step
+
+    def _step(self, plan: Plan) -> Saccade:
+        self.moves += 1
+        self._controller.map.begin(None, self.view.stance)
+        step = self._controller.step(self.view, plan, self._target)
+        self.view = step.end
         return step
 
     def _why_nothing_matches(self, step: Saccade) -> str:
@@ -214,12 +249,11 @@ class _Exploration:
             return NOTHING_SEEN.format(self._target)
         return REPEATS.format(self._target) if matching.repeats(step.start.features) else NOTHING_SHARED
 
-    def _spend(self, moves: int) -> None:
-        """While it looks like failing, the last move is kept for the way back."""
+    def _require_move(self, kept: int) -> None:
+        """Ends exploring unless one is left, beside those `kept`. While failing, one is kept to go back."""
         failing = not self._controller.map.usable and bool(self._trouble or self._budget > FEWEST_MOVES)
-        if self.moves >= self._budget - failing:
+        if self.moves >= self._budget - failing - kept:
             raise _Finished()
-        self.moves += moves
 
     def _fail(self, note: str) -> None:
         self.failures, self._trouble = self.failures + 1, note

@@ -1,5 +1,7 @@
 """Brings one point to the fovea, and says no more of the result than the pictures show."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from oculo.messages.learner import Looked, Outcome
@@ -34,11 +36,20 @@ OUTSIDE: Ending = (
     "missed",
     "The point is still outside the fovea. It may be moving; if not, try `oculo learn`.",
 )
+COARSE: Ending = "missed", "At this zoom, the motors' finest step is too coarse to centre the point."
 OUT_OF_REACH: Ending = "out_of_reach", "That point is beyond the head's travel."
 STALLED: Ending = (
     "stalled",
     "The picture did not move: the motor is stalled or at an end stop, or the stream is frozen.",
 )
+
+
+class Fixed(NamedTuple):
+    looked: Looked
+    view: View
+    point: Array | None
+    """Where it is in that last view, if that is known."""
+    steps: list[Saccade]
 
 
 def fixate(
@@ -48,8 +59,8 @@ def fixate(
     max_saccades: int | None = None,
     sighting: Sighting | None = None,
     take_back: bool = False,
-) -> tuple[Looked, View]:
-    """Saccades, and corrects, until the point is in the fovea. Gives the result and the last view.
+) -> Fixed:
+    """Saccades, and corrects, until the point is in the fovea.
 
     If the point was chosen in another view, `sighting` is that, and `point` is where it should be now.
     With `take_back`, a look that has left the point out of sight returns to where it began.
@@ -74,8 +85,7 @@ def fixate(
     looked = Looked(
         outcome=outcome, fixated=ending is FIXATED, saccades=len(steps), error_px=error_px, note=note
     )
-    controller.on_look(looked, steps)
-    return looked, end
+    return Fixed(looked, end, left, steps)
 
 
 class _Attempt:
@@ -94,7 +104,9 @@ class _Attempt:
         controller, view, point = self._controller, self.view, self.point
         if point is not None and in_fovea(point):
             if self._evidence == "silent":
-                return UNCONFIRMED if controller.map.vouches_for(self._distance_px) else UNSURE
+                return (
+                    UNCONFIRMED if controller.map.vouches_for(self._distance_px, view.stance.zoom) else UNSURE
+                )
             return FIXATED if self._evidence == "found" else GONE
         if controller.travel.excludes(view.stance.pose):
             plan: Plan | None = Plan(view.stance.pose, "B")  # Back to where the map holds.
@@ -106,6 +118,8 @@ class _Attempt:
             plan = controller.map.plan(point, view.stance)
             if plan.type != "A" and controller.shortfall_px(plan, view) > FOVEA_PX:
                 return OUT_OF_REACH
+            if plan.type != "A" and np.all(np.abs(plan.goal - view.stance.pose) < _half_steps(view)):
+                return COARSE
             plan = controller.map.shortened(plan, point, view.stance)
         if plan is None:
             return LOST if self._evidence == "contrary" else UNSURE
@@ -121,6 +135,10 @@ class _Attempt:
         self.point, self._evidence = point if usable else None, evidence
         if self.point is not None and evidence == "found":
             self._sighting = Sighting(self.view, self.point)
+
+
+def _half_steps(view: View) -> list[float]:
+    return [axis.resolution / 2 for axis in view.motor.axes]
 
 
 def _dead_end(steps: list[Saccade]) -> Ending | None:

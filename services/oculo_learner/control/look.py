@@ -4,7 +4,7 @@ import numpy as np
 
 from oculo.errors import Code, OculoError
 from oculo.messages.learner import Look, Looked
-from oculo_learner.control import explore
+from oculo_learner.control import explore, zoom
 from oculo_learner.control.fixate import fixate
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.control.view import Sighting, View
@@ -24,29 +24,41 @@ def look(controller: SaccadeController, command: Look) -> Looked:
             Code.OUTSIDE_FRAME,
         )
     point = view.retina.point((command.x, command.y))
-    sighting = Sighting(view, point)
+    sighting, asked_from, asked_at = Sighting(view, point), view.stance, point
+    lacks_zoom = command.box is not None and zoom.is_unlearned(controller, view)
     if command.frame is not None:
-        stance, earlier = controller.poses.rest_at(command.frame)
-        if np.any(stance.pose != view.stance.pose):
-            sighting, point = Sighting(earlier, point), _carry(controller, point, stance, view)
+        asked_from, earlier = controller.poses.rest_at(command.frame)
+        if not asked_from.shows_same(view.stance):
+            point = _carry(controller, point, asked_from, view)
+            # Pictures at different zooms can't be compared pixel by pixel.
+            sighting = (
+                Sighting(earlier, asked_at) if asked_from.zoom == view.stance.zoom else Sighting(view, point)
+            )
     explored = 0
-    if not controller.map.usable or controller.looks_lost >= LOOKS_LOST:
+    if not controller.map.usable or controller.looks_lost >= LOOKS_LOST or lacks_zoom:
         controller.looks_lost = 0
-        explored = explore.make_ready(controller)
+        explored = explore.make_ready(controller, with_zoom=command.box is not None)
         asked_in, view = view, controller.view(controller.still_target)
         carried = controller.map.carry(point, asked_in.stance, view.stance)
         point = point if carried is None else carried  # With such a map, exploring ends where it began.
     controller.keep_fallback()
     try:
-        looked, _ = fixate(controller, view, point, sighting=sighting, take_back=True)
+        fixed = fixate(controller, view, point, sighting=sighting, take_back=True)
+        if command.box:
+            half_size = np.divide(command.box, 2 * view.retina.scale)
+            fixed = zoom.fill_view(controller, fixed, asked_from, asked_at, half_size)
     finally:
         controller.fallback = None
-    return looked.model_copy(update={"explored": explored})
+    controller.on_look(fixed.looked, fixed.steps)
+    return fixed.looked.model_copy(update={"explored": explored})
 
 
 def _carry(controller: SaccadeController, point: Array, seen_from: Stance, view: View) -> Array:
     """Where the map says that a point seen from another stance is now."""
     carried = controller.map.carry(point, seen_from, view.stance) if controller.map.usable else None
-    if carried is None:
+    calibration, zooms = controller.map.calibration, {seen_from.zoom, view.stance.zoom}
+    if carried is None or (
+        len(zooms) > 1 and not (calibration and all(map(calibration.magnification, zooms)))
+    ):
         raise OculoError("The head has moved since that frame. Use a newer one.", Code.STALE_FRAME)
     return carried

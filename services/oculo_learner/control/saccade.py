@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from oculo_learner.control.travel import Travel
 from oculo_learner.control.view import PoseLog, Sighting, View
 from oculo_learner.maps.base import Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.vision import comparing, matching
+from oculo_learner.vision import comparing, matching, tracking
 from oculo_learner.vision.coordinates import FOVEA_PX, STILL_PX, Array, length
 from oculo_learner.vision.matching import Matches
 from oculo_learner.vision.surroundings import Evidence, Surroundings
@@ -23,6 +22,7 @@ SETTLED_S = 4.0
 """A head that has been idle this long is at rest in the picture, unless the stream is known to be later."""
 DRIFT_PX = 1.0
 MOST_BLIND_MOVES = 8
+ZOOM_FLICKER = 5e-4
 MATCHED_SLACK_PX, PREDICTED_SLACK_PX = 4.0, FOVEA_PX / 2
 """How far the scene may be from where its matches put it, and from where the map alone does."""
 
@@ -30,7 +30,9 @@ MATCHED_SLACK_PX, PREDICTED_SLACK_PX = 4.0, FOVEA_PX / 2
 class Head(Protocol):
     """The camera and motor services, as the controller needs them."""
 
-    def state(self) -> MotorState: ...
+    def state(self, fresh: bool = False) -> MotorState: ...
+
+    def zoom(self, goal: float, planned_from: MotorState) -> MotorState: ...
 
     def move(self, goal: Pose, planned_from: MotorState) -> MotorState: ...
 
@@ -96,7 +98,7 @@ class SaccadeController:
 
     def view(self, detector: str | None = None, after: int | None = None) -> View:
         """The head at rest, as it is now."""
-        state = self.head.state()
+        state = self.head.state(fresh=after is None)
         if self._settled_after == (state.boot, state.moves):
             return self._noted(self._view(self.head.frame(detector, after), state))
         if not state.moves or state.idle_s >= SETTLED_S:
@@ -105,7 +107,7 @@ class SaccadeController:
             if at_rest_s >= 0:
                 return self._noted(self._view(frame, state), round(frame.fps * at_rest_s))
         # The last move was somebody else's, or was cut short, so the stream may still be showing it.
-        return self._noted(self._view(self.head.settle(detector, state.idle_s), self.head.state()))
+        return self._noted(self._view(self.head.settle(detector, state.idle_s), self.head.state(fresh=True)))
 
     def keep_fallback(self) -> None:
         self.fallback = self.map.snapshot()
@@ -115,9 +117,12 @@ class SaccadeController:
         if self.fallback:
             self.map = self.fallback.snapshot()
 
-    def go_to(self, pose: Array) -> int:
+    def go_to(self, stance: Stance) -> int:
         """Without looking, for when the picture is of no use. Gives the moves made."""
-        for moves in range(MOST_BLIND_MOVES):
+        pose, state = stance.pose, self.head.state()
+        if zooms := state.zoom is not None and abs(state.zoom - min(stance.zoom, 1)) > ZOOM_FLICKER:
+            self.head.zoom(min(stance.zoom, 1), state)
+        for moves in range(zooms, MOST_BLIND_MOVES):
             state = self.travel.narrow(self.head.state())
             goal = _nearest(pose, np.array(state.pose), state)
             if np.all(np.abs(goal - state.pose) <= [axis.probe / 50 for axis in state.axes]):
@@ -146,8 +151,11 @@ class SaccadeController:
         With a `sighting`, the point's own surroundings are looked for. Unless it is `patient`, the move gets
         no longer to show than moves usually take.
         """
-        goal = self.reachable(plan.goal, start)
-        state = self.head.move((float(goal[0]), float(goal[1])), start.motor)
+        if plan.zoom is None:
+            goal = self.reachable(plan.goal, start)
+            state = self.head.move((float(goal[0]), float(goal[1])), start.motor)
+        else:
+            goal, state = start.stance.pose, self.head.zoom(min(plan.zoom, 1), start.motor)
         end = self._view(self.head.settle(detector), state)
         pair, fields = self._compare(start, end, detector), len(self.map.sites)
         patient &= self.map.usable or pair is not None  # A picture that can't match itself teaches nothing.
@@ -156,7 +164,7 @@ class SaccadeController:
                 break
             end = replace(end, frame=self.head.settle(detector, idle_s))
             pair = self._compare(start, end, detector)
-        if unseen:
+        if unseen and plan.zoom is None:
             self.head.note_unseen()
         if pair and not unseen:
             end = self._learn(pair, end, detector)
@@ -195,7 +203,11 @@ class SaccadeController:
         expected = self._carry(sighting.point, pair) if pair else predicted if estimate is None else estimate
         if expected is None:
             return None, "silent"
-        sure = pair or estimate is not None or self.map.vouches_for(float(length(sighting.point)))
+        sure = (
+            pair
+            or estimate is not None
+            or self.map.vouches_for(float(length(sighting.point)), view.stance.zoom)
+        )
         if not view.retina.sees(expected):
             return expected if sure else None, "silent"
         around = self._surroundings(earlier, sighting.point, view, expected, pair)
@@ -223,17 +235,39 @@ class SaccadeController:
 
     def _compare(self, first: View, second: View, detector: str | None) -> Observation | None:
         """The scene that the two views share."""
+        agreed = self._track(first, second) or self._match(first, second, detector)
+        pan, tilt = (axis.resolution for axis in second.motor.axes)
+        return None if agreed is None else Observation(first.stance, second.stance, *agreed, (pan, tilt))
+
+    def _track(self, first: View, second: View) -> Matches | None:
+        """The cheap way, which works while the map is right."""
+        if not self.map.usable or first.stance.zoom != second.stance.zoom:
+            return None
+        if self.map.carry(np.zeros(2), first.stance, second.stance) is None:
+            return None
+        if comparing.unchanged(first.detail, second.detail):
+            return None
+        return tracking.track(first.detail, second.detail, self._predicted(second.stance, first.stance))
+
+    def _predicted(self, start: Stance, end: Stance) -> Callable[[Array], Array]:
+        return lambda points: points if (after := self.map.predict(points, start, end)) is None else after
+
+    def _match(self, first: View, second: View, detector: str | None) -> Matches | None:
         matches = matching.match(first.features, second.features)
+        if first.stance.zoom != second.stance.zoom:
+            return matching.magnified(matches)
         agreed = matching.scene(matches, self.map.predict(matches.before, first.stance, second.stance))
         if agreed is None and detector == self.still_target:
             before, after = first.lone_target, second.lone_target
             agreed = None if before is None or after is None else Matches(before[None], after[None])
-        return None if agreed is None else Observation(first.stance, second.stance, *agreed)
+        return agreed
 
     def _is_unseen(self, start: View, end: View, pair: Observation | None) -> bool:
         """Whether the motors turned, and the picture should have changed, and did not."""
         if np.all(start.stance.pose == end.stance.pose):
-            return False
+            return abs(start.stance.zoom - end.stance.zoom) > 0.1 and comparing.unchanged(
+                start.detail, end.detail
+            )
         if not ((pair.still and not pair.visible) if pair else comparing.unchanged(start.detail, end.detail)):
             return False
         centre = np.zeros(2)
@@ -281,14 +315,12 @@ class SaccadeController:
         shifts = agreed.after - agreed.before
         if np.median(length(shifts)) < STILL_PX:
             return lambda points: points + np.median(shifts, axis=0)
-        return matching.motion(agreed, partial(self.map.predict, start=start, end=end))
+        return matching.motion(agreed, self._predicted(start, end))
 
     def _surroundings(
         self, earlier: View, point: Array, view: View, expected: Array, pair: Observation | None
     ) -> Surroundings:
-        def predict(points: Array) -> Array:
-            return points if (was := self.map.predict(points, view.stance, earlier.stance)) is None else was
-
+        predict = self._predicted(view.stance, earlier.stance)
         back = self._motion(pair.end, pair.start, Matches(pair.after, pair.before)) if pair else predict
         offset, slack_px = point - back(expected[None])[0], MATCHED_SLACK_PX if pair else PREDICTED_SLACK_PX
         return Surroundings(earlier.detail, view.detail, expected, lambda at: back(at) + offset, slack_px)
@@ -301,6 +333,8 @@ class SaccadeController:
             self.stance = Stance.at(state.pose)
         elif not same_rest or np.any(np.abs(self.stance.pose - state.pose) > flicker):
             self.stance = self.stance.moved_to(state.pose)
+        if abs((state.zoom or 0) - self.stance.zoom) > ZOOM_FLICKER or state.zoom == 0:
+            self.stance = self.stance.zoomed_to(state.zoom or 0)
         return View(frame, self.travel.narrow(state), self.stance)
 
     def _noted(self, view: View, earlier_frames: int = 0) -> View:

@@ -53,6 +53,8 @@ class Travel:
 
     def note(self, pair: Observation, rates_px: Array | None, axes: tuple[Axis, Axis]) -> bool:
         """Says whether this move has revealed a limit. `rates_px` is as `SaccadeMap.rates_px` gives it."""
+        if self._moves and self._moves[-1].start.zoom != pair.end.zoom:
+            self._moves.clear()
         self._moves.append(pair)
         if rates_px is None or np.linalg.cond(rates_px / length(rates_px)[:, None]) > 3:
             return False

@@ -77,7 +77,7 @@ class PoseLog:
         """This frame, and so many before it, show the head at rest after its latest move."""
         last, move = view.frame.number, (view.motor.boot, view.motor.moves)
         first, rest = last - earlier_frames, self._rests[-1] if self._rests else None
-        if rest and rest.move == move and (rest.stance.pose == view.stance.pose).all():
+        if rest and rest.move == move and rest.stance.shows_same(view.stance):
             camera_start = last - last % 2**32
             first = self._rests.pop().first if camera_start <= rest.last <= last else camera_start
         undecoded = replace(view)

@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple, Protocol, Self
 
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.learner import FieldMap, LinkedField, MovementType
 from oculo_learner.maps.grid import SITE_RADIUS_PX, SITES
@@ -14,6 +15,26 @@ from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina
 class Plan(NamedTuple):
     goal: Array
     type: MovementType = "A"
+    zoom: float | None = None
+    """If given, the head zooms to this, and does not turn."""
+
+
+class Calibration(Protocol):
+    """What a map knows of the camera, in degrees and magnifications."""
+
+    def magnification(self, zoom: float) -> float | None:
+        """Where 1 is the widest. None if that part of the zoom has not been learned."""
+
+    def zoom_for(self, magnification: float) -> float: ...
+
+    def field_of_view_deg(self, retina: Retina, stance: Stance) -> Array | None:
+        """Across, and down."""
+
+    def degrees(self, start: Stance, end: Stance) -> Array:
+        """How far the axes turn the view between these, rightwards and upwards."""
+
+    def goal(self, start: Stance, degrees: Array, now: Stance) -> Array:
+        """The move from `now` to the view that is so many degrees from `start`."""
 
 
 class Explorer(Protocol):
@@ -27,6 +48,8 @@ class Explorer(Protocol):
     """Whether the scene has no texture, so that only a lone target showed the last move."""
     failures: int
     """How many moves in a row have shown nothing."""
+    may_zoom: bool
+    """Whether the head has a zoom that it can tell, and there are moves to spare for it."""
 
     @property
     def sight(self) -> tuple[Stance, Retina, Array | None]:
@@ -39,6 +62,14 @@ class Explorer(Protocol):
 
     def try_move(self, goal: Array) -> Observation | None:
         """Makes a move to learn from, and takes it back if it led out of sight of everything."""
+
+    def face_detail(self) -> None:
+        """Turns to the most detailed part of the view, if its middle is far plainer."""
+
+    def try_zoom(self, goal: float) -> Observation | None: ...
+
+    def warn(self, words: str) -> None:
+        """Of something that could not be learned, though the map is of use without it."""
 
     def fixate(self, stimulus: Array) -> None: ...
 
@@ -73,6 +104,15 @@ class SaccadeMap(ABC):
     @property
     @abstractmethod
     def expected_miss_px(self) -> float | None: ...
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """None unless it has a usable model of the lens and the mount."""
+        return None
+
+    def require_model(self) -> None:
+        """Refuses if no amount of learning would give it a `calibration`."""
+        raise OculoError("This learner knows no degrees and no zoom. Use the scene learner.", Code.INVALID)
 
     @property
     @abstractmethod
@@ -123,7 +163,7 @@ class SaccadeMap(ABC):
         """The plan, or its first part if the whole goes far beyond what the map has been checked on."""
         return plan
 
-    def vouches_for(self, distance_px: float) -> bool:
+    def vouches_for(self, distance_px: float, zoom: float) -> bool:
         """Whether a saccade of this length is sure to land in the fovea, though no picture shows it."""
         return False
 

@@ -16,7 +16,7 @@ SITES: Array = (
 
 
 def nearest_sites(points: Array) -> NDArray[np.intp]:
-    return np.asarray(np.argmin(length(points[..., None, :] - SITES), axis=-1))
+    return np.asarray(np.argmin(SITE_DISTANCE_PX**2 - 2 * points @ SITES.T, axis=-1))
 
 
 def covering_site(point: Array, sites: list[int]) -> int | None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from oculo.messages.base import Message
@@ -15,6 +15,7 @@ TURNS_KEPT = 6
 
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 MotorVector = tuple[Coordinate, Coordinate]
+ZoomShare = Annotated[float, Field(ge=0, le=16)]
 StoredStance = Annotated[list[MotorVector], Field(min_length=TURNS_KEPT, max_length=TURNS_KEPT)]
 
 
@@ -24,10 +25,12 @@ class Stance:
 
     turns: Array
     """[TURNS_KEPT, 2]: where each motor last reversed, oldest first, and lastly where it is."""
+    zoom: float = 0.0
+    """As the motor gives it, and 0 where it can't tell."""
 
     @classmethod
-    def at(cls, pose: ArrayLike) -> Self:
-        return cls(np.tile(np.asarray(pose, float), (TURNS_KEPT, 1)))
+    def at(cls, pose: ArrayLike, zoom: float = 0.0) -> Self:
+        return cls(np.tile(np.asarray(pose, float), (TURNS_KEPT, 1)), zoom)
 
     @property
     def pose(self) -> Array:
@@ -38,7 +41,27 @@ class Stance:
         turned = (step != 0) & (step * (self.pose - self.turns[-2]) <= 0)
         turns = np.where(turned, np.roll(self.turns, -1, axis=0), self.turns)
         turns[-1] = pose
-        return Stance(turns)
+        return Stance(turns, self.zoom)
+
+    def zoomed_to(self, zoom: float) -> "Stance":
+        return Stance(self.turns, zoom)
+
+    def shows_same(self, other: "Stance") -> bool:
+        return self.zoom == other.zoom and bool(np.all(self.pose == other.pose))
+
+
+class StoredView(Message):
+    """A stance to come back to."""
+
+    turns: StoredStance
+    zoom: ZoomShare
+
+    @classmethod
+    def of(cls, stance: Stance) -> Self:
+        return cls(turns=stance.turns.tolist(), zoom=stance.zoom)
+
+    def restore(self) -> Stance:
+        return Stance(np.array(self.turns), self.zoom)
 
 
 class StoredObservation(Message):
@@ -47,6 +70,8 @@ class StoredObservation(Message):
     points: Annotated[
         list[tuple[Coordinate, Coordinate, Coordinate, Coordinate]], Field(min_length=1, max_length=256)
     ]
+    zooms: tuple[ZoomShare, ZoomShare] = (0.0, 0.0)
+    resolution: MotorVector = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -57,6 +82,23 @@ class Observation:
     end: Stance
     before: Array
     after: Array
+    resolution: tuple[float, float] = (0.0, 0.0)
+    """The finest step of each motor."""
+
+    @property
+    def zoomed(self) -> bool:
+        return self.start.zoom != self.end.zoom
+
+    @property
+    def reversed(self) -> NDArray[np.bool_]:
+        """For each motor, whether it turned back."""
+        return np.asarray(self.move * (self.start.pose - self.start.turns[-2]) < 0)
+
+    @property
+    def magnified(self) -> float:
+        """How much larger the scene became."""
+        before, after = (length(points - points.mean(axis=0)).sum() for points in (self.before, self.after))
+        return float(after / before) if before and after else 1.0
 
     @property
     def move(self) -> Array:
@@ -80,11 +122,18 @@ class Observation:
         scatter_px = np.median(length(self.after - self.before - self.shift)) if len(self.before) > 1 else 0.4
         return bool(length(self.shift) > max(0.4, 4 * scatter_px / np.sqrt(len(self.before))))
 
+    @cached_property
     def stored(self) -> StoredObservation:
-        points = np.c_[self.before, self.after].round(2).tolist()
-        return StoredObservation(start=self.start.turns.tolist(), end=self.end.turns.tolist(), points=points)
+        return StoredObservation(
+            start=self.start.turns.tolist(),
+            end=self.end.turns.tolist(),
+            points=np.c_[self.before, self.after].round(2).tolist(),
+            zooms=(self.start.zoom, self.end.zoom),
+            resolution=self.resolution,
+        )
 
     @classmethod
     def restore(cls, stored: StoredObservation) -> Self:
+        start, end = map(Stance, np.array([stored.start, stored.end]), stored.zooms)
         points = np.array(stored.points)
-        return cls(Stance(np.array(stored.start)), Stance(np.array(stored.end)), points[:, :2], points[:, 2:])
+        return cls(start, end, points[:, :2], points[:, 2:], stored.resolution)

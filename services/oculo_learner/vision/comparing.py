@@ -37,8 +37,20 @@ class Detail:
         """Whether under a fiftieth of the picture shows anything."""
         return bool(edges(self.band, self.noise).mean() < 0.02)
 
+    def richer_spot(self) -> Array | None:
+        """The point with the most corners around it, if the middle has far fewer."""
+        corners = np.sqrt(np.abs(cv2.cornerMinEigenVal(self.band, 5)))
+        corners[: len(corners) // 6] = corners[-len(corners) // 6 :] = 0  # A clock may be burnt in there.
+        richness = cv2.GaussianBlur(corners, (0, 0), 10, borderType=cv2.BORDER_CONSTANT)
+        _, best, _, place = cv2.minMaxLoc(richness)
+        middle = richness[len(richness) // 2, richness.shape[1] // 2]
+        return self.points(np.array(place)) if middle < best / 5 else None
+
     def pixels(self, points: Array) -> Array:
         return (points + self.half_size) / PIXEL_PX - 0.5
+
+    def points(self, pixels: MatLike) -> Array:
+        return (np.asarray(pixels, np.float64) + 0.5) * PIXEL_PX - self.half_size
 
 
 def band_pass(tones: Tones) -> Tones:
@@ -69,22 +81,21 @@ def burnt_in(earlier: Detail, later: Detail) -> Region:
 
 
 def warp(
-    earlier: Detail, later: Detail, back: Callable[[Array], Array], hidden: Region
+    tones: Tones, earlier: Detail, later: Detail, back: Callable[[Array], Array]
 ) -> tuple[Tones, Region]:
-    """The earlier picture as it should look in the later, and the part of that which it shows.
+    """Tones of the earlier picture as they should lie in the later, and the part of that which they fill.
 
-    `back` takes points of the later picture to where they were in the earlier.
+    `back` takes points of the later picture to where they were in the earlier. Tones that are NaN are hidden.
     """
     height, width = later.tones.shape
     pixels = np.dstack(np.meshgrid(*(np.linspace(0, size - 1, KNOTS) for size in (width, height))))
-    knots = (pixels.reshape(-1, 2) + 0.5) * PIXEL_PX - later.half_size
-    sources = earlier.pixels(back(knots)).reshape(pixels.shape).astype(np.float32)
+    sources = (
+        earlier.pixels(back(later.points(pixels.reshape(-1, 2)))).reshape(pixels.shape).astype(np.float32)
+    )
     x, y = (_spline(height) @ sources[..., axis] @ _spline(width).T for axis in (0, 1))
-    warped = cv2.remap(earlier.tones, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    shown = ~hidden if hidden.shape == earlier.tones.shape else np.ones(earlier.tones.shape, bool)
-    seen = cv2.remap(shown.astype(np.uint8), x, y, cv2.INTER_NEAREST) > 0
-    seen = shrunk(seen, 2)  # Blurring is one-sided at either picture's edge.
-    return _exposed_as(later.tones, np.asarray(warped, np.float32), seen), seen
+    warped = cv2.remap(tones, x, y, cv2.INTER_LINEAR, borderValue=[np.nan])
+    seen = shrunk(np.isfinite(warped), 2)  # Blurring is one-sided at either picture's edge.
+    return np.asarray(cv2.patchNaNs(warped, 0), np.float32), seen
 
 
 def differences(one: Tones, other: Tones, tolerance: Tones, play: int) -> Region:
@@ -112,7 +123,7 @@ def window(tones: Tones, corner: NDArray[np.intp], size: tuple[int, int], outsid
     return np.asarray(cv2.warpAffine(tones, move, size, flags=cv2.INTER_NEAREST, borderValue=[outside]))
 
 
-def _exposed_as(later: Tones, earlier: Tones, seen: Region) -> Tones:
+def exposed_as(later: Tones, earlier: Tones, seen: Region) -> Tones:
     """Allows for a change of exposure and contrast, and for the lens's shading, which has shifted."""
     height, width = seen.shape
     x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)[:, None]

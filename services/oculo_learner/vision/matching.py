@@ -86,12 +86,22 @@ def scene(matches: Matches, expected: Array | None) -> Matches | None:
     return agreed.where(_spread(agreed.before)[:POINTS_KEPT]) if len(agreed.before) else None
 
 
-def motion(agreed: Matches, predict: Callable[[Array], Array | None]) -> Callable[[Array], Array]:
+def magnified(matches: Matches) -> Matches | None:
+    """The matches that belong to the scene, where that was zoomed; None if too few agree."""
+    if len(matches.before) < 10:
+        return None
+    before, after = np.array(matches)
+    warp, inliers = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=AGREEMENT_PX)
+    if warp is None or abs(warp[0, 1]) > 0.05 * warp[0, 0]:
+        return None
+    agreed = matches.where(_grow(before, after - before, inliers.ravel() > 0))
+    if len(agreed.before) < 10 or min(_area(agreed.before), _area(agreed.after)) < 4:
+        return None
+    return agreed.where(_spread(agreed.before)[:POINTS_KEPT])
+
+
+def motion(agreed: Matches, carry: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Where any points of the scene went: as predicted, plus what the matches say that this got wrong."""
-
-    def carry(points: Array) -> Array:
-        return points if (predicted := predict(points)) is None else predicted
-
     misfit = _smooth_field(agreed.before, agreed.after - carry(agreed.before))
     return lambda points: carry(points) + misfit(points)
 

@@ -66,7 +66,9 @@ class Surroundings:
         self._noise = max(earlier.noise, later.noise)
         overlay = comparing.burnt_in(earlier, later)
         self._later_tones = np.where(overlay, np.float32(np.nan), later.tones)
-        self._tones, self._seen = comparing.warp(earlier, later, back, overlay)
+        shown = np.where(overlay, np.float32(np.nan), earlier.tones) if overlay.any() else earlier.tones
+        warped, self._seen = comparing.warp(shown, earlier, later, back)
+        self._tones = comparing.exposed_as(later.tones, warped, self._seen)
         self._tolerance = np.float32(3 + 6 * self._noise) + np.float32(0.04) * self._tones
         self._band = comparing.band_pass(self._tones) * shrunk(self._seen, 3)
         self._surface = self._flood(self._tones) & self._seen

@@ -83,13 +83,48 @@ class Client:
             for reader in self._readers:
                 reader.close()
 
-    def look(self, x: float, y: float, frame: camera.Frame | int | None = None) -> learner.Looked:
+    def look(
+        self,
+        x: float,
+        y: float,
+        frame: camera.Frame | int | None = None,
+        box: tuple[float, float] | None = None,
+    ) -> learner.Looked:
         """Centres a pixel, and returns once the picture has settled.
 
         Name the `frame` that the pixel came from, and the aim holds even if the head has since moved.
         A frame taken during a move is refused, with the code "stale_frame".
+        With a `box`, it also zooms until that width and height around the pixel fill the view.
         """
-        return self._interruptible(_checked(learner.Look, x=x, y=y, frame=_number(frame)))
+        return self._interruptible(_checked(learner.Look, x=x, y=y, frame=_number(frame), box=box))
+
+    def zoom(self, factor: float) -> learner.Arrived:
+        """Sets the magnification, where 1 is the widest."""
+        return self._interruptible(_checked(learner.Magnify, factor=factor))
+
+    def move(self, pan: float, tilt: float, to: bool = False) -> learner.Arrived:
+        """Turns by so many degrees, rightwards and upwards in the picture: from here, or `to` from home."""
+        return self._interruptible(_checked(learner.Turn, pan=pan, tilt=tilt, from_home=to))
+
+    def home(self) -> learner.Arrived:
+        """Goes to the preset `home`, or else to the motor's home, or else to where learning began."""
+        return self.go_to_preset("home")
+
+    def save_preset(self, name: str) -> None:
+        """Names the present view, zoom included. It replaces a preset of that name."""
+        self.bus.call(_checked(learner.SavePreset, name=name))
+
+    def go_to_preset(self, name: str) -> learner.Arrived:
+        """Goes to a saved view. Letter case does not matter."""
+        return self._interruptible(_checked(learner.GoToPreset, name=name))
+
+    def delete_preset(self, name: str) -> None:
+        """Forgets a saved view."""
+        self.bus.call(_checked(learner.DeletePreset, name=name))
+
+    def presets(self) -> list[learner.Preset]:
+        """The saved views, in the order of their names."""
+        return self.bus.call(learner.ListPresets()).presets
 
     def learn(self, moves: int | None = None, target: str = "green") -> learner.Learned:
         """Explores until the map is good, with at most `moves` motor commands."""
@@ -149,9 +184,11 @@ class Client:
             moved = pool.submit(self._ask, motor.GetMotorState())
             learned = pool.submit(self._ask, learner.GetLearnerState())
             shown = pool.submit(self._ask, GetConsoleAddress())
-        return summarise(
-            self.bus.head, services, seen.result(), moved.result(), learned.result(), shown.result()
-        )
+            pointing: learner.Pointing | OculoError = learner.Pointing()
+            if isinstance(state := moved.result(), motor.MotorState):
+                pointing = self._ask(learner.GetPointing(pose=state.pose, zoom=state.zoom, home=state.home))
+        status = summarise(self.bus.head, services, seen.result(), state, learned.result(), shown.result())
+        return status if isinstance(pointing, OculoError) else status.model_copy(update=dict(pointing))
 
     @cached_property
     def jobs(self) -> "Jobs":

@@ -5,7 +5,7 @@ from oculo.messages.base import Message
 from oculo.messages.broker import Services
 from oculo.messages.camera import CameraState
 from oculo.messages.console import ConsoleAddress
-from oculo.messages.learner import LearnerState
+from oculo.messages.learner import LearnerState, Pointing
 from oculo.messages.motor import MotorState, Pose
 
 
@@ -14,7 +14,7 @@ class ServiceStatus(Message):
     alive: bool = False
 
 
-class Status(Message):
+class Status(Pointing):
     """What a service could not tell is None, and `faults` says why."""
 
     head: str

@@ -48,8 +48,9 @@ class Command(Message, Generic[R]):
 
     @classmethod
     def reply_type(cls) -> type[R]:
-        parent = cast("type[BaseModel]", cls.__base__)
-        return cast("type[R]", parent.__pydantic_generic_metadata__["args"][0])
+        parents = (each for each in cls.__mro__ if issubclass(each, Command))
+        given = (parent.__pydantic_generic_metadata__["args"] for parent in parents)
+        return cast("type[R]", next(filter(None, given))[0])
 
 
 class Event(Message):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from oculo.messages.base import Command, Done, Event, Message
+from oculo.messages.base import Command, Done, Event, Message, text_like
 from oculo.messages.camera import DetectorName
 from oculo.messages.motor import Pose
 
@@ -16,6 +16,11 @@ MovementType = Literal["A", "B", "C"]
 """The paper's three: spontaneous, from beyond any field, and from the target's own field."""
 Outcome = Literal["fixated", "unconfirmed", "missed", "out_of_reach", "stalled"]
 WhenLost = Literal["hold", "home"]
+BoxSide = Annotated[float, Field(ge=1, le=1e6)]
+Degrees = Annotated[float, Field(ge=-360, le=360)]
+PresetName = Annotated[
+    str, text_like(r"^\s*[^\s\p{Cc}]\P{Cc}{0,63}$", "a preset's name has 1 to 64 characters, on one line")
+]
 
 
 class Looked(Message):
@@ -36,6 +41,82 @@ class Look(Command[Looked]):
     y: float
     frame: int | None = None
     """The number of the frame that the point was found in; by default, the newest."""
+    box: tuple[BoxSide, BoxSide] | None = None
+    """A width and a height in pixels, around the point, that should then fill the view."""
+
+
+class Pointing(Message):
+    """Where the head looks. What the map has not learned is None."""
+
+    degrees: tuple[float, float] | None = None
+    """Rightwards and upwards from home."""
+    magnification: float | None = None
+    """Where 1 is the widest."""
+    field_of_view_deg: tuple[float, float] | None = None
+    """Across, and down."""
+
+
+class GetPointing(Command[Pointing]):
+    """What the motor's reading comes to. Nothing moves."""
+
+    topic = "learner.pointing"
+    pose: Pose
+    zoom: float | None
+    home: Pose | None
+
+
+class Arrived(Pointing):
+    reached: bool
+    explored: int = 0
+    """Moves spent exploring first, if the map lacked what this needs."""
+    note: str = ""
+    """Why it ended short of its goal, if it did."""
+
+
+class Magnify(Command[Arrived]):
+    topic = "learner.zoom"
+    timeout_s = 300.0
+    factor: Annotated[float, Field(ge=1, le=1000)]
+
+
+class Turn(Command[Arrived]):
+    """By degrees, rightwards and upwards in the picture."""
+
+    topic = "learner.turn"
+    timeout_s = 300.0
+    pan: Degrees
+    tilt: Degrees
+    from_home: bool = False
+
+
+class GoToPreset(Command[Arrived]):
+    """`home` need not have been saved."""
+
+    topic = "learner.preset.go"
+    timeout_s = 300.0
+    name: PresetName
+
+
+class SavePreset(Command[Done]):
+    topic = "learner.preset.save"
+    name: PresetName
+
+
+class DeletePreset(Command[Done]):
+    topic = "learner.preset.delete"
+    name: PresetName
+
+
+class Preset(Pointing):
+    name: str
+
+
+class Presets(Message):
+    presets: list[Preset]
+
+
+class ListPresets(Command[Presets]):
+    topic = "learner.preset.list"
 
 
 class Learned(Message):

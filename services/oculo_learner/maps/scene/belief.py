@@ -1,115 +1,221 @@
 """An estimate of the camera: recent observations, the geometry that fits them, and its uncertainty."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from oculo_learner.maps.observations import Observation, Stance
 from oculo_learner.maps.scene import fitting
-from oculo_learner.maps.scene.fitting import NUDGE, Fit, Prior, slip_growth
-from oculo_learner.maps.scene.geometry import BACKLASH, LOG_FOCAL, LOG_GAIN, ROLL, SPREAD, Geometry
+from oculo_learner.maps.scene import parameters as at
+from oculo_learner.maps.scene.fitting import Fit, slip_growth
+from oculo_learner.maps.scene.geometry import Geometry
+from oculo_learner.maps.scene.uncertainty import Uncertainty
 from oculo_learner.vision.coordinates import Array, length
 
-LONG_PX = 50.0
-PAIRS_OF_EACH_KIND = 14
-COLD_STEPS, WARM_STEPS = 25, 2
-CAUTION = 1.5
-"""Errors of nearby points are alike, which the covariance does not know. benchmarks/aiming.py checks this."""
-
-_TYPICAL_TARGETS = np.array([(x, y) for x in (-225.0, -75.0, 75.0, 225.0) for y in (-150.0, 0.0, 150.0)])
-_TYPICAL_TILTS = (-0.25, 0.0, 0.25)
+LONG_PX, TYPICAL_PX = 50.0, 200.0
+PAIRS_OF_EACH_KIND = 16
+COLD_STEPS, WARM_STEPS = 25, 1
+MOST_UNFITTED = 8
+"""Moves that went as predicted teach little, so they wait, and are fitted together."""
+UNSEEN_FLAW = 0.05
+"""How far off a move may be, as a share, for a flaw that has not shown before."""
+UNSEEN_BACKLASH = np.radians(0.5)
+CHECKS_KEPT = 7
+UNKNOWN_SCALE = 0.04
+"""A zoom is new where the log of its magnification is in more doubt than this."""
 
 
 @dataclass(frozen=True)
 class Belief:
     pairs: tuple[Observation, ...]
-    fit: Fit
+    uncertainty: Uncertainty
+    checks_px: tuple[float, ...] = ()
+    """How far it was wrong about its latest long moves before it learned from them, for a typical length."""
+    unfitted: int = 0
+
+    @classmethod
+    def fitted(cls, pairs: Sequence[Observation], start: Geometry, prior: at.Prior, steps: int) -> "Belief":
+        place = next(pair.end for pair in reversed(pairs) if not pair.zoomed)
+        return cls(tuple(pairs), Uncertainty(fitting.fit(pairs, start, prior, steps), place))
+
+    @property
+    def fit(self) -> Fit:
+        return self.uncertainty.fit
 
     @property
     def geometry(self) -> Geometry:
         return self.fit.geometry
 
+    @cached_property
+    def turns(self) -> list[Observation]:
+        """The pairs that are not of a zoom."""
+        return [pair for pair in self.pairs if not pair.zoomed]
+
     def including(self, pair: Observation, steps: int = WARM_STEPS) -> "Belief":
-        pairs = remember(self.pairs, pair)
-        return Belief(pairs, fitting.fit(pairs, self.geometry, self.fit.prior, steps))
+        pairs, checks_px = remember(self.pairs, pair), self.checks_px
+        if self.is_new_zoom(pair):
+            return replace(
+                Belief.fitted(pairs, self._scaled_to(pair), self.fit.prior, 8), checks_px=checks_px
+            )
+        if self._first_shows_backlash(pair):
+            fitted = Belief.fitted(pairs, self._with_backlash_of(pair), self.fit.prior, COLD_STEPS // 3)
+            return replace(fitted, checks_px=checks_px)
+        off_px = float(length(np.median(self._errors(pair), axis=0)))
+        if pair.distance_px >= LONG_PX and len(self.turns) >= 4 and not pair.zoomed:
+            checks_px = *checks_px[1 - CHECKS_KEPT :], off_px * min(TYPICAL_PX / pair.distance_px, 2)
+        foreseen = off_px < 0.5 + 2 * self.slip_px(pair.distance_px, pair.end.zoom)
+        if steps == WARM_STEPS and foreseen and self.unfitted < min(MOST_UNFITTED, len(self.turns) - 5):
+            return Belief(pairs, self.uncertainty, checks_px, self.unfitted + 1)
+        return replace(Belief.fitted(pairs, self.geometry, self.fit.prior, steps), checks_px=checks_px)
+
+    def without_zooms(self) -> "Belief":
+        return Belief.fitted(self.turns, self.geometry, self.fit.prior, 0)
+
+    def knows(self, *zooms: float) -> bool:
+        return all(self.uncertainty.of_zoom(zoom) <= UNKNOWN_SCALE for zoom in zooms)
+
+    def magnifies(self, stance: Stance) -> bool:
+        """Whether this zoom is far longer than any at which both motors have turned back."""
+        if not stance.zoom:
+            return False
+        seen = np.max([pair.end.zoom * pair.reversed for pair in self.turns], axis=0).min()
+        return bool(self.geometry.power(stance.zoom) > 3 * self.geometry.power(seen))
+
+    def is_new_zoom(self, pair: Observation) -> bool:
+        """Whether the picture's scale in this pair could hardly be foreseen."""
+        if pair.zoomed:
+            return self.uncertainty.of(self.uncertainty.scale_terms(pair)) > UNKNOWN_SCALE / 10
+        return not self.knows(pair.end.zoom)
 
     def error_px(self, pair: Observation) -> float:
-        return float(
-            np.quantile(length(self.geometry.carry(pair.before, pair.start, pair.end) - pair.after), 0.75)
-        )
+        return float(np.quantile(length(self._errors(pair)), 0.75))
 
-    def tolerance_px(self, pair: Observation) -> float:
-        """The error that would be no surprise."""
-        doubt = 0.005 + min(2 * self.uncertainty_px / 200, 0.05)
-        return 2 + doubt * pair.distance_px + 3 * self.slip_px(pair.distance_px) + 2 * self.fit.scatter_px
+    def foresaw(self, pair: Observation) -> bool:
+        """Flawed motors shift the whole picture. If it is also bent or turned, the camera has changed."""
+        if (error_px := self.error_px(pair)) <= 2:
+            return True
+        errors = self._errors(pair)
+        shift = np.median(errors, axis=0)
+        uneven_px = np.quantile(length(errors - shift), 0.75)
+        shifted = uneven_px <= self._usual_px(pair) + 0.3 * length(shift)
+        return error_px <= self.tolerance_px(pair, with_flaws=bool(shifted))
 
-    def slip_px(self, distance_px: float = 200.0) -> float:
+    def tolerance_px(self, pair: Observation, with_flaws: bool = False) -> float:
+        """The error that would be no surprise, perhaps allowing for a flaw that has not shown before."""
+        known_px, flawed_px = self.uncertainty.of_pair_px(pair)
+        doubt_px = min(2 * known_px, 0.2 * pair.distance_px)
+        if with_flaws:
+            doubt_px = max(doubt_px, min(flawed_px, UNSEEN_FLAW * pair.distance_px))
+        if self._first_shows_backlash(pair):
+            doubt_px += UNSEEN_BACKLASH * float(self.geometry.focal_px(pair.end.zoom))
+        return self._usual_px(pair) + doubt_px
+
+    def _usual_px(self, pair: Observation) -> float:
+        slip_px = self.slip_px(pair.distance_px, pair.end.zoom)
+        return 2 + 0.005 * pair.distance_px + 3 * slip_px + 2 * self.fit.scatter_px
+
+    def slip_px(self, distance_px: float = TYPICAL_PX, zoom: float = 0.0) -> float:
         """How far the motors miss a typical goal, whatever is known."""
-        return float(1.4 * self.fit.slip_px * slip_growth(distance_px))
+        return float(1.4 * self.fit.slip_px * slip_growth(distance_px, self.geometry.power(zoom)))
 
-    def miss_px(self, distance_px: float = 200.0) -> float:
-        """How far a saccade of this length is expected to miss."""
-        return float(np.hypot(self.uncertainty_px * max(distance_px / 200, 1), self.slip_px(distance_px)))
+    def miss_px(self, distance_px: float = TYPICAL_PX, zoom: float | None = None) -> float:
+        """How far a saccade of this length is expected to miss: by the fit, or by the checks if that is more.
+
+        By default it is for the widest zoom at which the head has turned.
+        """
+        zoom = min(pair.end.zoom for pair in self.turns) if zoom is None else zoom
+        longer = max(distance_px / TYPICAL_PX, 1)
+        doubts_px = self.uncertainty.anywhere_px * longer, self.uncertainty.of_zoom(zoom) * distance_px
+        play_px = self.uncertainty.backlash * self.geometry.focal_px(zoom)
+        fitted_px = math.hypot(*doubts_px, play_px, self.slip_px(distance_px, zoom))
+        return float(max(fitted_px, np.median(self.checks_px or 0) * longer))
+
+    def rounding_px(self, zoom: float) -> float:
+        """The median miss that comes of the motors' finest step."""
+        steps_px = self.turns[-1].resolution * self.geometry.gains * self.geometry.focal_px(zoom)
+        return float(length(steps_px)) / math.sqrt(4 * math.pi)
 
     @cached_property
     def longest_px(self) -> float:
-        return max(pair.distance_px for pair in self.pairs)
+        return max(pair.distance_px for pair in self.turns)
 
-    @cached_property
-    def uncertainty_px(self) -> float:
-        """How far a typical saccade misses for want of knowledge, at this tilt and either side of it."""
-        geometry, pose = self.geometry, self.pairs[-1].end.pose
-        starts = [Stance.at(pose + np.array([0, tilt / geometry.gains[1]])) for tilt in _TYPICAL_TILTS]
-        turns = np.array(
-            [[s.turns, s.moved_to(goal).turns] for s in starts for goal in geometry.aim(_TYPICAL_TARGETS, s)]
-        )
-        targets = np.tile(_TYPICAL_TARGETS, (len(starts), 1))
+    def _errors(self, pair: Observation) -> Array:
+        return self.geometry.carry(pair.before, pair.start, pair.end) - pair.after
 
-        def landings(numbers: Array) -> Array:
-            other = geometry.with_numbers(numbers)
-            rotations = other.rotations(other.angles(turns[:, 0]), other.angles(turns[:, 1]))
-            return other.points(np.einsum("nij,nj->ni", rotations, other.rays(targets)))
+    def _first_shows_backlash(self, pair: Observation) -> bool:
+        return bool(pair.reversed.any()) and self.magnifies(pair.end) and self.knows(0)
 
-        nudged = np.stack([landings(geometry.numbers + nudge) for nudge in np.diag(NUDGE)], -1)
-        slopes = (nudged - landings(geometry.numbers)[..., None]) / NUDGE
-        variances = np.einsum("nia,ab,nib->n", slopes, self.fit.covariance, slopes)
-        return CAUTION * float(np.sqrt(np.abs(variances)).mean())
+    def _with_backlash_of(self, pair: Observation) -> Geometry:
+        """To start a fit from, which would otherwise take so large an error for a slip."""
+        geometry, numbers = self.geometry, self.geometry.numbers.copy()
+        point, landing = pair.before[0], pair.after[0]
+        short = (pair.end.pose - geometry.aim(point, pair.start, landing)) * np.sign(pair.move)
+        numbers[at.BACKLASH] += short * np.abs(geometry.gains) * pair.reversed
+        return geometry.with_numbers(np.clip(numbers, at.LOWEST, at.HIGHEST))
+
+    def _scaled_to(self, pair: Observation) -> Geometry:
+        """The likeliest geometry that has this pair's scale, which may be too far off for a fit to find."""
+        geometry, terms = self.geometry, self.uncertainty.scale_terms(pair)
+        if pair.zoomed:
+            ratio = pair.magnified * geometry.power(pair.start.zoom) / geometry.power(pair.end.zoom)
+        else:
+            ratio = length(pair.shift) / length(geometry.carry(np.zeros(2), pair.start, pair.end))
+        leaning = self.fit.covariance @ terms
+        numbers = geometry.numbers + leaning * np.log(np.clip(ratio, 0.01, 100)) / (terms @ leaning)
+        return geometry.with_numbers(np.clip(numbers, at.LOWEST, at.HIGHEST))
 
 
 def remember(pairs: Sequence[Observation], newest: Observation) -> tuple[Observation, ...]:
-    """Forgets the oldest pair of the newest one's kind, so that a day of level moves erases no tilt."""
+    """Forgets the pair that a later one of its kind has come closest to repeating.
+
+    So a day of level moves erases no tilt, and a day in one corner erases none of the others.
+    """
 
     def kind(pair: Observation) -> int:
-        return -1 if pair.distance_px < LONG_PX else int(np.argmax(np.abs(pair.shift)))
+        if pair.zoomed:
+            return 2
+        return -1 if pair.distance_px < LONG_PX else int(abs(pair.shift[0]) < abs(pair.shift[1]))
 
-    alike = [pair for pair in pairs if kind(pair) == kind(newest)]
-    oldest = alike[0] if len(alike) >= PAIRS_OF_EACH_KIND else None
-    return *(pair for pair in pairs if pair is not oldest), newest
+    alike = [*(pair for pair in pairs if kind(pair) == kind(newest)), newest]
+    if len(alike) <= PAIRS_OF_EACH_KIND:
+        return *pairs, newest
+    poses = np.array([pair.start.pose + pair.end.pose for pair in alike]) * (not newest.zoomed)
+    zooms = [sorted((pair.start.zoom, pair.end.zoom)) for pair in alike]
+    places = np.c_[poses / (np.ptp(poses, axis=0) + 1e-9), zooms]
+    apart = np.linalg.norm(places[:, None] - places, axis=-1)
+    apart[np.tril_indices(len(alike))] = np.inf
+    forgotten = alike[int(np.argmin(apart.min(axis=1)))]
+    return *(pair for pair in pairs if pair is not forgotten), newest
 
 
 def fit_afresh(pairs: Sequence[Observation]) -> Belief | None:
-    """None until the pairs show both motors at work."""
-    if (rates := fitting.rates(pairs)) is None:
+    """None until the pairs show both motors at work, at one zoom."""
+    turns = [pair for pair in pairs if not pair.zoomed]
+    alike = [pair for pair in turns if pair.end.zoom == turns[-1].end.zoom]
+    if (rates := fitting.rates(alike)) is None:
         return None
-    guess = Geometry.from_rates(rates, pairs[0].start.pose[1])
-    return Belief(tuple(pairs), fitting.fit(pairs, guess, Prior(guess.numbers, SPREAD), COLD_STEPS))
+    guess = Geometry.from_rates(rates, alike[0].start)
+    return Belief.fitted(pairs, guess, at.flawless(guess.numbers), COLD_STEPS)
 
 
-def refit(old: Geometry, pairs: Sequence[Observation]) -> Belief:
-    """The best explanation of these pairs if the camera was zoomed, turned, mirrored or replaced."""
-    spread = SPREAD.copy()
-    spread[LOG_GAIN], spread[BACKLASH] = 0.01, 0.002
-    newest, beliefs = pairs[-1], []
-    for guess in (old, old.mirrored()):
+def refit(old: Belief, surprises: Sequence[Observation]) -> Belief:
+    """The best explanation of these pairs if the camera was zoomed unseen, turned, mirrored or replaced."""
+    newest, beliefs = surprises[-1], []
+    zooms = [pair for pair in old.pairs if pair.zoomed]
+    for guess in (old.geometry, old.geometry.mirrored()):
         expected = np.median(guess.carry(newest.before, newest.start, newest.end) - newest.before, axis=0)
         ratio = complex(*newest.shift) / (complex(*expected) or 1) or 1
         numbers = guess.numbers.copy()
-        numbers[LOG_FOCAL] += np.clip(np.log(abs(ratio)), -2, 2)
-        numbers[ROLL] -= np.angle(ratio)
-        fit = fitting.fit(pairs, guess.with_numbers(numbers), Prior(numbers, spread), COLD_STEPS // 2)
-        beliefs.append(Belief(tuple(pairs), fit))
-    if len(pairs) > 2 and (fresh := fit_afresh(pairs)):
+        numbers[at.LOG_FOCAL] += np.clip(np.log(abs(ratio)), -2, 2)
+        numbers[at.ROLL] -= np.angle(ratio)
+        prior = at.flawless(numbers)
+        prior.spread[at.LOG_GAIN], prior.spread[at.BACKLASH] = 0.01, 0.002
+        beliefs.append(
+            Belief.fitted([*zooms, *surprises], guess.with_numbers(numbers), prior, COLD_STEPS // 2)
+        )
+    if len(surprises) > 2 and (fresh := fit_afresh([*zooms, *surprises])):
         beliefs.append(fresh)
     return min(beliefs, key=lambda belief: belief.fit.cost)
