@@ -2,16 +2,18 @@
 
 import errno
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Pose
 from oculo_motor import guard, metrics
-from oculo_motor.driver import Driver, Wait
+from oculo_motor.driver import Driver, Interrupted, Wait
 from oculo_motor.state_file import StateFile
+from oculo_motor.zoom import ZoomInquiries
 
 _PORT_FAULTS: dict[int | None, str] = {
     errno.ENOENT: "does not exist. Plug it in; `oculo doctor` lists the ports here.",
@@ -22,15 +24,12 @@ _PORT_FAULTS: dict[int | None, str] = {
 log = logging.getLogger(__name__)
 
 
-class Interrupted(OculoError):
-    """Ends a move for a reason that is no fault of the device."""
-
-
 @dataclass(frozen=True)
 class Reading:
     pose: Pose
     units: str
     axes: tuple[Axis, Axis]
+    zoom: float | None
 
 
 class Connection:
@@ -40,6 +39,7 @@ class Connection:
         self._driver, self._file = driver, file
         self._latest: Reading | OculoError = OculoError("The motor is starting. Try again.", Code.NO_MOTOR)
         self._connected = False
+        self._inquiries = ZoomInquiries()
         self.halt_owed = file.device.moving
         """Any thread may set it. It is cleared once the device has confirmed a halt."""
         driver.notes = dict(file.device.notes)
@@ -52,37 +52,55 @@ class Connection:
         return latest
 
     def refresh(self) -> None:
-        """Connects if need be, delivers a halt that the device has missed, and reads the pose."""
+        """Connects if need be, delivers a halt that the device has missed, and reads pose and zoom."""
         driver = self._driver
         with self._watching():
             if not self._connected:
                 self._connect()
             if self.halt_owed:
-                driver.halt()
-                self.halt_owed = False
-            pose = driver.read()
+                self._halt()
+            pose, zoom = driver.read(), self._zoom()
             axes = guard.travel(driver.axes, driver.options, driver.cautious, self._centre(pose))
             self._remember(moving=False)
         if isinstance(self._latest, OculoError):
             log.info("The head at %s answers", driver.url)
-        self._latest = Reading(pose, driver.units, axes)
+        self._latest = Reading(pose, driver.units, axes, zoom)
         metrics.CONNECTED.set(1)
+
+    def refresh_zoom(self, wait: Wait) -> None:
+        """Reads the zoom alone. A failure is left for `refresh` to find."""
+        with suppress(OSError, OculoError):
+            before = self.reading
+            if (told := self._driver.read_zoom(wait)) is not None:
+                self._inquiries.note(told)
+                self._latest = replace(before, zoom=self._inquiries.zoom)
 
     def move(self, goal: Pose, wait: Wait, last_unseen: bool) -> None:
         if last_unseen:
             self._driver.last_move_unseen()
         centre = self._centre(self.reading.pose) if self._driver.cautious else None
         self._remember(centre=centre, moving=self._driver.reckoned is not None)
+        self._carry_out(lambda: self._driver.move(goal, wait), wait)
+
+    def zoom(self, goal: float, wait: Wait) -> None:
+        self._remember(moving=True)  # Some cameras zoom until they are told to stop.
+        self._carry_out(lambda: self._driver.zoom_to(goal, wait), wait)
+
+    def close(self) -> None:
+        self._connected = False
+        with suppress(OSError):
+            self._driver.close()
+
+    def _carry_out(self, motion: Callable[[], None], wait: Wait) -> None:
         try:
             with self._watching():
                 try:
                     wait(0)
-                    self._driver.move(goal, wait)
+                    motion()
                 except Exception:
                     self.halt_owed = True
                     with suppress(OSError, OculoError):
-                        self._driver.halt()
-                        self.halt_owed = False
+                        self._halt()
                     self._remember()
                     raise
         except Interrupted:
@@ -91,15 +109,22 @@ class Connection:
             raise
         self.refresh()
 
-    def close(self) -> None:
-        self._connected = False
-        with suppress(OSError):
-            self._driver.close()
+    def _halt(self) -> None:
+        self._driver.halt()
+        if self._inquiries.ever_told or self._zoom() is not None:
+            self._driver.halt_zoom()
+        self.halt_owed = False
+
+    def _zoom(self) -> float | None:
+        if self._inquiries.take_turn():
+            self._inquiries.note(self._driver.read_zoom(time.sleep))
+        return self._inquiries.zoom
 
     def _connect(self) -> None:
         driver, record = self._driver, self._file.device
         driver.connect()
         self._connected = True
+        self._inquiries.restart()
         if driver.reckoned and record.pose and record.units == driver.units:
             driver.reckoned = record.pose
 

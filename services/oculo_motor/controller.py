@@ -6,22 +6,25 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import MotorState, Move
+from oculo.messages.motor import MotorState, Move, Zoom
 from oculo.storage.stops import Latch
 from oculo_motor import guard, metrics
-from oculo_motor.connection import Connection, Interrupted
-from oculo_motor.driver import LONGEST_REPLY_S, Driver, distance
+from oculo_motor.connection import Connection
+from oculo_motor.driver import LONGEST_REPLY_S, Driver, Interrupted, Wait, distance
 from oculo_motor.state_file import StateFile
+from oculo_motor.zoom import ZoomWatch
 
 MAX_MOVE_S = 25.0
 WATCH_S = 0.05
 """During a move, how often the disk is asked for a stop."""
+FRESH_S = 0.25
+"""The longest that a fresh state waits for the device."""
 
 
 class MotorController:
@@ -45,6 +48,7 @@ class MotorController:
         self._interrupt = threading.Event()
         self._rest_s: float | None = clock()
         """When the last move ended; None during one."""
+        self._zoom_watch = ZoomWatch()
         metrics.STOPPED.set(0)
 
     @property
@@ -71,7 +75,21 @@ class MotorController:
             stopped=stopped,
             stops=self._file.record.releases + stopped,
             device=self._device_id,
+            zoom=reading.zoom,
         )
+
+    def fresh_state(self) -> MotorState:
+        """With the zoom as it is now, if the device is free and tells it promptly."""
+        prompt = statistics.median_low(self._reads_s) < 2 * FRESH_S  # A poll may be two inquiries.
+        if (
+            prompt
+            and self._connection.reading.zoom is not None
+            and not (self.stopped or self._mover.locked())
+        ):
+            reader = threading.Thread(target=self._read_zoom, args=(self._clock() + FRESH_S,), daemon=True)
+            reader.start()
+            reader.join(FRESH_S)
+        return self.state()
 
     def poll(self) -> None:
         """Reads the pose, unless a move is doing so. A failure shows in `state`."""
@@ -85,7 +103,7 @@ class MotorController:
             finally:
                 self._device.release()
 
-    def move(self, command: Move) -> MotorState:
+    def move(self, command: Move | Zoom) -> MotorState:
         try:
             if self.stopped:
                 raise guard.stopped()
@@ -187,27 +205,66 @@ class MotorController:
         if asked:
             self._connection.halt_owed = True
         self._connection.refresh()
+        self._watch_zoom()
         self._reads_s.append(min(self._clock() - start_s, LONGEST_REPLY_S))
         if asked and self.stopped:
             self._save_stop()
             with suppress(OSError):
                 self._latch.note_halted()
 
-    def _move(self, command: Move) -> None:
+    def _read_zoom(self, due_s: float) -> None:
+        def wait(seconds: float) -> None:
+            if self._interrupt.wait(seconds) or self._clock() > due_s:
+                raise Interrupted("The last reading will do.")
+
+        if self._device.acquire(timeout=FRESH_S):
+            try:
+                with suppress(OculoError):
+                    wait(0)
+                    self._connection.refresh_zoom(wait)
+                    self._watch_zoom()
+            finally:
+                self._device.release()
+
+    def _watch_zoom(self) -> None:
+        """After a reading. A zoom that somebody else made counts as a move."""
+        if self._zoom_watch.changed(self._connection.reading.zoom, self._clock()):
+            self._rest_s = self._clock()
+            self._guard.outdate_plans()
+
+    def _move(self, command: Move | Zoom) -> None:
         self._interrupt.wait(self._guard.delay_s(self._clock()))
         with self._device:
             before, start_s = self._connection.reading, self._clock()
             # It may have waited for a poll, which takes as long as the device does to answer.
             grace_s = 1.5 * statistics.median_low(self._reads_s)
+            wait = partial(self._wait, start_s=start_s)
+            if isinstance(command, Zoom):
+                self._zoom(self._guard.begin_zoom(command, before.zoom, start_s, grace_s), wait)
+                return
             goal = self._guard.begin(command, before.pose, before.axes, start_s, grace_s)
-            self._rest_s = None
-            metrics.MOVES.inc()
-            try:
-                self._connection.move(goal, lambda seconds: self._wait(seconds, start_s), command.last_unseen)
-            finally:
-                self._rest_s = self._clock()
-            metrics.MOVE_SECONDS.observe(self._rest_s - start_s)
+            with self._moving():
+                self._connection.move(goal, wait, command.last_unseen)
+            self._watch_zoom()
             metrics.SHORT_MOVES.inc(distance(self._connection.reading.pose, goal) > before.axes[0].probe / 2)
+
+    def _zoom(self, goal: float, wait: Wait) -> None:
+        try:
+            with self._moving():
+                self._connection.zoom(goal, wait)
+        finally:
+            with suppress(OculoError):
+                self._zoom_watch.note_ours(self._connection.reading.zoom, self._clock())
+
+    @contextmanager
+    def _moving(self) -> Iterator[None]:
+        start_s, self._rest_s = self._clock(), None
+        metrics.MOVES.inc()
+        try:
+            yield
+        finally:
+            self._rest_s = self._clock()
+        metrics.MOVE_SECONDS.observe(self._rest_s - start_s)
 
     def _wait(self, seconds: float, start_s: float) -> None:
         due_s = self._clock() + seconds

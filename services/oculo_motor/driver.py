@@ -7,21 +7,35 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+)
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError, explain
 from oculo.messages.motor import Axis, Pose
+from oculo_motor.zoom import CREEP
 
 LONGEST_REPLY_S = 3.0
 LONGEST_START_S = 4.0
 """The most that a device may take to answer, and to begin a move that it has taken."""
+ZOOM_TOLERANCE = 0.0005
 
 Wait = Callable[[float], None]
 """Sleeps for so many seconds, and raises as soon as the move must end."""
+
+
+class Interrupted(OculoError):
+    """Ends a move for a reason that is no fault of the device."""
 
 
 def _two(text: Any) -> Any:
@@ -47,6 +61,41 @@ class Options(BaseModel):
     probe: PositiveFloat | None = None
     rate: int = Field(default=10, ge=1, le=100)
     """The most moves that may begin in any one second."""
+
+
+class ZoomOptions(Options):
+    """For a kind of head that may have a zoom."""
+
+    zoom: Literal["off"] | tuple[float, float] | None = None
+    """The camera's own numbers for its widest and its longest optical zoom."""
+
+    @field_validator("zoom", mode="plain")
+    @classmethod
+    def _off_or_ends(cls, text: str) -> Literal["off"] | tuple[float, float]:
+        if text.strip().lower() == "off":
+            return "off"
+        with suppress(ValueError):
+            widest, longest = (float(int(end, 16) if "x" in end else end) for end in _two(text.lower()))
+            if 0 < abs(longest - widest) < 2**31:
+                return widest, longest
+        raise ValueError("give off, or the camera's numbers for its widest and its longest")
+
+    def zoom_range(self, claimed: tuple[float, float] | None) -> "ZoomRange | None":
+        ends = self.zoom or claimed
+        return None if ends is None or ends == "off" else ZoomRange(*ends)
+
+
+class ZoomRange(NamedTuple):
+    """Between a camera's own numbers, and shares of its optical zoom."""
+
+    widest: float
+    longest: float
+
+    def share(self, number: float) -> float:
+        return (number - self.widest) / (self.longest - self.widest)
+
+    def number(self, share: float) -> float:
+        return self.widest + share * (self.longest - self.widest)
 
 
 O = TypeVar("O", bound=Options)  # noqa: E741
@@ -104,7 +153,7 @@ class Driver(ABC, Generic[O]):
         """Tells this head from another in what is remembered. Add to it if several share a bus."""
         self.notes: dict[str, str] = {}
         """What the driver has found out about this head. It is remembered across restarts."""
-        self._start_delay = Delay(LONGEST_START_S)
+        self._start_delay, self._zoom_delay = Delay(LONGEST_START_S), Delay(LONGEST_START_S)
         given = parse_qsl(url.query, keep_blank_values=True)
         named = {name.lower().replace("-", "_"): value for name, value in given}
         try:
@@ -141,6 +190,20 @@ class Driver(ABC, Generic[O]):
     def close(self) -> None:
         """Lets the device go, without letting the head drop. It may follow a failed `connect`."""
 
+    def read_zoom(self, wait: Wait) -> float | None:
+        """From 0 at the widest to 1 at the longest optical zoom. None if it has none, or won't tell now.
+
+        It calls `wait` while an answer is due. A head that gives None is asked ever more rarely.
+        """
+        return None
+
+    def zoom_to(self, goal: float, wait: Wait) -> None:
+        """As `move`, for a head that tells its zoom. If this raises, `halt` and `halt_zoom` come next."""
+        raise Interrupted(f"The driver for {self.url} can't set the zoom.", Code.INVALID)
+
+    def halt_zoom(self) -> None:
+        """Follows `halt`, on a head that has told its zoom."""
+
     def last_move_unseen(self) -> None:
         """Called before a move, if the one before it did not show in the picture."""
 
@@ -169,29 +232,52 @@ class Driver(ABC, Generic[O]):
         the method of that name, and gives None while the device is too busy to tell. With `start`, a move
         that is over before the first reading is not taken for one that has yet to begin.
         """
+        near = self.axes[0].probe / 2
+        if self._ends_short(goal, wait, tolerance, near, read or self.read, start, self._start_delay):
+            self.halt()  # Or it would strain against what holds it, and leap when that gives way.
+
+    def await_zoom(self, goal: float | None, wait: Wait, tolerance: float = ZOOM_TOLERANCE) -> None:
+        """As `await_rest`, by `read_zoom`."""
+
+        def read() -> Pose | None:
+            return None if (zoom := self.read_zoom(wait)) is None else (zoom, 0)
+
+        aim = None if goal is None else (goal, 0)
+        if self._ends_short(aim, wait, tolerance, CREEP, read, None, self._zoom_delay):
+            self.halt_zoom()
+
+    def _ends_short(
+        self,
+        goal: Pose | None,
+        wait: Wait,
+        tolerance: float,
+        near: float,
+        read: Callable[[], Pose | None],
+        start: Pose | None,
+        delay: Delay,
+    ) -> bool:
         sent_s = time.monotonic()
-        last, rest_at_s, started = start, sent_s + self._start_delay.patience_s(self.start_s), False
+        last, rest_at_s, started = start, sent_s + delay.patience_s(self.start_s), False
         while True:
             wait(self.poll_s)
-            pose, now_s = (read or self.read)(), time.monotonic()
+            pose, now_s = read(), time.monotonic()
             last = last or pose
             moved = bool(pose and last and distance(pose, last) > tolerance)
             arrived = bool(pose and goal and distance(pose, goal) <= tolerance)
             if (moved or arrived) and not started:
                 started = True
-                self._start_delay.record(now_s - sent_s)
+                delay.record(now_s - sent_s)
             if arrived:
-                return
+                return False
             if moved:
                 last, rest_at_s = pose, now_s + self.still_s
             elif not pose:
                 rest_at_s = max(rest_at_s, now_s + self.still_s)
             elif now_s >= rest_at_s:
-                if goal and distance(pose, goal) > self.axes[0].probe / 2:
-                    self.halt()  # Or it would strain against what holds it, and leap when that gives way.
-                    if not started:
-                        self._start_delay.forget()
-                return
+                short = bool(goal and distance(pose, goal) > near)
+                if short and not started:
+                    delay.forget()
+                return short
 
 
 def distance(one: Pose, other: Pose) -> float:

@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Axis, Move, Pose
+from oculo.messages.motor import Axis, Motion, Move, Pose, Zoom
 from oculo_motor.driver import Options
 
 MAX_AGE_S = 2.0
@@ -79,7 +79,7 @@ class Guard:
         """How long the next move must wait, to keep within the rate."""
         return max(self._starts_s[0] + 1 - now_s, 0)
 
-    def check(self, move: Move, now_s: float, grace_s: float = 0.0) -> None:
+    def check(self, move: Motion, now_s: float, grace_s: float = 0.0) -> None:
         """`grace_s` is how long a move that came in time may then wait for a slow device."""
         if self.stopped:
             raise stopped()
@@ -93,9 +93,26 @@ class Guard:
         """Counts the move as begun and gives its goal, or raises OculoError."""
         self.check(move, now_s, grace_s)
         goal = bound(move.goal, pose, axes)
+        self._count(now_s)
+        return goal
+
+    def begin_zoom(self, command: Zoom, zoom: float | None, now_s: float, grace_s: float) -> float:
+        """As `begin`. `zoom` is the head's reading."""
+        self.check(command, now_s, grace_s)
+        if zoom is None:
+            raise OculoError(
+                "This head has no zoom, does not tell it, or has zoom=off in its URL.", Code.INVALID
+            )
+        self._count(now_s)
+        return command.goal
+
+    def outdate_plans(self) -> None:
+        """Somebody else has changed the view."""
+        self.moves += 1
+
+    def _count(self, now_s: float) -> None:
         self.moves += 1
         self._starts_s.append(now_s)
-        return goal
 
 
 def stopped() -> OculoError:

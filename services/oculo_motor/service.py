@@ -9,7 +9,7 @@ from filelock import Timeout
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import GetMotorState, Move, Resume, Stop
+from oculo.messages.motor import GetMotorState, Move, Resume, Stop, Zoom
 from oculo.settings import Settings
 from oculo.storage.stops import Latch
 from oculo_motor import drivers, state_file
@@ -58,8 +58,9 @@ def open_motor(settings: Settings) -> Iterator[MotorController]:
 def service_of(motor: MotorController, settings: Settings) -> Service:
     service = Service("motor", settings)
     service.is_stopped = lambda: motor.stopped
-    service.handle(GetMotorState, lambda *_: motor.state())
+    service.handle(GetMotorState, lambda command, _: motor.fresh_state() if command.fresh else motor.state())
     service.handle(Move, lambda command, _: motor.move(command))
+    service.handle(Zoom, lambda command, _: motor.move(command))
     service.accept(Stop, lambda *_: motor.begin_stop())
     service.accept(Resume, lambda *_: motor.begin_resume())
     return service

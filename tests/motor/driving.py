@@ -7,7 +7,7 @@ import pytest
 
 from oculo import settings
 from oculo.errors import OculoError
-from oculo.messages.motor import Move
+from oculo.messages.motor import Move, Zoom
 from oculo_motor.service import open_motor
 
 
@@ -23,7 +23,9 @@ def fault_of(home, url, query=""):
 
 
 def plan(state, goal):
-    return Move(goal=goal, boot=state.boot, moves=state.moves, clock_s=state.clock_s)
+    """A goal of one number is a zoom."""
+    kind = Zoom if isinstance(goal, int | float) else Move
+    return kind(goal=goal, boot=state.boot, moves=state.moves, clock_s=state.clock_s)
 
 
 def go(motor, goal):

@@ -3,14 +3,15 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from pydantic import Field, PositiveInt
 
 from oculo.device_url import DeviceUrl
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import LONGEST_REPLY_S, Delay, Driver, Options, Wait
+from oculo_motor.driver import LONGEST_REPLY_S, Delay, Driver, Interrupted, Wait, ZoomOptions
 from oculo_motor.drivers.visca_transport import SONY_PORT, Line, Serial, Tcp, Udp
 
 TCP_PORT = 5678
@@ -18,8 +19,10 @@ REPLY_S = 0.4
 """The least that a reply is waited for, before a packet that may have been lost is sent again."""
 CANCEL_S = 0.1
 TRIES = 3
+LONGEST_ZOOM = 0x4000
 
 _POSITION, _ABSOLUTE, _DRIVE = b"\x09\x06\x12", b"\x01\x06\x02", b"\x01\x06\x01"
+_ZOOM_POSITION, _ZOOM_DIRECT, _ZOOM_STOP = b"\x09\x04\x47", b"\x01\x04\x47", b"\x01\x04\x07\x00"
 _ACKNOWLEDGED, _COMPLETE, _ERROR = 0x4, 0x5, 0x6
 _CANCEL, _SOCKETS = 0x20, (1, 2)
 """A camera carries out two commands at a time, each in a numbered socket."""
@@ -30,7 +33,7 @@ _NIBBLES = {11: (4, 4), 12: (5, 4), 13: (5, 5)}
 log = logging.getLogger(__name__)
 
 
-class ViscaOptions(Options):
+class ViscaOptions(ZoomOptions):
     address: int = Field(default=1, ge=1, le=7)
     baud: PositiveInt = Field(default=9600, le=4_000_000)
     header: bool | None = None
@@ -61,6 +64,10 @@ class Visca(Driver[ViscaOptions]):
         self._stranger: int | None = None
         self._socket: int | None = None
         """The one that holds our move, while that is under way."""
+        self._zoom_socket: int | None = None
+        self._zooms = self.options.zoom_range((0, LONGEST_ZOOM))
+        if self._zooms and not all(0 <= end <= 0xFFFF for end in self._zooms):
+            raise OculoError("A VISCA camera's zoom= lies between 0 and 0xFFFF.", Code.INVALID)
 
     def connect(self) -> None:
         self._open = self._dial()
@@ -94,24 +101,64 @@ class Visca(Driver[ViscaOptions]):
         log.warning("The camera refuses to move: it is at an end stop, in standby, or in its menu")
 
     def halt(self) -> None:
-        """Sony's cameras refuse Stop during a move to a position, which has to be cancelled first."""
-        sockets: tuple[int, ...] = (self._socket,) if self._socket else ()
-        for _ in range(TRIES):
-            for socket in sockets:
-                self._send(bytes([_CANCEL | socket]))
-                self._line.receive(time.monotonic() + CANCEL_S)
-            # A camera that knows no Cancel calls it a syntax error, which may come only now.
-            if self._command(_DRIVE + self._speeds + b"\x03\x03", time.sleep, self._inquiry_delay, _SYNTAX):
-                self._socket = None
-                return
-            time.sleep(CANCEL_S * bool(sockets))
-            sockets = _SOCKETS
-        raise OculoError(f"The camera at {self.url} refuses to stop. Wake it from standby.")
+        self._stop(_DRIVE + self._speeds + b"\x03\x03", self._socket)
+        self._socket = None
+
+    def read_zoom(self, wait: Wait) -> float | None:
+        """Asked once, and not waited for long, since some cameras ignore what they don't know."""
+        if not self._zooms:
+            return None
+        self._send(_ZOOM_POSITION)
+        deadline_s = time.monotonic() + self._inquiry_delay.patience_s(REPLY_S)
+        while time.monotonic() < deadline_s and not self._line.dropped:
+            wait(0)
+            if (reply := self._line.receive(time.monotonic() + self.poll_s)) and reply[0] in self._senders:
+                if reply[1] == 0x50 and len(reply) == 7 and max(reply[2:-1]) <= 0xF:
+                    return self._zooms.share(int(reply[2:-1].hex()[1::2], 16))
+                if reply[1] >> 4 == _ERROR and reply[2] not in (_CANCELLED, _NO_SOCKET):
+                    break
+        return None
+
+    def zoom_to(self, goal: float, wait: Wait) -> None:
+        assert self._zooms
+        steps = round(self._zooms.number(goal))
+        if not (taken := self._command(_ZOOM_DIRECT + _in_nibbles(steps, 4), wait, self._command_delay)):
+            raise Interrupted(
+                f"The camera at {self.url} refuses that zoom. Wake it from standby, or give its range as "
+                "zoom=WIDEST,LONGEST in its URL.",
+                Code.LIMITS,
+            )
+        self._zoom_socket = taken[1] & 0xF
+        self.await_zoom(self._zooms.share(steps), wait)
+        self._zoom_socket = None
+
+    def halt_zoom(self) -> None:
+        """Unless the zoom is ours, a camera that won't take this has still confirmed the stop."""
+        if self._zoom_socket is None:
+            with suppress(TimeoutError):
+                self._command(_ZOOM_STOP, time.sleep, self._inquiry_delay)
+        else:
+            socket, self._zoom_socket = self._zoom_socket, None
+            self._stop(_ZOOM_STOP, socket)
 
     def close(self) -> None:
         if line := self._open:
             self._open = None
             line.close()
+
+    def _stop(self, body: bytes, busy_socket: int | None) -> None:
+        """Sony's cameras refuse Stop during a move to a position, which has to be cancelled first."""
+        sockets: tuple[int, ...] = (busy_socket,) if busy_socket else ()
+        for _ in range(TRIES):
+            for socket in sockets:
+                self._send(bytes([_CANCEL | socket]))
+                self._line.receive(time.monotonic() + CANCEL_S)
+            # A camera that knows no Cancel calls it a syntax error, which may come only now.
+            if self._command(body, time.sleep, self._inquiry_delay, _SYNTAX):
+                return
+            time.sleep(CANCEL_S * bool(sockets))
+            sockets = _SOCKETS
+        raise OculoError(f"The camera at {self.url} refuses to stop. Wake it from standby.")
 
     def _dial(self) -> Line:
         url = self.url
@@ -137,8 +184,7 @@ class Visca(Driver[ViscaOptions]):
         return next(filter(None, (self._command(move, wait, self._command_delay) for move in moves)), None)
 
     def _encode(self, pose: Pose) -> bytes:
-        counts = zip(pose, self._nibbles, strict=True)
-        return bytes(round(steps) >> 4 * at & 0xF for steps, count in counts for at in reversed(range(count)))
+        return b"".join(map(_in_nibbles, pose, self._nibbles))
 
     def _position(self) -> Pose | None:
         """None if the camera declines to tell, as some do while they move."""
@@ -207,6 +253,10 @@ class Visca(Driver[ViscaOptions]):
 
 def _is_position(reply: bytes) -> bool:
     return reply[1] == 0x50 and len(reply) in _NIBBLES and max(reply[2:-1]) <= 0xF
+
+
+def _in_nibbles(steps: float, count: int) -> bytes:
+    return bytes(round(steps) >> 4 * at & 0xF for at in reversed(range(count)))
 
 
 def _signed(nibbles: bytes) -> int:

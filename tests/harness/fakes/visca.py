@@ -29,6 +29,8 @@ class Camera(ViscaCamera):
     awaits = ()
     """The broadcasts without which it answers nothing."""
     reply_address = 1
+    ignores = ()
+    """The starts of requests to which it says nothing."""
     hangs_up_at = None
     """The start of a request at which it drops its TCP client, once, and does nothing."""
 
@@ -59,7 +61,7 @@ class Camera(ViscaCamera):
         if packet[0] == 0x88:
             self.awaits = self.awaits[self.awaits[:1] == (packet,) :]
             return b"\x88\x30\x02\xff" if packet[1] == 0x30 else packet + b"\xff"
-        if self.silent or self.awaits:
+        if self.silent or self.awaits or packet.startswith(self.ignores):
             return b""
         if self.needs_cancel:
             if packet[1] >> 4 == 2:

@@ -1,0 +1,163 @@
+"""The zoom, on every kind of head that has one, and then the faults of each kind."""
+
+import pytest
+
+from oculo_motor import controller, drivers
+from oculo_motor.zoom import ZoomWatch
+from tests.harness.fakes import visca
+from tests.harness.fakes.heads import HEADS, unseen_head
+from tests.harness.waiting import until
+from tests.motor.driving import go, meanwhile, motor_at, plan, probes_away, refused
+
+KINDS = ["visca-tcp", "visca-sony"]
+INQUIRY, ZOOM_STOP = bytes.fromhex("81090447"), bytes.fromhex("8101040700")
+
+
+def zooming_head(**rig):
+    return unseen_head(**{"zoom": 20, "zoom_s": 0.1} | rig)
+
+
+def by_hand(head, zoom):
+    head.zoom_to(zoom)
+    until(lambda: not head.remaining_s)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_our_zoom_and_anybody_elses_each_count_as_one_move(kind, tmp_path):
+    head = zooming_head()
+    with HEADS[kind](head) as url, motor_at(tmp_path, url) as motor:
+        assert (motor.state().zoom, head.moves) == (0, 0)
+        state = go(motor, 0.75)
+        assert (state.zoom, head.zoom) == pytest.approx((0.75, 0.75), abs=0.001)
+        motor.poll()
+        assert (motor.fresh_state().moves, list(head.motor_deg)) == (1, [0, 0])
+
+        by_hand(head, 0.25)
+        before = motor.state()
+        after = until(lambda: (state := motor.fresh_state()).moves == 2 and state)
+        assert after.zoom == pytest.approx(0.25, abs=0.001)
+        assert after.idle_s <= after.clock_s - before.clock_s
+        with refused("expired"):
+            motor.move(plan(before, probes_away(before, 1, 1)))
+        by_hand(head, 0.5)
+        motor.poll()
+        assert motor.state().moves == 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stop_interrupts_a_zoom(kind, tmp_path):
+    head = zooming_head(zoom_s=20)
+    with HEADS[kind](head) as url, motor_at(tmp_path, url) as motor:
+        with meanwhile(go, motor, 1.0) as zoom:
+            until(lambda: head.zoom > 0.002)
+            assert motor.fresh_state().idle_s == 0
+            motor.stop()
+            with refused("stopped"):
+                zoom.result()
+        until(lambda: not head.remaining_s, 2)
+        with refused("stopped"):
+            go(motor, 0.0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("rig", "query"), [({"zoom": 1}, ""), ({"tells_zoom": False}, ""), ({}, "zoom=off")], ids=str
+)
+def test_a_head_with_no_readable_zoom_refuses_one_and_still_stops(kind, rig, query, tmp_path):
+    head = zooming_head(**rig)
+    with HEADS[kind](head) as url, motor_at(tmp_path, url, query) as motor:
+        with refused("invalid", "no zoom"):
+            go(motor, 0.5)
+        state = motor.stop()
+    assert (state.zoom, state.moves, head.moves) == (None, 0, 0)
+
+
+def test_flicker_and_our_own_creep_are_no_change_but_a_slow_drift_is():
+    watch = ZoomWatch()
+    assert not any(watch.changed(zoom, 0) for zoom in (0.3, 0.301, None, 0.299))
+    assert [watch.changed(zoom, 0) for zoom in (0.3015, 0.303, 0.3045)] == [False, True, False]
+    watch.note_ours(0.6, 10)
+    assert not any(watch.changed(*reading) for reading in [(0.605, 10.4), (0.61, 13), (0.61, 14)])
+    assert watch.changed(0.615, 15)
+    watch.note_ours(0.2, 20)
+    assert watch.changed(0.25, 20.1)
+
+
+@pytest.mark.parametrize("text", ["on", "5", "3,3", "0,nan", "0,inf", "0,0x10000"])
+def test_a_bad_range_is_refused(text):
+    with refused("invalid", "zoom"):
+        drivers.for_url(f"visca+tcp://cam?zoom={text}")
+
+
+@pytest.mark.parametrize("ignores", [(), (INQUIRY,)], ids=["refuses", "ignores"])
+def test_a_visca_camera_with_no_zoom_is_rarely_asked(tmp_path, ignores, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 0.05)
+    camera = visca.Camera(unseen_head(), ignores=ignores)
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        for _ in range(50):
+            motor.poll()
+        heard = len(camera.heard)
+        assert (motor.fresh_state().zoom, len(camera.heard)) == (None, heard)
+        assert go(motor, (50, 60)).pose == (50, 60)
+        motor.stop()
+    assert camera.heard.count(INQUIRY) == 3
+    assert ZOOM_STOP not in camera.heard
+
+
+def test_a_passing_fault_does_not_lose_a_visca_zoom(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 0.05)
+    camera = visca.Camera(zooming_head(), ignores=(INQUIRY,))
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        assert motor.state().zoom is None
+        camera.ignores = ()
+        until(lambda: motor.poll() or motor.state().zoom == 0)
+        camera.ignores = (INQUIRY,)
+        assert [motor.poll() or motor.state().zoom for _ in range(3)] == [0, 0, None]
+        assert motor.state().moves == 0
+
+
+def test_a_visca_range_may_be_given_and_digital_zoom_lies_above_it(tmp_path):
+    head = zooming_head()
+    with visca.tcp(visca.Camera(head)) as url, motor_at(tmp_path, url, "zoom=0,0x2000") as motor:
+        assert (go(motor, 1.0).zoom, head.zoom) == pytest.approx((1, 0.5), abs=0.001)
+        by_hand(head, 0.75)
+        motor.poll()
+        assert motor.state().zoom == 1.5
+
+
+def test_a_visca_zoom_that_is_refused_or_stalls_leaves_the_head_working(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.visca.Visca.start_s", 0.1)
+    camera = visca.Camera(zooming_head())
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        camera.next_replies = [visca.NOT_EXECUTABLE]
+        with refused("limits", "refuses that zoom"):
+            go(motor, 0.5)
+        go(motor, 0.1)
+        camera.head.stalled = True
+        assert go(motor, 0.9).zoom == pytest.approx(0.1, abs=0.001)
+
+
+def test_a_stop_halts_pan_and_tilt_first_and_then_anybodys_zoom(tmp_path):
+    camera = visca.Camera(zooming_head(zoom_s=20))
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        camera.head.zoom_to(1)
+        camera.heard.clear()
+        motor.stop()
+    assert camera.heard[:2] == [bytes.fromhex("81010601 1814 0303"), ZOOM_STOP]
+    assert not camera.head.remaining_s
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_a_fresh_state_gives_up_on_a_silent_camera_and_makes_way_for_a_stop(tmp_path, monkeypatch, stops):
+    monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 60)
+    monkeypatch.setattr(controller, "FRESH_S", 60 if stops else 0.05)
+    camera = visca.Camera(zooming_head())
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        camera.ignores, camera.heard = (INQUIRY,), []
+        with meanwhile(motor.fresh_state) as state:
+            until(lambda: camera.heard)
+            camera.ignores = ()
+            if stops:
+                with meanwhile(motor.stop) as stop:
+                    assert stop.result(10).stopped
+            assert state.result(10).zoom == 0
