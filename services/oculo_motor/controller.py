@@ -81,11 +81,8 @@ class MotorController:
     def fresh_state(self) -> MotorState:
         """With the zoom as it is now, if the device is free and tells it promptly."""
         prompt = statistics.median_low(self._reads_s) < 2 * FRESH_S  # A poll may be two inquiries.
-        if (
-            prompt
-            and self._connection.reading.zoom is not None
-            and not (self.stopped or self._mover.locked())
-        ):
+        zooms = self._connection.reading.zoom is not None
+        if zooms and prompt and self._rest_s is not None and not self.stopped:
             reader = threading.Thread(target=self._read_zoom, args=(self._clock() + FRESH_S,), daemon=True)
             reader.start()
             reader.join(FRESH_S)

@@ -253,7 +253,8 @@ def test_only_a_confirmed_resume_that_came_after_the_stop_releases_it(board, ove
         board.send("box", topic)
     assert board.send("box", "motor.move") == "stopped"
     board.send("pi", "motor.resume", kind="reply", id=board.heard("pi")[1]["id"])
-    assert board.send("box", "motor.move") == ("stopped" if overtaken else None)
+    for topic in ("motor.move", "motor.zoom"):
+        assert board.send("box", topic) == ("stopped" if overtaken else None)
 
 
 def test_a_motor_that_takes_over_from_a_stopped_one_is_stopped(board):

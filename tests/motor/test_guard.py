@@ -31,6 +31,7 @@ class Obedient(Driver):
         super().__init__(DeviceUrl.parse(f"obedient://?{query}"))
         self.axes = 2 * (Axis(low=-1e6, high=1e6, probe=1, max_step=1e6, resolution=resolution),)
         self.pose, self.goals, self.plugged = (0, 0), [], True
+        self.zoom = 0.0
 
     def connect(self):
         self.read()
@@ -43,6 +44,13 @@ class Obedient(Driver):
     def move(self, goal, wait):
         self.goals.append(goal)
         self.pose = goal
+
+    def read_zoom(self, wait):
+        return self.zoom
+
+    def zoom_to(self, goal, wait):
+        self.goals.append(goal)
+        self.zoom = goal
 
     def halt(self):
         self.read()
@@ -85,8 +93,15 @@ class Run:
         self.stopped = False
         self.motor.resume()
 
+    def meddle(self):
+        """Somebody else zooms, and that is read."""
+        self.driver.zoom = (self.driver.zoom + 0.4) % 1
+        self.motor.poll()
+        self.done += self.plans
+
     def plan(self, step, late_s):
-        self.plans.append(plan(self.motor.state(), tuple(np.add(self.driver.pose, step))))
+        goal = tuple(np.add(self.driver.pose, step)) if isinstance(step, tuple) else step
+        self.plans.append(plan(self.motor.state(), goal))
         if late_s is not None:
             self.wait(late_s)
             self.send(0)
@@ -108,13 +123,17 @@ class Run:
 
 pans = st.sampled_from([0, 20, -20, 40.5, -40.5, 41, -41]) | st.floats(-45, 45)
 tilts = st.sampled_from([0, 0, 0, 5, -5, 25, 1e300])
+steps = st.sampled_from([st.tuples(pans, tilts), st.tuples(pans, tilts), st.floats(0, 1)]).flatmap(
+    lambda kind: kind
+)
+"""Of pan and tilt, or a zoom's goal."""
 commands = st.sampled_from(
-    [*8 * ["plan"], "send", "send", "stop", "resume", "resume", "restart", "wait"]
+    [*8 * ["plan"], "send", "send", "stop", "resume", "resume", "restart", "wait", "meddle"]
 ).flatmap(
     lambda name: st.tuples(
         st.just(name),
         *{
-            "plan": [st.tuples(pans, tilts), st.sampled_from([0, 0, 0.5, 2.01, None])],
+            "plan": [steps, st.sampled_from([0, 0, 0.5, 2.01, None])],
             "send": [st.integers(0, 2)],
             "stop": [st.booleans()],
             "wait": [st.floats(0, 3)],
@@ -198,7 +217,7 @@ def test_a_move_is_given_up_after_a_freeze_or_when_it_never_ends(bench, monkeypa
 def test_the_rate_delays_a_move_and_refuses_none(tmp_path):
     motor = started(Obedient("rate=3"), tmp_path)
     start_s = time.monotonic()
-    assert [go(motor, (pan, 0)).moves for pan in range(4)] == [1, 2, 3, 4]
+    assert [go(motor, goal).moves for goal in [(1, 0), 0.5, (2, 0), 0.7]] == [1, 2, 3, 4]
     assert time.monotonic() - start_s >= 1
     assert guard.Guard("boot", Options().rate, stopped=False).delay_s(0) == 0
 
