@@ -17,7 +17,7 @@ from oculo_motor.zoom import ZoomInquiries
 
 _PORT_FAULTS: dict[int | None, str] = {
     errno.ENOENT: "does not exist. Plug it in; `oculo doctor` lists the ports here.",
-    errno.EACCES: "is closed to this user. Join its group (dialout or i2c), and log in again.",
+    errno.EACCES: "is closed to this user. Join its group (dialout, i2c or video), and log in again.",
     errno.EAGAIN: "is locked by another program. End that, or a second Oculo.",
 }
 

@@ -236,14 +236,24 @@ class Driver(ABC, Generic[O]):
         if self._ends_short(goal, wait, tolerance, near, read or self.read, start, self._start_delay):
             self.halt()  # Or it would strain against what holds it, and leap when that gives way.
 
-    def await_zoom(self, goal: float | None, wait: Wait, tolerance: float = ZOOM_TOLERANCE) -> None:
-        """As `await_rest`, by `read_zoom`."""
+    def await_zoom(
+        self,
+        goal: float | None,
+        wait: Wait,
+        read: Callable[[], float | None] | None = None,
+        start: float | None = None,
+    ) -> None:
+        """As `await_rest`, where `read` stands in for `read_zoom`."""
 
-        def read() -> Pose | None:
-            return None if (zoom := self.read_zoom(wait)) is None else (zoom, 0)
+        def posed(zoom: float | None) -> Pose | None:
+            return None if zoom is None else (zoom, 0)
 
-        aim = None if goal is None else (goal, 0)
-        if self._ends_short(aim, wait, tolerance, CREEP, read, None, self._zoom_delay):
+        def reading() -> Pose | None:
+            return posed(read() if read else self.read_zoom(wait))
+
+        if self._ends_short(
+            posed(goal), wait, ZOOM_TOLERANCE, CREEP, reading, posed(start), self._zoom_delay
+        ):
             self.halt_zoom()
 
     def _ends_short(

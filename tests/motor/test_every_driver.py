@@ -33,7 +33,7 @@ def test_connecting_stopping_and_restarting_move_nothing_and_a_move_goes_where_i
 
 @pytest.mark.parametrize("kind", HEADS)
 def test_a_stop_interrupts_a_move(kind, tmp_path):
-    head = unseen_head(speed_deg_s=60 if kind == "pca9685" else 5)
+    head = unseen_head(speed_deg_s=60 if kind in ("pca9685", "uvc-echoing") else 5)
     slowly = "" if kind.startswith(("visca", "onvif")) else "speed=10"
     with HEADS[kind](head) as url, motor_at(tmp_path, url, slowly) as motor:
         goal = probes_away(motor.state(), 20 if "pulses" in kind else 7, 0)
@@ -49,7 +49,9 @@ def test_a_stop_interrupts_a_move(kind, tmp_path):
             go(motor, stopped.pose)
 
 
-@pytest.mark.parametrize("kind", ["visca-tcp", "onvif-absolute", "onvif-relative", "dynamixel", "feetech"])
+@pytest.mark.parametrize(
+    "kind", ["visca-tcp", "onvif-absolute", "onvif-relative", "uvc", "dynamixel", "feetech"]
+)
 def test_a_move_that_is_acknowledged_while_nothing_turns_reports_the_true_pose(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.start_s", 0.2)
     head = unseen_head()

@@ -4,13 +4,21 @@ import pytest
 
 from oculo_motor import controller, drivers
 from oculo_motor.zoom import ZoomWatch
-from tests.harness.fakes import visca
+from tests.harness.fakes import onvif, visca
 from tests.harness.fakes.heads import HEADS, unseen_head
 from tests.harness.waiting import until
 from tests.motor.driving import go, meanwhile, motor_at, plan, probes_away, refused
 
-KINDS = ["visca-tcp", "visca-sony"]
+KINDS = ["visca-sony", "onvif-absolute", "uvc"]
 INQUIRY, ZOOM_STOP = bytes.fromhex("81090447"), bytes.fromhex("8101040700")
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.uvc.ZOOM_S", 0.1)
+    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.start_s", 0.2)
+    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.still_s", 0.1)
+    monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 0.5)
 
 
 def zooming_head(**rig):
@@ -161,3 +169,57 @@ def test_a_fresh_state_gives_up_on_a_silent_camera_and_makes_way_for_a_stop(tmp_
                 with meanwhile(motor.stop) as stop:
                     assert stop.result(10).stopped
             assert state.result(10).zoom == 0
+
+
+def test_an_onvif_zoom_costs_a_poll_no_request_and_may_have_any_range(tmp_path):
+    camera = onvif.Camera(zooming_head(), zoom_ends=(1, 33))
+    with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
+        assert (go(motor, 0.25).zoom, camera.head.zoom) == pytest.approx((0.25, 0.25), abs=0.001)
+        camera.heard.clear()
+        motor.poll()
+    assert camera.heard == ["GetStatus"]
+
+
+def test_an_onvif_zoom_outside_its_listed_range_is_not_believed_until_the_url_gives_one(tmp_path):
+    camera = onvif.Camera(
+        zooming_head(), zoom_ends=(0, 100), lists_space=False, advertises=(onvif.CONTINUOUS,)
+    )
+    with onvif.http(camera) as url:
+        with motor_at(tmp_path, url) as motor, refused("invalid", "zoom=WIDEST"):
+            go(motor, 1.0)
+        with motor_at(tmp_path, url, "zoom=0,100") as motor:
+            assert motor.state().zoom == pytest.approx(camera.head.zoom, abs=0.001)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    "faults",
+    [{"advertises": (onvif.CONTINUOUS,)}, {"ignores": (onvif.ABSOLUTE,)}, {"refuses": (onvif.ABSOLUTE,)}],
+    ids=["only continuous", "ignores absolute", "refuses absolute"],
+)
+def test_an_onvif_zoom_is_pulsed_to_its_goal_where_nothing_else_works(tmp_path, faults):
+    camera = onvif.Camera(zooming_head(zoom_s=2), **faults)
+    with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
+        assert go(motor, 0.4).zoom == pytest.approx(0.4, abs=0.03)
+        camera.heard.clear()
+        assert go(motor, 0.2).zoom == pytest.approx(0.2, abs=0.03)
+        assert (motor.state().moves, camera.head.remaining_s, list(camera.head.motor_deg)) == (2, 0, [0, 0])
+    assert onvif.ABSOLUTE not in camera.heard
+
+
+def test_a_stop_ends_an_onvif_zoom_that_would_run_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.drivers.onvif_zoom.FIRST_PULSE_S", 10)
+    camera = onvif.Camera(zooming_head(zoom_s=20), (onvif.CONTINUOUS,), refuses=("Stop",))
+    with onvif.http(camera) as url, motor_at(tmp_path, url) as motor, meanwhile(go, motor, 1.0) as zoom:
+        until(lambda: camera.head.zoom > 0.002)
+        motor.stop()
+        with refused("stopped"):
+            zoom.result()
+    assert not camera.head.remaining_s
+
+
+@pytest.mark.ci
+def test_an_onvif_zoom_that_is_told_only_on_arrival_is_waited_for(tmp_path):
+    camera = onvif.Camera(zooming_head(zoom_s=1), tells_only_on_arrival=True)
+    with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
+        assert go(motor, 1.0).zoom == 1

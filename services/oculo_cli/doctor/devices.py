@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from oculo_camera.picture import Picture
 from oculo_camera.settling import moving_cells, thumbnail
 from oculo_camera.sources import open_source
 from oculo_cli.doctor.finding import Finding
+from oculo_motor.drivers.v4l2 import PAN, TILT, V4l2Device
 from oculo_motor.guard import AXIS_NAMES
 from oculo_motor.service import open_motor
 
@@ -104,6 +105,8 @@ def describe_motor(motor: Call) -> str:
         for name, now, axis in zip(AXIS_NAMES, state.pose, state.axes, strict=True)
     ]
     text = f"It answers, in {state.units}: {', '.join(places)}."
+    if state.zoom is not None:
+        text += f" Its zoom is at {state.zoom:.1%} of its range."
     if state.stopped:
         raise OculoError(f"{text} It is stopped: `oculo resume` releases it.")
     return text
@@ -171,7 +174,7 @@ def inventory(root: Path = Path("/")) -> Iterator[Finding]:
     else:
         # A USB camera has a second node, with index 1, that carries no pictures.
         cameras = [
-            _entry(root / "dev" / node.name, (node / "name").read_text(errors="replace").strip())
+            _camera_entry(root / "dev" / node.name, (node / "name").read_text(errors="replace").strip())
             for node in sorted(root.glob("sys/class/video4linux/video*"))
             if (node / "index").read_text().strip() == "0"
         ]
@@ -179,6 +182,13 @@ def inventory(root: Path = Path("/")) -> Iterator[Finding]:
     ports = [_entry(Path(port.device), port.description) for port in sorted(comports())]
     ports += [_entry(bus, "I2C") for bus in sorted(root.glob("dev/i2c-*"))]
     yield Finding("ports", None, "; ".join(ports) or "No serial port or I2C bus.")
+
+
+def _camera_entry(device: Path, name: str) -> str:
+    with suppress(OSError), closing(V4l2Device(str(device))) as camera:
+        if camera.control(PAN) and camera.control(TILT):
+            name += f", which can pan and tilt with --motor uvc://{device}"
+    return _entry(device, name)
 
 
 def _entry(device: Path, name: str) -> str:

@@ -13,6 +13,7 @@ BUILT_IN = {
     "visca+udp": "visca:Visca",
     "visca+serial": "visca:Visca",
     "onvif": "onvif:Onvif",
+    "uvc": "uvc:Uvc",
     "dynamixel": "dynamixel:Dynamixel",
     "feetech": "feetech:Feetech",
     "pca9685": "pca9685:Pca9685",

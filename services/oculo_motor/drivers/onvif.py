@@ -18,9 +18,10 @@ from pydantic import Field
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import Driver, Options, Wait, distance
+from oculo_motor.driver import Driver, Wait, ZoomOptions, distance
 from oculo_motor.drivers.onvif_pulses import Pulses
-from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, Refused, vector
+from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, PtzStatus, Refused, vector
+from oculo_motor.drivers.onvif_zoom import OnvifZoom
 
 Mode = Literal["absolute", "relative", "pulses"]
 
@@ -40,7 +41,7 @@ _PULSED = Axis(low=-1000, high=1000, probe=0.1, max_step=5, resolution=0)
 log = logging.getLogger(__name__)
 
 
-class OnvifOptions(Options):
+class OnvifOptions(ZoomOptions):
     mode: Mode | None = None
     profile: str | None = None
     speed: float = Field(default=0.5, gt=0, le=1)
@@ -72,6 +73,9 @@ class Onvif(Driver[OnvifOptions]):
         """Whether the pan has been found to end at the edge of its range, and not to wrap round."""
         self._wound = 0.0
         """What our crossings of that edge add to the camera's own pan."""
+        self._zoom: OnvifZoom | None = None
+        self._just_read: PtzStatus | None = None
+        """It holds the zoom too, which saves `read_zoom` a request."""
 
     def connect(self) -> None:
         if self._refusal and time.monotonic() < self._refusal[0] + LOGIN_PAUSE_S:
@@ -85,9 +89,14 @@ class Onvif(Driver[OnvifOptions]):
             raise
         self._pulses = Pulses(self._session, self.options.speed)
         self._choose_mode()
+        # Cameras with a fixed lens often tell a zoom all the same.
+        offer = self._offer.zoom
+        ends = self.options.zoom_range(offer.ends if offer.absolute or offer.continuous else None)
+        self._zoom = OnvifZoom(self, self._session, self._pulses, offer, ends) if ends else None
 
     def read(self) -> Pose:
-        position = self._camera.status().position
+        self._just_read = self._camera.status()
+        position = self._just_read.position
         if self.reckoned:
             return self.reckoned
         if not position:
@@ -108,6 +117,18 @@ class Onvif(Driver[OnvifOptions]):
 
     def halt(self) -> None:
         self._camera.halt()
+
+    def read_zoom(self, wait: Wait) -> float | None:
+        status, self._just_read = self._just_read, None
+        return self._zoom.share(status or self._camera.glance(wait)) if self._zoom else None
+
+    def zoom_to(self, goal: float, wait: Wait) -> None:
+        assert self._zoom
+        self._zoom.go(goal, wait)
+
+    def halt_zoom(self) -> None:
+        if self._zoom:
+            self._zoom.halt()
 
     def close(self) -> None:
         if session := self._session:

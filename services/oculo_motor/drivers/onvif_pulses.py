@@ -4,15 +4,12 @@ import math
 import statistics
 import time
 from collections import deque
-from concurrent.futures import Future
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from oculo.errors import OculoError
-from oculo.messages.motor import Pose
 from oculo_motor.driver import Wait
-from oculo_motor.drivers.onvif_session import OnvifSession, Refused, vector
+from oculo_motor.drivers.onvif_session import OnvifSession, Refused, answered, vector, zoom_vector
 
 NEGLIGIBLE_S = 0.003
 PROMPT_S = 0.15
@@ -22,6 +19,9 @@ LONGEST_SHORTEST_S = 0.5
 
 
 class Pulses:
+    ZOOM = 2
+    """The axis after pan and tilt."""
+
     def __init__(self, camera: OnvifSession, speed: float) -> None:
         self._camera, self._speed = camera, speed
         self._answers_s: deque[float] = deque(maxlen=5)
@@ -51,13 +51,13 @@ class Pulses:
         if not self.possible:
             raise OculoError("The camera answers too slowly to be moved by pulses. Try a wired link.")
         speed = math.copysign(self._speed, seconds)
-        velocity: Pose = (0, speed) if axis else (speed, 0)
+        velocity = zoom_vector(speed) if axis == self.ZOOM else vector((0, speed) if axis else (speed, 0))
         timeout = timedelta(seconds=math.ceil(abs(seconds) + 0.25))  # Many cameras take no fractions.
         # After a refusal, which may be a passing fault or the time-out's, it is tried twice in each form.
         forms = [timeout] * 2 * self._takes_timeout + [None] * 2
         for attempt, form in enumerate(forms, 1):
             try:
-                self.run("ContinuousMove", abs(seconds), wait, Velocity=vector(velocity), Timeout=form)
+                self.run("ContinuousMove", abs(seconds), wait, Velocity=velocity, Timeout=form)
             except Refused:
                 if self.ran_s or attempt == len(forms):
                     raise
@@ -68,25 +68,20 @@ class Pulses:
     def run(self, operation: str, seconds: float, wait: Wait, **parameters: Any) -> None:
         """Sends a move, and a Stop so many seconds after it, however late the camera answers."""
         wait(0)
+        zoom = "Zoom" in parameters.get("Velocity", ())
         begun_s, self.ran_s = time.monotonic(), 0.0
         answer = self._camera.send(operation, **parameters)
         answer.add_done_callback(lambda _: self._answers_s.append(time.monotonic() - begun_s))
-        if _answered(answer, PROMPT_S):
+        if answered(answer, PROMPT_S):
             answer.result()
         try:
             wait(max(begun_s + seconds - time.monotonic(), 0))
         finally:
             self.ran_s = time.monotonic() - begun_s
             if not answer.done():
-                self._camera.send("Stop", PanTilt=True, Zoom=False)
+                self._camera.send("Stop", PanTilt=not zoom, Zoom=zoom)
                 answer.exception()  # That Stop may have overtaken the move, so another follows its answer.
             if isinstance(answer.exception(), Refused):
                 self.ran_s = 0.0
         answer.result()
-        self._camera.halt()
-
-
-def _answered(answer: Future[Any], timeout_s: float) -> bool:
-    with suppress(TimeoutError):
-        answer.exception(timeout_s)
-    return answer.done()
+        self._camera.halt(zoom)

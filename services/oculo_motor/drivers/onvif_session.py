@@ -30,6 +30,7 @@ REPLY_S = 2 * LONGEST_REPLY_S
 CONNECT_S = 30.0
 """It includes parsing ONVIF's schemas, which is slow on a small board."""
 SLOW_S = 0.25
+GLANCE_S = 0.02
 RETRIES_S = (0.1, 0.3)
 """The pauses before a call that met a passing fault is tried again."""
 
@@ -52,6 +53,8 @@ class OnvifLoginRefused(OculoError):
 class PtzStatus(NamedTuple):
     position: Pose | None
     moving: bool
+    zoom: float | None = None
+    zooming: bool = False
 
 
 class Space(NamedTuple):
@@ -85,6 +88,13 @@ class Space(NamedTuple):
         return 2 * max(min(pan, self.span - pan), abs(one[1] - other[1])) / (100 * self.probe)
 
 
+class ZoomOffer(NamedTuple):
+    absolute: bool
+    continuous: bool
+    uri: str | None
+    ends: tuple[float, float]
+
+
 class Offer(NamedTuple):
     """What a camera claims that it can do."""
 
@@ -92,8 +102,19 @@ class Offer(NamedTuple):
     relative: bool
     continuous: bool
     space: Space
+    zoom: ZoomOffer
     answer_s: float
     """How long it was found to take to answer."""
+
+
+def zoom_vector(zoom: float, space: str | None = None) -> dict[str, dict[str, Any]]:
+    return {"Zoom": {"x": round(zoom, 4), "space": space}}
+
+
+def answered(answer: Future[Any], timeout_s: float) -> bool:
+    with suppress(TimeoutError):
+        answer.exception(timeout_s)
+    return answer.done()
 
 
 def vector(pan_tilt: Pose, space: str | None = None) -> dict[str, dict[str, Any]]:
@@ -144,14 +165,14 @@ class OnvifSession:
         """Logs in by the camera's own clock."""
         configuration = self._start(self._open(profile), CONNECT_S).result()
         try:
-            told = _field(self.call("GetStatus"), "Position", "PanTilt", "space")
+            told = _field(self.call("GetStatus"), "Position")
         except Refused:
             told, self._tells_status = None, False
-        spaces: list[Any] = []
+        spaces = None
         asked_s = time.monotonic()
         with suppress(Refused):
             options = self.call("GetConfigurationOptions", ConfigurationToken=configuration.token)
-            spaces = _field(options, "Spaces", "AbsolutePanTiltPositionSpace") or []
+            spaces = _field(options, "Spaces")
         default = configuration.DefaultAbsolutePantTiltPositionSpace  # ONVIF's spelling.
         if time.monotonic() - asked_s > SLOW_S:
             answer_s, self.queue_s = self._time_two_at_once()
@@ -161,7 +182,11 @@ class OnvifSession:
             absolute=bool(default),
             relative=bool(configuration.DefaultRelativePanTiltTranslationSpace),
             continuous=bool(configuration.DefaultContinuousPanTiltVelocitySpace),
-            space=_space(spaces, told or default),
+            space=_space(
+                _field(spaces, "AbsolutePanTiltPositionSpace") or [],
+                _field(told, "PanTilt", "space") or default,
+            ),
+            zoom=_zoom_offer(configuration, spaces, _field(told, "Zoom", "space")),
             answer_s=answer_s,
         )
 
@@ -188,28 +213,44 @@ class OnvifSession:
             status = self.call("GetStatus") if self._tells_status else self.send("GetStatus").result()
         except Refused:
             return PtzStatus(None, moving=False)
-        place = _field(status, "Position", "PanTilt")
-        x, y = _field(place, "x"), _field(place, "y")
-        self.latest_position = None if x is None or y is None else (x, y)
-        moving = str(_field(status, "MoveStatus", "PanTilt")).upper() == "MOVING"
-        return PtzStatus(self.latest_position, moving)
+        return self._parse(status)
 
-    def halt(self) -> None:
+    def glance(self, wait: Wait) -> PtzStatus:
+        """As `status`, but it asks once, and gives up when `wait` raises."""
+        answer = self.send("GetStatus")
+        while not answered(answer, GLANCE_S):
+            wait(0)
         try:
-            self.send("Stop", PanTilt=True, Zoom=False).result()
+            return self._parse(answer.result())
+        except Refused:
+            return PtzStatus(None, moving=False)
+
+    def halt(self, zoom: bool = False) -> None:
+        """Of pan and tilt, or else of the zoom."""
+        try:
+            self.send("Stop", PanTilt=not zoom, Zoom=zoom).result()
         except Refused as refusal:
             try:
-                self.call("ContinuousMove", Velocity=vector((0, 0)))
+                self.call("ContinuousMove", Velocity=zoom_vector(0) if zoom else vector((0, 0)))
             except Refused:
                 if refusal.lasting:
                     raise
-                self.call("Stop", PanTilt=True, Zoom=False)
+                self.call("Stop", PanTilt=not zoom, Zoom=zoom)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def _parse(self, status: Any) -> PtzStatus:
+        place = _field(status, "Position", "PanTilt")
+        x, y = _field(place, "x"), _field(place, "y")
+        self.latest_position = None if x is None or y is None else (x, y)
+        moving, zooming = (
+            str(_field(status, "MoveStatus", part)).upper() == "MOVING" for part in ("PanTilt", "Zoom")
+        )
+        return PtzStatus(self.latest_position, moving, _field(status, "Position", "Zoom", "x"), zooming)
 
     def _time_two_at_once(self) -> tuple[float, float]:
         """How long the first of two requests takes, and how much longer the second."""
@@ -287,6 +328,18 @@ def _space(listed: list[Any], uri: str | None) -> Space:
             if left < right and bottom < top:
                 return Space(uri, (left, bottom), (right, top))
     return Space()
+
+
+def _zoom_offer(configuration: Any, spaces: Any, told_uri: str | None) -> ZoomOffer:
+    """A camera that lists no range for its zoom is taken to use 0 to 1."""
+    default = configuration.DefaultAbsoluteZoomPositionSpace
+    offer = ZoomOffer(bool(default), bool(configuration.DefaultContinuousZoomVelocitySpace), None, (0, 1))
+    for each in _field(spaces, "AbsoluteZoomPositionSpace") or []:
+        low, high = (_field(each, "XRange", end) for end in ("Min", "Max"))
+        sound = all(isinstance(end, float) and math.isfinite(end) for end in (low, high)) and low < high
+        if sound and (told_uri or default) in (None, each.URI):
+            return offer._replace(uri=each.URI, ends=(low, high))
+    return offer
 
 
 def _field(element: Any, *names: str) -> Any:

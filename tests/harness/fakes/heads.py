@@ -5,7 +5,7 @@ import numpy as np
 from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import Rig
 from oculo_sim.world import World
-from tests.harness.fakes import onvif, pca9685, servos, visca
+from tests.harness.fakes import onvif, pca9685, servos, uvc, visca
 
 HEADS = {
     "visca-tcp": lambda head: visca.tcp(visca.Camera(head)),
@@ -15,6 +15,8 @@ HEADS = {
     "onvif-absolute": lambda head: onvif.http(onvif.Camera(head)),
     "onvif-relative": lambda head: onvif.http(onvif.Camera(head, (onvif.RELATIVE, onvif.CONTINUOUS))),
     "onvif-pulses": lambda head: onvif.http(onvif.Camera(head, (onvif.CONTINUOUS,), tells_position=False)),
+    "uvc": lambda head: uvc.usb(uvc.Camera(head)),
+    "uvc-echoing": lambda head: uvc.usb(uvc.Camera(head, echoes=True, asleep=True)),
     "dynamixel": lambda head: servos.serial(servos.Dynamixels(head)),
     "feetech": lambda head: servos.serial(servos.Feetechs(head)),
     "pca9685": lambda head: pca9685.i2c(pca9685.Chip(head)),

@@ -25,6 +25,10 @@ _SPACES = {
     RELATIVE: "DefaultRelativePanTiltTranslationSpace",
     CONTINUOUS: "DefaultContinuousPanTiltVelocitySpace",
 }
+_ZOOM_SPACES = {
+    ABSOLUTE: "DefaultAbsoluteZoomPositionSpace",
+    CONTINUOUS: "DefaultContinuousZoomVelocitySpace",
+}
 _SERVICES = {"tds": "ver10/device", "trt": "ver10/media", "ptz": "ver20/ptz"}
 _ENVELOPE = (
     '<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope" '
@@ -63,6 +67,7 @@ class Camera:
     scale: float = 1.0
     """Its position at the end of the travel."""
     lists_space: bool = True
+    zoom_ends: tuple = (0, 1)
     wraps: bool = False
     """Its pan has no end stops, but AbsoluteMove never crosses the seam. Give the rig a wide travel."""
     digest: str | None = None
@@ -75,7 +80,7 @@ class Camera:
 
     def __post_init__(self):
         self._random = np.random.default_rng(0)
-        self._told = np.zeros(2)
+        self._told, self._told_zoom = np.zeros(2), 0.0
         self._timeout = threading.Timer(0, int)
 
     def answer(self, envelope):
@@ -111,7 +116,9 @@ class Camera:
         )
 
     def GetProfiles(self, _):
-        spaces = "".join(f"<tt:{_SPACES[move]}>generic</tt:{_SPACES[move]}>" for move in self.advertises)
+        tables = [_SPACES, _ZOOM_SPACES] if self.head.rig.zoom > 1 else [_SPACES]
+        names = [table[move] for move in self.advertises for table in tables if move in table]
+        spaces = "".join(f"<tt:{name}>generic</tt:{name}>" for name in names)
         return (
             '<trt:Profiles token="still"><tt:Name>Still</tt:Name></trt:Profiles>'
             '<trt:Profiles token="main"><tt:Name>Main</tt:Name><tt:PTZConfiguration token="ptz">'
@@ -123,10 +130,14 @@ class Camera:
         assert request.findtext("{*}ConfigurationToken") == "ptz"
         end = self.scale if self.lists_space else 1
         ends = f"<tt:Min>{-end}</tt:Min><tt:Max>{end}</tt:Max>"
+        zooms = "<tt:Min>{}</tt:Min><tt:Max>{}</tt:Max>".format(
+            *self.zoom_ends if self.lists_space else (0, 1)
+        )
         return (
             "<ptz:PTZConfigurationOptions><tt:Spaces><tt:AbsolutePanTiltPositionSpace><tt:URI>generic</tt:URI>"
             f"<tt:XRange>{ends}</tt:XRange><tt:YRange>{ends}</tt:YRange></tt:AbsolutePanTiltPositionSpace>"
-            "</tt:Spaces></ptz:PTZConfigurationOptions>"
+            f"<tt:AbsoluteZoomPositionSpace><tt:URI>generic</tt:URI><tt:XRange>{zooms}</tt:XRange>"
+            "</tt:AbsoluteZoomPositionSpace></tt:Spaces></ptz:PTZConfigurationOptions>"
         )
 
     @property
@@ -138,15 +149,23 @@ class Camera:
         if not (moving and self.tells_only_on_arrival):
             share = self.head.motor_deg / self._unit_deg
             self._told = self.false_position or self.scale * ((share + 1) % 2 - 1 if self.wraps else share)
-        position = '<tt:Position><tt:PanTilt x="{:.5f}" y="{:.5f}"/></tt:Position>'.format(*self._told)
+            self._told_zoom = np.interp(self.head.zoom, (0, 1), self.zoom_ends)
+        told = '<tt:PanTilt x="{:.5f}" y="{:.5f}"/>'.format(*self._told) * self.tells_position
+        # Even with a fixed lens, as real ones do.
+        told += f'<tt:Zoom x="{self._told_zoom:.5f}"/>' * self.head.rig.tells_zoom
+        state = "MOVING" if moving or self.always_moving else "IDLE"
         return (
-            f"<ptz:PTZStatus>{position if self.tells_position else ''}<tt:MoveStatus><tt:PanTilt>"
-            f"{'MOVING' if moving or self.always_moving else 'IDLE'}</tt:PanTilt></tt:MoveStatus>"
+            f"<ptz:PTZStatus><tt:Position>{told}</tt:Position><tt:MoveStatus>"
+            f"<tt:PanTilt>{state}</tt:PanTilt><tt:Zoom>{state}</tt:Zoom></tt:MoveStatus>"
             "<tt:UtcTime>2020-01-01T00:00:00Z</tt:UtcTime></ptz:PTZStatus>"
         )
 
     def AbsoluteMove(self, request):
         """With no space named, it takes -1 to 1."""
+        if (zoom := request.find(".//{*}Zoom")) is not None:
+            ends = self.zoom_ends if zoom.get("space") == "generic" else (0, 1)
+            self.head.zoom_to(float(np.interp(float(zoom.get("x")), ends, (0, 1))))
+            return
         scale = self.scale if request.find(".//{*}PanTilt").get("space") == "generic" else 1
         turns_deg = 360 * round(self.head.motor_deg[0] / 360) * self.wraps
         self.head.go(np.clip(_vector(request) / scale, -1, 1) * self._unit_deg + (turns_deg, 0))
@@ -160,6 +179,9 @@ class Camera:
 
     def ContinuousMove(self, request):
         """It ignores the speed."""
+        if (zoom := request.find(".//{*}Zoom")) is not None:
+            self.head.zoom_to({1: 1.0, -1: 0.0}.get(np.sign(float(zoom.get("x")))))
+            return
         self._timeout.cancel()
         speed_deg_s = PULSE_DEG_S * self._random.normal(1, self.jitter)
         way = np.sign(_vector(request))
@@ -172,7 +194,11 @@ class Camera:
             self._timeout.daemon = True
             self._timeout.start()
 
-    def Stop(self, _):
+    def Stop(self, request):
+        if request.findtext("{*}Zoom") == "true":
+            self.head.zoom_to(None)
+        if request.findtext("{*}PanTilt") == "false":
+            return
         self._timeout.cancel()
         rig = self.head.rig
         self.head.rig = replace(rig, start_s=0) if self.stop_cancels else rig
