@@ -59,7 +59,7 @@ class Connection:
                 self._connect()
             if self.halt_owed:
                 self._halt()
-            pose, zoom = driver.read(), self._zoom()
+            pose, zoom = driver.read(), self._zoom(self._yield_to_halt)
             axes = guard.travel(driver.axes, driver.options, driver.cautious, self._centre(pose))
             self._remember(moving=False)
         if isinstance(self._latest, OculoError):
@@ -111,14 +111,20 @@ class Connection:
 
     def _halt(self) -> None:
         self._driver.halt()
-        if self._inquiries.ever_told or self._zoom() is not None:
+        if self._inquiries.ever_told or self._zoom(time.sleep) is not None:
             self._driver.halt_zoom()
         self.halt_owed = False
 
-    def _zoom(self) -> float | None:
+    def _zoom(self, wait: Wait) -> float | None:
         if self._inquiries.take_turn():
-            self._inquiries.note(self._driver.read_zoom(time.sleep))
+            with suppress(Interrupted):
+                self._inquiries.note(self._driver.read_zoom(wait))
         return self._inquiries.zoom
+
+    def _yield_to_halt(self, seconds: float) -> None:
+        if self.halt_owed:
+            raise Interrupted("A halt comes first.")
+        time.sleep(seconds)
 
     def _connect(self) -> None:
         driver, record = self._driver, self._file.device

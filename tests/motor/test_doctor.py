@@ -23,7 +23,7 @@ def scene():
 @pytest.fixture
 def simulator(scene, monkeypatch):
     monkeypatch.setattr(devices, "WATCH_S", 0.2)
-    with device.serving(SimulatedHead(Rig(320, 240, fps=20, delay_s=0.2), scene)) as served:
+    with device.serving(SimulatedHead(Rig(320, 240, fps=20, delay_s=0.2, zoom=4), scene)) as served:
         yield served
 
 
@@ -37,7 +37,7 @@ def test_it_describes_what_answers_and_moves_nothing(simulator, tmp_path):
         tmp_path, "doctor", "--camera", simulator.camera_url, "--motor", simulator.motor_url
     ).stdout
     assert re.search(r"ok +camera +320 x 240 at \d+ frames a second", report)
-    assert re.search(r"ok +motor +It answers, in VISCA steps: pan 0 ", report)
+    assert re.search(r"ok +motor +It answers, in VISCA steps: pan 0 .* zoom is at 0.0%", report)
     assert simulator.head.moves == 0
 
 

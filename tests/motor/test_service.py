@@ -70,7 +70,7 @@ def go(bus, goal):
 
 
 def test_it_moves_once_notices_other_hands_and_keeps_a_stop_across_a_kill(bus, robot, tmp_path):
-    camera = visca.Camera(unseen_head())
+    camera = visca.Camera(unseen_head(zoom=20, zoom_s=0.1))
     with visca.tcp(camera) as url:
         with robot(url) as process:
             move = plan(bus.call(GetMotorState()), (144, 0))
@@ -96,6 +96,9 @@ def test_it_moves_once_notices_other_hands_and_keeps_a_stop_across_a_kill(bus, r
                 go(bus, (0, 0))
             bus.call(Resume())
             assert go(bus, (0, 0)).pose == (0, 0)
+            assert go(bus, 0.5).zoom == pytest.approx(0.5, abs=0.001)
+            camera.head.zoom_to(1)
+            until(lambda: bus.call(GetMotorState(fresh=True)).zoom == 1)
 
 
 def _get(url):

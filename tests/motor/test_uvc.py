@@ -1,4 +1,7 @@
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -6,9 +9,10 @@ from oculo_cli.doctor.devices import inventory
 from oculo_motor import drivers
 from tests.harness.fakes import uvc
 from tests.harness.fakes.heads import unseen_head
+from tests.harness.fakes.http_camera import jpeg
 from tests.harness.fakes.uvc import DEGREE, PAN, TILT
 from tests.harness.waiting import until
-from tests.motor.driving import fault_of, go, motor_at, refused
+from tests.motor.driving import fault_of, go, meanwhile, motor_at, refused
 
 
 def test_both_axes_are_written_at_once_in_whole_degrees(tmp_path):
@@ -20,7 +24,10 @@ def test_both_axes_are_written_at_once_in_whole_degrees(tmp_path):
     assert all(set(values) == {PAN, TILT} and values[PAN] % DEGREE == 0 for values in camera.written)
 
 
-@pytest.mark.parametrize("fault", ["asleep", "write_only", "busy_while_moving"])
+@pytest.mark.parametrize(
+    "fault",
+    ["asleep", *(pytest.param(name, marks=pytest.mark.ci) for name in ("write_only", "busy_while_moving"))],
+)
 def test_a_camera_with_a_fault_is_still_aimed_and_zoomed(tmp_path, fault):
     head = unseen_head(zoom=4, zoom_s=0.2, speed_deg_s=40)
     with uvc.usb(uvc.Camera(head, **{fault: True})) as url, motor_at(tmp_path, url) as motor:
@@ -30,6 +37,47 @@ def test_a_camera_with_a_fault_is_still_aimed_and_zoomed(tmp_path, fault):
         assert go(motor, 0.1).zoom == pytest.approx(0.1)
         until(lambda: not head.remaining_s)
     assert (*head.motor_deg, head.zoom) == pytest.approx((-5, 2, 0.1))
+
+
+@pytest.mark.ci
+def test_a_stop_does_not_send_a_busy_camera_back(tmp_path):
+    camera = uvc.Camera(unseen_head(speed_deg_s=20), busy_while_moving=True)
+    with (
+        uvc.usb(camera) as url,
+        motor_at(tmp_path, url, "speed=400") as motor,
+        meanwhile(go, motor, (90 * DEGREE, 0)),
+    ):
+        until(lambda: camera.head.motor_deg[0] > 1)
+        motor.stop()
+    first, halt = camera.written
+    assert first[PAN] - DEGREE <= halt[PAN] < 90 * DEGREE
+
+
+STREAM_AND_MOVE = """
+import sys
+from pathlib import Path
+from oculo_camera.sources import open_source
+from tests.motor.driving import go, motor_at
+
+with open_source("/dev/full") as pictures, motor_at(Path(sys.argv[1]), "uvc:///dev/full") as motor:
+    next(pictures)
+    state = motor.state()
+    print(state.pose, state.zoom, state.axes[1].low, go(motor, (-10800, 3600)).pose, go(motor, 0.5).zoom)
+    print(next(pictures).width)
+"""
+
+
+@pytest.mark.ci
+def test_it_agrees_with_the_kernels_header_and_shares_the_device_with_the_stream(tmp_path):
+    root, library = Path(__file__).parents[2], tmp_path / "v4l2.so"
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-o", library, root / "tests/harness/fakes/v4l2.c"], check=True
+    )
+    (tmp_path / "frame").write_bytes(jpeg(100))
+    fake = {"LD_PRELOAD": library, "FAKE_V4L2_FRAME": tmp_path / "frame", "FAKE_V4L2_FORMAT": "MJPG"}
+    command = [sys.executable, "-c", STREAM_AND_MOVE, tmp_path]
+    done = subprocess.run(command, cwd=root, env=os.environ | fake, capture_output=True, text=True)
+    assert done.stdout == "(7200.0, -3600.0) 0.25 -324000.0 (-10800.0, 3600.0) 0.5\n64\n", done.stderr
 
 
 def test_a_camera_that_is_unplugged_is_found_again_and_not_moved(tmp_path):

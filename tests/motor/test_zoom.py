@@ -9,7 +9,7 @@ from tests.harness.fakes.heads import HEADS, unseen_head
 from tests.harness.waiting import until
 from tests.motor.driving import go, meanwhile, motor_at, plan, probes_away, refused
 
-KINDS = ["visca-sony", "onvif-absolute", "uvc"]
+KINDS = ["visca-tcp", "onvif-absolute", "uvc"]
 INQUIRY, ZOOM_STOP = bytes.fromhex("81090447"), bytes.fromhex("8101040700")
 
 
@@ -112,6 +112,7 @@ def test_a_visca_camera_with_no_zoom_is_rarely_asked(tmp_path, ignores, monkeypa
     assert ZOOM_STOP not in camera.heard
 
 
+@pytest.mark.ci
 def test_a_passing_fault_does_not_lose_a_visca_zoom(tmp_path, monkeypatch):
     monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 0.05)
     camera = visca.Camera(zooming_head(), ignores=(INQUIRY,))
@@ -133,6 +134,7 @@ def test_a_visca_range_may_be_given_and_digital_zoom_lies_above_it(tmp_path):
         assert motor.state().zoom == 1.5
 
 
+@pytest.mark.ci
 def test_a_visca_zoom_that_is_refused_or_stalls_leaves_the_head_working(tmp_path, monkeypatch):
     monkeypatch.setattr("oculo_motor.drivers.visca.Visca.start_s", 0.1)
     camera = visca.Camera(zooming_head())
@@ -155,20 +157,20 @@ def test_a_stop_halts_pan_and_tilt_first_and_then_anybodys_zoom(tmp_path):
     assert not camera.head.remaining_s
 
 
-@pytest.mark.parametrize("stops", [False, True])
-def test_a_fresh_state_gives_up_on_a_silent_camera_and_makes_way_for_a_stop(tmp_path, monkeypatch, stops):
+@pytest.mark.parametrize(("asks", "stops"), [("fresh_state", False), ("fresh_state", True), ("poll", True)])
+def test_an_unanswered_inquiry_holds_up_neither_a_state_nor_a_stop(tmp_path, monkeypatch, asks, stops):
     monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 60)
     monkeypatch.setattr(controller, "FRESH_S", 60 if stops else 0.05)
     camera = visca.Camera(zooming_head())
     with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
         camera.ignores, camera.heard = (INQUIRY,), []
-        with meanwhile(motor.fresh_state) as state:
-            until(lambda: camera.heard)
+        with meanwhile(getattr(motor, asks)) as state:
+            until(lambda: INQUIRY in camera.heard)
             camera.ignores = ()
             if stops:
                 with meanwhile(motor.stop) as stop:
                     assert stop.result(10).stopped
-            assert state.result(10).zoom == 0
+            assert (state.result(10) or motor.state()).zoom == 0
 
 
 def test_an_onvif_zoom_costs_a_poll_no_request_and_may_have_any_range(tmp_path):
@@ -180,6 +182,7 @@ def test_an_onvif_zoom_costs_a_poll_no_request_and_may_have_any_range(tmp_path):
     assert camera.heard == ["GetStatus"]
 
 
+@pytest.mark.ci
 def test_an_onvif_zoom_outside_its_listed_range_is_not_believed_until_the_url_gives_one(tmp_path):
     camera = onvif.Camera(
         zooming_head(), zoom_ends=(0, 100), lists_space=False, advertises=(onvif.CONTINUOUS,)

@@ -61,7 +61,6 @@ class OnvifZoom:
             if not moved and notes.get("zoom") != "absolute" and offer.continuous:
                 self._go_by_pulses(start, goal, wait)
         except Refused as refusal:
-            self._underway = False
             raise Interrupted(f"The zoom was refused. {refusal}", Code.FAILED) from None
         self._underway = False
 
@@ -93,6 +92,7 @@ class OnvifZoom:
         for _ in range(MOST_PULSES):
             if abs(goal - zoom) <= NEAR or seconds < SHORTEST_PULSE_S:
                 return
+            self._underway = True
             self._pulses.pulse(Pulses.ZOOM, math.copysign(seconds, goal - zoom), wait)
             before, zoom = zoom, self._rest(zoom, None, wait)
             if (gained := (zoom - before) * math.copysign(1, goal - before)) <= FLICKER:

@@ -4,6 +4,7 @@ UVC can't stop a move to a position, and a camera's reading may be only the last
 as a run of near ones, and a halt is the end of that run.
 """
 
+import errno
 import sys
 import time
 from collections.abc import Sequence
@@ -14,8 +15,8 @@ from pydantic import Field
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
 from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import Driver, Wait, ZoomOptions, ZoomRange, distance
-from oculo_motor.drivers.v4l2 import PAN, TILT, ZOOM, V4l2Control, V4l2Device
+from oculo_motor.driver import LONGEST_REPLY_S, Driver, Wait, ZoomOptions, ZoomRange, distance
+from oculo_motor.drivers.v4l2 import BUSY_PAUSE_S, PAN, TILT, ZOOM, V4l2Control, V4l2Device
 
 STRIDE_S = 0.05
 LAG_S = 0.1
@@ -58,15 +59,21 @@ class _Drive:
 
     def halt(self) -> None:
         """Sends it to where it is. An idle camera is sent nothing, since its reading may be false."""
-        here = self.read(time.sleep)
-        if self.underway:
-            self._send(self._nearest(here), time.sleep)
-            self.underway = False
+        here, deadline_s = self.read(time.sleep), time.monotonic() + LONGEST_REPLY_S
+        while self.underway:
+            try:
+                self._send(self._nearest(here), None)
+                self.underway = False
+            except OSError as error:
+                if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
+                    raise
+                time.sleep(BUSY_PAUSE_S)
+                here = self.read(time.sleep)  # Or it would be sent back, once it is free.
 
     def _nearest(self, values: Sequence[float]) -> list[int]:
         return [control.nearest(value) for control, value in zip(self.controls, values, strict=True)]
 
-    def _send(self, values: list[int], wait: Wait) -> None:
+    def _send(self, values: list[int], wait: Wait | None) -> None:
         self._device.set(self.controls, values, wait)
         self._sent = values
 

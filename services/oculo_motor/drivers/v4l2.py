@@ -102,7 +102,7 @@ class V4l2Device:
         except PermissionError:
             return None
 
-    def set(self, controls: Sequence[V4l2Control], values: Sequence[int], wait: Wait) -> None:
+    def set(self, controls: Sequence[V4l2Control], values: Sequence[int], wait: Wait | None) -> None:
         """In one request, so that those which share a USB control reach the camera together."""
         pairs = zip(controls, values, strict=True)
         self._exchange(_S_EXT_CTRLS, [_Value(id=control.id, value=value) for control, value in pairs], wait)
@@ -110,19 +110,19 @@ class V4l2Device:
     def close(self) -> None:
         os.close(self._file)
 
-    def _exchange(self, request: int, values: list[_Value], wait: Wait) -> list[int]:
+    def _exchange(self, request: int, values: list[_Value], wait: Wait | None) -> list[int]:
         array = (_Value * len(values))(*values)
         self._ioctl(request, _Values(count=len(values), controls=array), wait)
         return [each.value for each in array]
 
-    def _ioctl(self, request: int, argument: ctypes.Structure, wait: Wait) -> None:
-        """A camera may be busy until it has carried out the last request."""
+    def _ioctl(self, request: int, argument: ctypes.Structure, wait: Wait | None) -> None:
+        """A camera may be busy with the last request. With no `wait`, that is an error."""
         deadline_s = time.monotonic() + LONGEST_REPLY_S
         while True:
             try:
                 fcntl.ioctl(self._file, request, argument)
                 return
             except OSError as error:
-                if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
+                if error.errno != errno.EBUSY or not wait or time.monotonic() > deadline_s:
                     raise
             wait(BUSY_PAUSE_S)

@@ -1,7 +1,7 @@
 /* Makes /dev/full a USB camera, beneath OpenCV: preload this, and it answers the V4L2 ioctls.
  *
  * It sends the file FAKE_V4L2_FRAME, of 64 x 48 pixels in the format FAKE_V4L2_FORMAT (MJPG or YUYV),
- * and is unplugged once that file is gone.
+ * and is unplugged once that file is gone. It has a pan, a tilt and a zoom, which move nothing.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -40,6 +40,36 @@ static int deliver(struct v4l2_buffer *buffer) {
     return close(file);
 }
 
+static struct v4l2_queryctrl controls[] = {
+    {V4L2_CID_PAN_ABSOLUTE, .minimum = -468000, .maximum = 468000, .step = 3600},
+    {V4L2_CID_TILT_ABSOLUTE, .minimum = -324000, .maximum = 324000, .step = 3600},
+    {V4L2_CID_ZOOM_ABSOLUTE, .minimum = 100, .maximum = 400, .step = 1, .default_value = 100},
+};
+static int values[] = {7200, -3600, 175};
+
+static int find(unsigned id) {
+    for (int at = 0; at < 3; at++)
+        if (controls[at].id == id) return at;
+    return fail(EINVAL);
+}
+
+static int query(struct v4l2_queryctrl *asked) {
+    int at = find(asked->id);
+    if (at >= 0) *asked = controls[at];
+    return at < 0 ? -1 : 0;
+}
+
+static int exchange(struct v4l2_ext_controls *list, int sets) {
+    if (list->which != V4L2_CTRL_WHICH_CUR_VAL) return fail(EINVAL);
+    for (struct v4l2_ext_control *each = list->controls; each < list->controls + list->count; each++) {
+        int at = find(each->id);
+        if (at < 0) return -1;
+        if (sets) values[at] = each->value;
+        each->value = values[at];
+    }
+    return 0;
+}
+
 int ioctl(int file, unsigned long request, ...) {
     va_list rest;
     va_start(rest, request);
@@ -62,6 +92,11 @@ int ioctl(int file, unsigned long request, ...) {
         buffer->length = SIZE;
         buffer->m.offset = buffer->index * SIZE;
         return 0;
+    case VIDIOC_QUERYCTRL:
+        return query(argument);
+    case VIDIOC_G_EXT_CTRLS:
+    case VIDIOC_S_EXT_CTRLS:
+        return exchange(argument, (unsigned)request == VIDIOC_S_EXT_CTRLS);
     case VIDIOC_DQBUF:
         return deliver(buffer);
     case VIDIOC_REQBUFS:
