@@ -72,6 +72,7 @@ def exercise(home):
         assert "refuses the login" in fault_of(home, URL.replace("s3cret", "wrong"))
         with motor_at(home, URL) as motor:
             assert go(motor, (0.25, -0.5)).pose == (0.25, -0.5)
+            assert [go(motor, zoom).zoom for zoom in (0.5, 0.0)] == [0.5, 0]
         assert truth() == [0.25, -0.5, 0]
         print("absolute")
         with motor_at(home, URL, "mode=relative") as motor:
