@@ -3,14 +3,18 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
+from numpy.typing import NDArray
 
 from oculo.errors import Code, OculoError
+from oculo_sim import room
+from oculo_sim.canvas import EYE_M
 
 GREEN = (40, 190, 40)
 FAR_M = 1e6
@@ -74,7 +78,9 @@ def passer_by(route: Route, width_deg: float = 14.0, seed: int = 0) -> Thing:
 
 
 def load(name: str) -> World:
-    """`generated` or `blank`, each with a green ball; `tiles` or `blinds`; or the path of a panorama."""
+    """`room`, `plain`, `generated` or `blank`, with a green ball; `tiles` or `blinds`; or a file's path."""
+    if name in ("room", "plain"):
+        return _living_room(furnished=name == "room")
     if name in ("tiles", "blinds"):
         return World(repeating_room(upright=name == "tiles"))
     if name == "generated":
@@ -86,6 +92,19 @@ def load(name: str) -> World:
     if (photograph := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
         raise OculoError(f"{name} is not a picture. Give an equirectangular JPEG or PNG.", Code.INVALID)
     return World(photograph)
+
+
+def _living_room(furnished: bool) -> World:
+    toy = ball(fixed(12, -6))
+    shade = np.clip(1.25 - np.hypot(*np.mgrid[-22:43, -24:41]) / 70, 0, 1.25)
+    toy.sprite[..., :3] = toy.sprite[..., :3] * shade[..., None]
+    things = [replace(toy, distance_m=3.2)]
+    for sprite, width_m, azimuth_deg, distance_m in room.ornaments() if furnished else ():
+        height_m = width_m * sprite.shape[0] / sprite.shape[1]
+        elevation_deg = math.degrees(math.asin((room.TABLE_M + height_m / 2 - EYE_M) / distance_m))
+        width_deg = 2 * math.degrees(math.atan(width_m / 2 / distance_m))
+        things.append(Thing(sprite, width_deg, fixed(azimuth_deg, elevation_deg), distance_m))
+    return World(room.panorama(furnished), things, distance_m=4.0, grain=0.25 if furnished else 0.08)
 
 
 def repeating_room(period: float = 0.08, level: bool = True, upright: bool = True) -> MatLike:
@@ -107,10 +126,22 @@ def repeating_room(period: float = 0.08, level: bool = True, upright: bool = Tru
 
 @functools.cache
 def grain(level: int) -> MatLike:
-    """Grey shapes of all sizes, at a resolution that is halved `level` times."""
+    """Rough plaster with flecks of all sizes, which tiles, at a resolution that is halved `level` times."""
     if level:
         return cv2.resize(grain(level - 1), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(_collage(np.random.default_rng(1), 3072, 3072, 12000, 60), cv2.COLOR_BGR2GRAY)
+    random = np.random.default_rng(1)
+    plaster: NDArray[Any] = np.zeros((32, 32), np.float32)
+    for strength in (4, 9, 15, 19, 21, 21):
+        plaster = _doubled(plaster)
+        noise = _doubled(random.standard_normal((len(plaster) // 2,) * 2, np.float32))
+        flakes = np.clip(5 * noise - 2.5, 0, 1)
+        relief = flakes - np.roll(flakes, (1, 1), (0, 1))
+        plaster += strength * (0.8 * noise + 1.8 * relief)
+    return _doubled(np.clip(plaster + 128, 0, 255).astype(np.uint8))
+
+
+def _doubled(tile: MatLike) -> MatLike:
+    return np.ascontiguousarray(cv2.pyrUp(np.pad(tile, 2, "wrap"))[4:-4, 4:-4])
 
 
 def _collage(random: np.random.Generator, width: int, height: int, shapes: int, largest_px: int) -> MatLike:

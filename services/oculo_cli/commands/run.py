@@ -17,11 +17,11 @@ LearnerFlag = Annotated[str | None, typer.Option(help="scene or paper.  [default
 WorldFlag = Annotated[
     str,
     typer.Option(
-        help="What the simulator shows: generated, blank, tiles, blinds, or a panorama's file.",
+        help="What the simulator shows: room, plain, generated, blank, tiles, blinds, or a panorama's file.",
         metavar="NAME",
     ),
 ]
-RIGS = "The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap or hd."
+RIGS = "The simulated rig: level, mirrored, fisheye, ceiling, backlash, cheap, hd, zoom, worn, offset or dim."
 RigFlag = Annotated[str, typer.Option(help=RIGS, metavar="NAME")]
 
 
@@ -30,7 +30,7 @@ def up(
     camera: CameraUrl = None,
     motor: MotorUrl = None,
     sim: Annotated[bool, typer.Option("--sim", help="Use a simulated camera.")] = False,
-    world: WorldFlag = "generated",
+    world: WorldFlag = "room",
     rig: RigFlag = "level",
     learner: LearnerFlag = None,
     head: HeadName = None,
@@ -85,7 +85,7 @@ def serve(
 
 @app.command()
 def sim(
-    world: WorldFlag = "generated",
+    world: WorldFlag = "room",
     rig: RigFlag = "level",
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     camera_port: Annotated[int, typer.Option(min=0, max=65535, help="For MJPEG; 0 takes a free one.")] = 0,
@@ -104,7 +104,7 @@ def sim(
 @app.command()
 def demo(
     out: Annotated[Path, typer.Option(help="Where to write the pictures and tables.")] = Path("oculo-demo"),
-    world: WorldFlag = "generated",
+    world: WorldFlag = "room",
     rig: RigFlag = "level",
 ) -> None:
     """Show the whole story on the simulator: learn, look, and analyse the robot's own gaze."""
