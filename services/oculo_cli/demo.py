@@ -104,8 +104,8 @@ def _look_around(
             appeal = appeal - 2 * (np.hypot(*(pixels - place).T) < INHIBITION * rig.width)
         # Stay well inside the head's travel.
         pixel = next(pixels[i] for i in np.argsort(-appeal) if head.direction_of(pixels[i]) @ ahead > 0.85)
-        target = head.direction_of(pixel)
-        yield pixel, client.look(pixel[0], pixel[1]).saccades, head.miss_px(target)
+        spot = head.spot_of(pixel)
+        yield pixel, client.look(pixel[0], pixel[1]).saccades, head.miss_px(head.direction_to(spot))
 
 
 def _analyse(client: Client, way: str, out: Path) -> str:
