@@ -12,6 +12,9 @@ import oculo
 
 Handler = Callable[..., None]
 
+NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
+"""A command's settings, so that -5 is a number and no option."""
+
 HeadName = Annotated[str | None, typer.Option(help="The head's name.  [default: default]", metavar="NAME")]
 Broker = Annotated[str | None, typer.Option(help="A remote broker, as tcp://HOST:PORT.", metavar="URL")]
 Key = Annotated[Path | None, typer.Option(help="The key file, for a remote broker.", metavar="FILE")]
