@@ -24,6 +24,13 @@ class Target(Message):
     """Tells targets apart where the detector can, as a tag's id does."""
     whole: bool = True
     """False if the frame's edge cuts it, so that its centre is only a guess."""
+    box: tuple[float, float] | None = None
+    """Its width and height, around `x` and `y`."""
+    score: float = 1.0
+    kind: str = ""
+    """Such as "person" or "face", which tells how to frame it."""
+    appearance: Annotated[bytes, Field(max_length=256)] = Field(default=b"", repr=False)
+    """Its colours, to tell it from others of its kind."""
 
 
 class Frame(Message):
@@ -68,6 +75,28 @@ class Settle(Command[Frame]):
     detector: DetectorName | None = None
     idle_s: NonNegativeFloat = 0.0
     """How long ago the move ended, if this is sent later: as when the last answer did not show it yet."""
+
+
+class Detections(Message):
+    """What a detector found in one frame."""
+
+    number: int
+    time_s: float
+    age_s: float
+    """From that frame's arrival to this answer."""
+    width: PositiveInt
+    height: PositiveInt
+    targets: list[Target]
+
+
+class Detect(Command[Detections]):
+    """The latest detections, without their picture. The detector runs on for as long as it is asked."""
+
+    topic = "camera.detect"
+    detector: DetectorName | None
+    after: int | None = None
+    wait_s: Annotated[float, Field(ge=0, le=2)] = 0.1
+    """How long to wait for those of another frame than `after`, before answering with the old ones."""
 
 
 class Preview(Command[Frame]):

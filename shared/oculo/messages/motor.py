@@ -2,11 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from oculo.messages.base import Command, Event, Message
 
 Pose = tuple[float, float]
+
+LEASE_S = 0.35
 
 
 class Axis(Message):
@@ -25,6 +27,15 @@ class Axis(Message):
         if self.low >= self.high:
             raise ValueError("the lower limit must be below the upper one")
         return self
+
+
+class SpeedLevels(Message):
+    """How many speeds each axis has, each way. Level n of m is driven as the share n / m."""
+
+    pan: PositiveInt
+    tilt: PositiveInt
+    zoom: NonNegativeInt = 0
+    """0 if the zoom can't be driven at a speed."""
 
 
 class MotorState(Message):
@@ -48,6 +59,10 @@ class MotorState(Message):
     """Changes when another device, or another machine, takes this head's name."""
     zoom: float | None = None
     """From 0 at the widest to 1 at the longest, and above that for a digital zoom. None if it can't tell."""
+    speeds: SpeedLevels | None = None
+    """None if the head can't be driven at a speed."""
+    read_s: float = 0.0
+    """When the head had this pose, on the same clock as `clock_s`."""
 
 
 class GetMotorState(Command[MotorState]):
@@ -78,6 +93,21 @@ class Move(Motion):
 class Zoom(Motion):
     topic = "motor.zoom"
     goal: Annotated[float, Field(ge=0, le=1)]
+
+
+Share = Annotated[float, Field(ge=-1, le=1)]
+
+
+class Drive(Motion):
+    """Moves at a speed for `LEASE_S`, and answers at once. Another renews the lease, and all zeros ends it.
+
+    Speeds are shares of the top level, in no physical unit. One unbroken drive counts as one move.
+    """
+
+    topic = "motor.drive"
+    timeout_s = 5.0
+    velocity: tuple[Share, Share]
+    zoom: Share = 0.0
 
 
 class Stop(Command[MotorState]):
