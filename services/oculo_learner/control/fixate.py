@@ -7,7 +7,7 @@ import numpy as np
 from oculo.messages.learner import Looked, Outcome
 from oculo_learner.control.saccade import Saccade, SaccadeController
 from oculo_learner.control.view import Sighting, View
-from oculo_learner.maps.base import Plan
+from oculo_learner.maps.base import Plan, SaccadeMap
 from oculo_learner.vision.coordinates import FOVEA_PX, Array, in_fovea, length
 from oculo_learner.vision.surroundings import Evidence
 
@@ -95,6 +95,8 @@ class _Attempt:
         self.point: Array | None = point
         """Where it is now, as far as is known."""
         self._distance_px = float(length(point))
+        self._gain = 1.0
+        """How many times further than the scene the point shifts, as it does if it is near."""
         self._evidence: Evidence = "found"
         if sighting.view is not view:
             self._take_in(*controller.find(sighting, view, point))
@@ -115,7 +117,7 @@ class _Attempt:
         elif point is None:
             plan = controller.map.search(view.stance)
         else:
-            plan = controller.map.plan(point, view.stance)
+            plan = controller.map.plan(point / self._gain, view.stance)
             if plan.type != "A" and controller.shortfall_px(plan, view) > FOVEA_PX:
                 return OUT_OF_REACH
             if plan.type != "A" and np.all(np.abs(plan.goal - view.stance.pose) < _half_steps(view)):
@@ -128,6 +130,7 @@ class _Attempt:
         self.steps.append(step := controller.step(view, plan, controller.still_target, point, self._sighting))
         self.view = step.end
         self._take_in(step.landing, step.evidence)
+        self._gain = _gain(controller.map, step) or self._gain
         return None
 
     def _take_in(self, point: Array | None, evidence: Evidence) -> None:
@@ -135,6 +138,23 @@ class _Attempt:
         self.point, self._evidence = point if usable else None, evidence
         if self.point is not None and evidence == "found":
             self._sighting = Sighting(self.view, self.point)
+
+
+def _gain(saccade_map: SaccadeMap, step: Saccade) -> float | None:
+    """None unless the point went the scene's way. Otherwise it has moved by itself."""
+    if (
+        step.evidence != "found"
+        or step.stimulus is None
+        or step.landing is None
+        or not saccade_map.calibration
+    ):
+        return None
+    if (with_scene := saccade_map.predict(step.stimulus, step.start.stance, step.end.stance)) is None:
+        return None
+    way, went = with_scene - step.stimulus, step.landing - step.stimulus
+    gain = float(went @ way / max(way @ way, 1))
+    in_line = length(went - gain * way) < 3 + 0.25 * length(went - way)
+    return gain if in_line and length(way) > 2 * FOVEA_PX and 0.7 < gain < 1.6 else None
 
 
 def _half_steps(view: View) -> list[float]:

@@ -13,7 +13,7 @@ from oculo_learner.control.travel import Travel
 from oculo_learner.control.view import PoseLog, Sighting, View
 from oculo_learner.maps.base import Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
-from oculo_learner.vision import comparing, matching, tracking
+from oculo_learner.vision import comparing, matching, parallax, tracking
 from oculo_learner.vision.coordinates import FOVEA_PX, STILL_PX, Array, length
 from oculo_learner.vision.matching import Matches
 from oculo_learner.vision.surroundings import Evidence, Surroundings
@@ -210,10 +210,17 @@ class SaccadeController:
         )
         if not view.retina.sees(expected):
             return expected if sure else None, "silent"
-        around = self._surroundings(earlier, sighting.point, view, expected, pair)
+        back = self._back(earlier, sighting.point, view, expected, pair)
+        around = Surroundings(
+            earlier.detail, view.detail, expected, back, MATCHED_SLACK_PX if pair else PREDICTED_SLACK_PX
+        )
         # Parallax grows with the move.
         reach_px = 3 * FOVEA_PX + 0.6 * float(length(expected - sighting.point))
         point, evidence = around.find(reach_px)
+        if pair and evidence == "contrary":
+            pictures, details = (earlier.frame.image(), view.frame.image()), (earlier.detail, view.detail)
+            if (near := parallax.find_near(pictures, details, expected, back)) is not None:
+                return near, "found"
         if not pair and evidence == "found" and length(point - expected) <= FOVEA_PX:
             point, evidence = expected, "silent"  # With no matches, what fits may be the next tile along.
         if evidence == "silent" and not around.all_detail_fits:
@@ -276,7 +283,8 @@ class SaccadeController:
         if pair or length(expected) < 2 * STILL_PX:
             return bool(length(expected) >= 2 * STILL_PX)
         # Along stripes, or by a whole number of tiles, a move leaves the picture as it was.
-        around = self._surroundings(start, -expected / 2, end, expected / 2, None)
+        back = self._back(start, -expected / 2, end, expected / 2, None)
+        around = Surroundings(start.detail, end.detail, expected / 2, back, PREDICTED_SLACK_PX)
         return around.find(reach_px=0).evidence == "contrary"
 
     def _may_yet_show(self, latest: Frame) -> float:
@@ -317,13 +325,14 @@ class SaccadeController:
             return lambda points: points + np.median(shifts, axis=0)
         return matching.motion(agreed, self._predicted(start, end))
 
-    def _surroundings(
+    def _back(
         self, earlier: View, point: Array, view: View, expected: Array, pair: Observation | None
-    ) -> Surroundings:
+    ) -> Callable[[Array], Array]:
+        """The scene's motion in reverse, which takes `expected` to `point`."""
         predict = self._predicted(view.stance, earlier.stance)
         back = self._motion(pair.end, pair.start, Matches(pair.after, pair.before)) if pair else predict
-        offset, slack_px = point - back(expected[None])[0], MATCHED_SLACK_PX if pair else PREDICTED_SLACK_PX
-        return Surroundings(earlier.detail, view.detail, expected, lambda at: back(at) + offset, slack_px)
+        offset = point - back(expected[None])[0]
+        return lambda points: back(points) + offset
 
     def _view(self, frame: Frame, state: MotorState) -> View:
         # An encoder that flickers by a count has not moved, let alone reversed.

@@ -59,6 +59,7 @@ def scene(matches: Matches, expected: Array | None) -> Matches | None:
 
     Three hypotheses compete: the scene stayed, went where the map `expected`, or went elsewhere. Each is
     scored by how much of the picture it spans, so that a busy passer-by can't outvote a plain wall.
+    The winner gives way to one that lies behind it.
     """
     before, after = matches
     stayed = length(after - before) < STILL_PX
@@ -82,7 +83,9 @@ def scene(matches: Matches, expected: Array | None) -> Matches | None:
         unexplained = unexplained & ~free
     if not hypotheses:
         return None
-    agreed = matches.where(max(hypotheses, key=lambda hypothesis: hypothesis[0])[1])
+    agreed, *others = (matches.where(chosen) for _, chosen in sorted(hypotheses, key=lambda each: -each[0]))
+    for other in others:
+        agreed = other if _lies_behind(other, agreed) else agreed
     return agreed.where(_spread(agreed.before)[:POINTS_KEPT]) if len(agreed.before) else None
 
 
@@ -104,6 +107,18 @@ def motion(agreed: Matches, carry: Callable[[Array], Array]) -> Callable[[Array]
     """Where any points of the scene went: as predicted, plus what the matches say that this got wrong."""
     misfit = _smooth_field(agreed.before, agreed.after - carry(agreed.before))
     return lambda points: carry(points) + misfit(points)
+
+
+def _lies_behind(one: Matches, other: Matches) -> bool:
+    """Whether it went the same way and less far, as what is further off does if the lens is off the axes."""
+    if not len(one.before) or _span(one.before) < _span(other.before) / 5:
+        return False
+    if (warp := cv2.findHomography(*np.array(other))[0] if len(other.before) >= 8 else None) is None:
+        return False
+    theirs = cv2.perspectiveTransform(one.before[None], warp)[0] - one.before
+    gains = ((one.after - one.before) @ (1, 1j)) / (theirs @ (1, 1j) + 1e-9)
+    shorter, aside = 1 - np.median(gains.real), abs(np.median(gains.imag))
+    return bool(0.04 < shorter < 0.35 and aside < 0.25 * shorter)
 
 
 def _have_twins(features: Features, chosen: NDArray[np.intp]) -> Mask:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from oculo_learner.maps.observations import Observation, Stance
@@ -23,6 +24,7 @@ MOST_UNFITTED = 8
 UNSEEN_FLAW = 0.05
 """How far off a move may be, as a share, for a flaw that has not shown before."""
 UNSEEN_BACKLASH = np.radians(0.5)
+_USUAL_HALF_SIZE = np.array([320, 240])
 CHECKS_KEPT = 7
 UNKNOWN_SCALE = 0.04
 """A zoom is new where the log of its magnification is in more doubt than this."""
@@ -102,6 +104,17 @@ class Belief:
         uneven_px = np.quantile(length(errors - shift), 0.75)
         shifted = uneven_px <= self._usual_px(pair) + 0.3 * length(shift)
         return error_px <= self.tolerance_px(pair, with_flaws=bool(shifted))
+
+    def may_be_parallax(self, pair: Observation) -> bool:
+        """Whether its points fill only a part of the view, and went the right way but too far."""
+        way = pair.shift + np.median(self._errors(pair), axis=0)
+        gain = complex(*pair.shift) / (complex(*way) or 1)
+        shared = np.prod(np.maximum(2 * _USUAL_HALF_SIZE - np.abs(pair.shift), 1))
+        partial = (
+            len(pair.before) > 2
+            and cv2.contourArea(cv2.convexHull(pair.after.astype(np.float32))) < shared / 2
+        )
+        return bool(partial and 1 < gain.real < 1.5 and abs(gain.imag) < 0.01 + 0.25 * (gain.real - 1))
 
     def tolerance_px(self, pair: Observation, with_flaws: bool = False) -> float:
         """The error that would be no surprise, perhaps allowing for a flaw that has not shown before."""

@@ -15,6 +15,8 @@ from oculo_learner.maps.scene.stored import StoredBelief, StoredSceneMap
 from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina, length
 
 SURPRISES_KEPT = 3
+MOST_NEAR = 8
+"""So many moves in a row may show only a near thing. After that, it is the camera that has changed."""
 SURE_PX = 4.0
 CANDIDATE_DOUBT = 0.05
 """How far a belief of a move or two may be off, as a share of a move."""
@@ -56,6 +58,7 @@ class SceneMap(SaccadeMap):
         """The last belief to be replaced. One move that only it predicts brings it back."""
         self._surprises: list[Observation] = []
         self._correcting = False
+        self._near_in_a_row = 0
         self._zoom = self.belief.pairs[-1].end.zoom if self.belief else 0.0
         self._predicted_in_a_row = 2 * stored.trusted
 
@@ -232,6 +235,8 @@ class SceneMap(SaccadeMap):
                 return  # Too short to tell the belief from its candidate.
             self._predicted_in_a_row += pair.distance_px >= LONG_PX
             self._accept(self.belief.including(pair) if self._trusted else _afresh(self.belief, pair), pair)
+        elif self._trusted and self._near_in_a_row < MOST_NEAR and self.belief.may_be_parallax(pair):
+            self._near_in_a_row += 1
         elif self._trusted:
             self._predicted_in_a_row = 0
             self._weigh_surprise(self.belief, pair)
@@ -247,7 +252,7 @@ class SceneMap(SaccadeMap):
     def _accept(self, belief: Belief | None, pair: Observation) -> None:
         self.belief, self._candidate, self._surprises, self._correcting = belief, None, [], False
         if belief:
-            self._probes = ()
+            self._probes, self._near_in_a_row = (), 0
             proven = self._predicted_in_a_row >= 2 and len(belief.turns) >= FEWEST_TRUSTED
             self._trusted = self._trusted or (proven and belief.uncertainty.nearby_px < FOVEA_PX / 4)
         self._sites |= dict.fromkeys(grid.nearest_sites(np.r_[pair.before, pair.after]).tolist())
