@@ -46,7 +46,8 @@ def test_every_stimulus_belongs_to_a_site_even_in_the_gaps(distance_px, angle_de
 
 @pytest.mark.parametrize(
     ("distance_px", "angle_deg", "kind"),
-    [(61, 0, "C"), (61, 346, "B"), (69, 13, "B"), (61, 16, "A"), (73, 13, "A"), (61, 180, "A")],
+    # The field is 60.9 px out, and reaches 11.5 px and 10.9° from there.
+    [(61, 0, "C"), (61, 335, "B"), (82, 13, "B"), (61, 27, "A"), (83, 13, "A"), (61, 180, "A")],
 )
 def test_a_move_is_direct_from_the_nearest_field_or_spontaneous(distance_px, angle_deg, kind):
     plan = paper((40, 7, 8)).plan(polar(distance_px, angle_deg), HOME)
@@ -63,6 +64,15 @@ def test_each_vector_and_their_running_sum_make_a_field_and_motor_sums_go_on_out
     assert linked(saccade_map) == {site(0, -100): [0, -10], site(100, 0): [10, 0], site(100, -100): [10, -10]}
 
 
+def test_a_fixation_earns_a_field_for_every_sighting_of_its_trial():
+    saccade_map, path = paper(), np.array([(200.0, 0), (0, 150), (-120, -90), (60, -200), (0, 0)])
+    saccade_map.begin(path[0], HOME)
+    for stimulus in path[1:]:
+        assert site(0, 150) not in saccade_map.sites
+        saccade_map.landed(stimulus, Stance.at((path[0] - stimulus) / 10))
+    assert [linked(saccade_map)[site(*point)] for point in path[:-1]] == (path[:-1] / 10).tolist()
+
+
 def test_a_field_is_overwritten_after_a_corrective_saccade_only():
     saccade_map = paper((here := site(200, 0), 15, 0))
     saccade_map.begin(grid.SITES[here], HOME)
@@ -74,13 +84,26 @@ def test_a_field_is_overwritten_after_a_corrective_saccade_only():
     assert linked(saccade_map)[here] == [21, 0]
 
 
+def test_a_map_as_the_first_release_stored_it_opens():
+    text = '{"learner":"paper","reach":[360.0,360.0],"links":[[40,7.0,8.0]],"misses_px":[12.5]}'
+    saccade_map = PaperMap(StoredPaperMap.model_validate_json(text))
+    assert saccade_map.plan(grid.SITES[40], HOME).goal.tolist() == [7, 8]
+    assert saccade_map.stored().model_dump_json() == text
+
+
 def test_links_are_read_in_reverse():
     after = paper((40, 7, 8), (90, -30, 0)).predict(grid.SITES[[40]], HOME, Stance.at((6, 8)))
     assert after.tolist() == [[0, 0]]
 
 
-def test_saccades_per_fixation_fall_in_the_papers_experiment():
-    trials = [list(map(len, saccades.run(seed).trials)) for seed in range(3)]
+def test_the_papers_experiment_goes_through_three_stages_and_saccades_per_fixation_fall():
+    runs = [saccades.run(seed) for seed in range(3)]
+    types = np.array([[move.type for move in run.moves] for run in runs])
+    assert np.mean(types[:, :30] == "A") > 0.6
+    assert np.mean(types[:, 30:90] == "B") > 0.3
+    assert np.mean(types[:, 90:200] == "A") < 0.1
+    assert np.mean(types[:, 200:] == "C") > 0.8
+    trials = [list(map(len, run.trials)) for run in runs]
     assert np.mean([counts[-20:] for counts in trials]) < np.mean([counts[:3] for counts in trials]) / 2
 
 

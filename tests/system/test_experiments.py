@@ -4,20 +4,20 @@ from tests.harness.system import oculo
 
 # The 10th to 90th centiles of 30 seeds, between which the median of seven lies.
 RANGES = {
-    "Fields after 200 moves": (92.9, 107),
-    "Fields after 400 moves": (134, 146),
-    "Moves for each field, over the first 80": (1.29, 1.74),
-    "Picture covered after 200 moves (%)": (71.91, 79.33),
-    "Spontaneous (A) in moves 1 to 30 (%)": (86.33, 100),
-    "Spontaneous (A) in moves 91 to 200 (%)": (47, 59.36),
-    "Nearest field (B) in moves 31 to 90 (%)": (0, 5),
-    "Nearest field (B) in moves 201 on (%)": (3, 7.55),
-    "First direct (C) move": (10, 38.3),
-    "Direct (C) in moves 201 on (%)": (54.4, 64),
-    "Saccades in the first fixation": (12.9, 50.2),
-    "Saccades in each of the last 20 fixations": (2.28, 3.76),
-    "Undershoots among nearest-field misses (%)": (49.55, 85.25),
-    "Undershoots among all mapped misses (%)": (46.51, 58.62),
+    "Fields after 200 moves": (123, 139.4),
+    "Fields after 400 moves": (157.9, 171.1),
+    "Moves for each field, over the first 80": (0.88, 1.07),
+    "Picture covered after 200 moves (%)": (72.17, 82.94),
+    "Spontaneous (A) in moves 1 to 30 (%)": (63, 90.33),
+    "Spontaneous (A) in moves 91 to 200 (%)": (0, 5.55),
+    "Nearest field (B) in moves 31 to 90 (%)": (33.17, 51.83),
+    "Nearest field (B) in moves 201 on (%)": (9.95, 16),
+    "First direct (C) move": (10, 30.2),
+    "Direct (C) in moves 201 on (%)": (83.5, 89.55),
+    "Saccades in the first fixation": (13.9, 35.5),
+    "Saccades in each of the last 20 fixations": (1.65, 1.96),
+    "Undershoots among nearest-field misses (%)": (53.08, 67.51),
+    "Undershoots among all mapped misses (%)": (49.02, 62.31),
 }
 
 

@@ -1,4 +1,8 @@
-"""The algorithm of Chao, Lee and Lee (2010), sections 3 and 6."""
+"""The algorithm of Chao, Lee and Lee (2010), sections 3 and 6.
+
+Two readings of its text were chosen because they give its three stages: a fixation earns a field for every sighting
+of the trial, and the nearest field's tolerances are counted from that field's edge.
+"""
 
 from collections import deque
 from typing import Annotated, Literal, NamedTuple
@@ -40,8 +44,7 @@ class PaperMap(SaccadeMap):
         self._links = {site: np.array(move) for site, *move in stored.links}
         self._misses_px = deque(stored.misses_px, MISSES_KEPT)
         self._random = np.random.default_rng(seed)
-        self._first: _Sighting | None = None
-        self._last: _Sighting | None = None
+        self._sightings: list[_Sighting] = []
         self._saccades = 0
 
     def stored(self) -> StoredPaperMap:
@@ -72,7 +75,7 @@ class PaperMap(SaccadeMap):
         return np.reshape(list(self._links.values()), (-1, 2))
 
     def begin(self, stimulus: Array | None, stance: Stance) -> None:
-        self._first = self._last = None if stimulus is None else _Sighting(stimulus, stance.pose)
+        self._sightings = [] if stimulus is None else [_Sighting(stimulus, stance.pose)]
         self._saccades = 0
 
     def plan(self, stimulus: Array, stance: Stance) -> Plan:
@@ -84,7 +87,7 @@ class PaperMap(SaccadeMap):
 
     def search(self, stance: Stance) -> Plan:
         # Drawn around where the stimulus was last seen, or a walk that has left it behind may never return.
-        return self._spontaneous(self._last.pose if self._last else stance.pose)
+        return self._spontaneous(self._sightings[-1].pose if self._sightings else stance.pose)
 
     def explore(self, explorer: Explorer, *, briefly: bool) -> None:
         """The paper's procedure: fixate one stimulus after another."""
@@ -119,7 +122,7 @@ class PaperMap(SaccadeMap):
         return np.asarray(points - grid.SITES[site])
 
     def landed(self, stimulus: Array | None, stance: Stance) -> None:
-        if not (self._first and self._last):
+        if not self._sightings:
             return
         self._saccades += 1
         if self._saccades == 1:
@@ -128,11 +131,14 @@ class PaperMap(SaccadeMap):
             return
         # The running sums of vectors and of motor values are the differences from the first sighting,
         # so the motor's sum goes on while the stimulus is out of view.
-        for earlier in (self._last, self._first):
+        first, *later = self._sightings
+        for earlier in (self._sightings[-1], first):
             self._add(earlier.stimulus - stimulus, stance.pose - earlier.pose)
-        self._last = _Sighting(stimulus, stance.pose)
+        self._sightings.append(_Sighting(stimulus, stance.pose))
         if in_fovea(stimulus):
-            self._add(self._first.stimulus, stance.pose - self._first.pose, overwrite=self._saccades > 1)
+            self._add(first.stimulus, stance.pose - first.pose, overwrite=self._saccades > 1)
+            for earlier in later:
+                self._add(earlier.stimulus, stance.pose - earlier.pose)
 
     def _add(self, vector: Array, move: Array, overwrite: bool = False) -> None:
         if in_fovea(vector) or length(vector) > HALF_DIAGONAL_PX:
@@ -149,7 +155,9 @@ class PaperMap(SaccadeMap):
         angle_deg = np.degrees(np.arctan2(stimulus[1], stimulus[0]))
         off_deg = np.abs((grid.SITE_ANGLE_DEG[sites] - angle_deg + 180) % 360 - 180)
         off_px = np.abs(grid.SITE_DISTANCE_PX[sites] - length(stimulus))
-        near = (off_deg < NEIGHBOUR_ANGLE_DEG) & (off_px <= NEIGHBOUR_DISTANCE_PX)
+        radius_px = grid.SITE_RADIUS_PX[sites]
+        radius_deg = np.degrees(np.arcsin(radius_px / grid.SITE_DISTANCE_PX[sites]))
+        near = (off_deg - radius_deg < NEIGHBOUR_ANGLE_DEG) & (off_px - radius_px <= NEIGHBOUR_DISTANCE_PX)
         return (
             sites[int(np.argmin(np.where(near, np.hypot(off_deg, off_px), np.inf)))] if near.any() else None
         )
