@@ -5,8 +5,11 @@ import threading
 from collections import deque
 from typing import NamedTuple, Protocol
 
+from cv2.typing import MatLike
+
 from oculo.messages.camera import Frame, GetFrame, Preview, Settle, Target
 from oculo_camera import detectors
+from oculo_camera.motion import THUMBNAIL
 from oculo_camera.overlay import Overlay
 from oculo_camera.picture import Picture
 from oculo_camera.settling import Settling, StreamDelay, thumbnail
@@ -14,6 +17,8 @@ from oculo_camera.settling import Settling, StreamDelay, thumbnail
 MAX_TARGETS = 32
 LONGEST_GAP_S = 2.0
 RECENT_FRAMES, RECENT_S = 5, 1.0
+USUAL_FPS = 25.0
+"""For a feed that has not measured its own."""
 
 
 class Exposure(NamedTuple):
@@ -30,6 +35,10 @@ class Feed(Protocol):
 
     def newest(self, other_than: int | None = None) -> Exposure:
         """Waits for a frame if need be, and raises OculoError if none comes."""
+
+
+def _thumbnail(exposure: Exposure) -> MatLike:
+    return thumbnail(exposure.picture.grey(THUMBNAIL))
 
 
 class Camera:
@@ -51,16 +60,20 @@ class Camera:
         ended_s = self._feed.now_s() - command.idle_s
         exposure = self._feed.newest()
         *older, before = list(self._recent) or [exposure]
-        earlier = next((thumbnail(e.picture.bgr) for e in older if before.time_s - e.time_s < RECENT_S), None)
-        settling = Settling(thumbnail(before.picture.bgr), self.delay, earlier, command.idle_s)
+        earlier = next((_thumbnail(e) for e in older if before.time_s - e.time_s < RECENT_S), None)
+        frame_s = 1 / (self._feed.fps or USUAL_FPS)
+        settling = Settling(_thumbnail(before), self.delay, earlier, command.idle_s, frame_s)
         self._recent.clear()
-        while not settling.is_over(thumbnail(exposure.picture.bgr), exposure.time_s - ended_s):
+        while True:
+            time_s = exposure.time_s - ended_s
+            if settling.needs(time_s) and settling.is_over(_thumbnail(exposure), time_s):
+                break
             self._recent.append(exposure)
             exposure = self._feed.newest(exposure.number)
         if settling.came_to_rest:
             self._recent.clear()  # Otherwise these frames tell the next wait that the scene is busy.
         if settling.saw_motion:
-            self._overlay.learn(before.picture.bgr, exposure.picture.bgr)
+            self._overlay.learn(before.picture, exposure.picture)
         return self._measure(exposure, command.detector, head_moved=True)
 
     def preview(self, command: Preview) -> Frame:

@@ -11,6 +11,11 @@ from cv2.typing import MatLike
 from oculo.errors import Code, OculoError
 
 JPEG_QUALITY = 90
+REDUCED = (
+    (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
+    (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
+    (2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
+)
 
 
 class Picture:
@@ -23,16 +28,18 @@ class Picture:
 
     @classmethod
     def from_jpeg(cls, jpeg: bytes, width: int, height: int) -> Self:
-        def decode() -> MatLike:
-            if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
-                raise OculoError("The camera sent a damaged frame. Try again.", Code.NO_FRAMES)
-            return image
-
-        return cls(width, height, decode, jpeg)
+        return cls(width, height, lambda: _decoded(jpeg, cv2.IMREAD_COLOR), jpeg)
 
     @cached_property
     def bgr(self) -> MatLike:
         return self._decode()
+
+    def grey(self, least: tuple[int, int]) -> MatLike:
+        """At this width and height or more, where the frame has them. A JPEG is decoded no larger."""
+        if not self._jpeg:
+            return cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
+        spare = min(self.width / least[0], self.height / least[1])
+        return _decoded(self._jpeg, next((mode for by, mode in REDUCED if by <= spare), cv2.IMREAD_GRAYSCALE))
 
     def scaled(self, max_width: int) -> MatLike:
         if self.width <= max_width:
@@ -49,3 +56,9 @@ class Picture:
             return self._jpeg
         _, encoded = cv2.imencode(".jpg", self.scaled(max_width), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
         return encoded.tobytes()
+
+
+def _decoded(jpeg: bytes, mode: int) -> MatLike:
+    if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), mode)) is None:
+        raise OculoError("The camera sent a damaged frame. Try again.", Code.NO_FRAMES)
+    return image

@@ -1,5 +1,6 @@
 """Judges from the picture when a move is over, and learns how late the stream shows it."""
 
+import math
 import statistics
 from collections import deque
 
@@ -7,13 +8,18 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-THUMBNAIL = (160, 120)
-CELLS = (8, 6)
+from oculo_camera.motion import THUMBNAIL, view_motion
+
 WIDESPREAD_CELLS = 12
 
-STILL_S = 0.07
+STILL_FRAMES = 2
+"""How many more frames must show the same view. One could catch a swing on its way back."""
+WARY_STILL_S = 0.1
+"""They must also span this long if the motion outlasted the usual delay, or if the stream repeats frames."""
+RINGING_STILL_S = 0.075
+"""The same, for a head that swings as it stops: at each turn of the swing it is all but still."""
 FIRST_STILL_S = 0.4
-"""How long the picture must hold still: longer while the delay is unknown, and can't vouch for it."""
+"""The same, while the delay is unknown, and can't vouch for it."""
 LONGEST_DELAY_S = 2.5
 """How long one wait gives a move to show at all, while the delay is unknown. The caller may ask again."""
 GRACE_S = 1.0
@@ -22,26 +28,20 @@ LONGEST_MOTION_S = 4.0
 """A picture that goes on changing for this long past the delay is a busy scene, not a moving head."""
 BUSY_MOTION_S = 0.15
 """The same, where it was already changing before the move, and so can't show when that is over."""
+LONGEST_ZOOM_S = 12.0
+"""The same, while it grows or shrinks as a whole, which a busy scene does not."""
+GLANCE_S = 0.15
+"""Until this near to the known delay, only one picture in so long is worth decoding."""
 
 
-def thumbnail(bgr: MatLike) -> MatLike:
-    small = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), THUMBNAIL, interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(small.astype(np.float32) + 1, (0, 0), 1.0)
+def thumbnail(image: MatLike) -> MatLike:
+    """Of a grey or a BGR picture."""
+    grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA)
 
 
 def moving_cells(first: MatLike, second: MatLike) -> int:
-    """How many cells of the picture shifted by about a pixel or more; 0 unless they outvote the still ones.
-
-    So neither a passer-by nor a burnt-in clock decides it, and a change of exposure is divided out.
-    """
-    second = second * np.median(first / second)
-    both = (first + second) / 2
-    slope = cv2.magnitude(cv2.Sobel(both, -1, 1, 0, scale=1 / 8), cv2.Sobel(both, -1, 0, 1, scale=1 / 8))
-    contrast = cv2.resize(slope, CELLS, interpolation=cv2.INTER_AREA)
-    change = cv2.resize(np.abs(first - second), CELLS, interpolation=cv2.INTER_AREA)
-    moved = change > 0.6 + 0.2 * contrast
-    still = ~moved & (contrast > 1.0)
-    return int(moved.sum()) if moved.sum() > 1.5 * still.sum() else 0
+    return view_motion(first, second).cells
 
 
 class StreamDelay:
@@ -49,12 +49,18 @@ class StreamDelay:
 
     def __init__(self) -> None:
         self._samples_s: deque[float] = deque(maxlen=5)
+        self._rang: deque[bool] = deque(maxlen=10)
+
+    @property
+    def includes_ringing(self) -> bool:
+        return any(self._rang)
 
     @property
     def seconds(self) -> float | None:
         return statistics.median_high(self._samples_s) if self._samples_s else None
 
-    def record(self, sample_s: float) -> None:
+    def record(self, sample_s: float, rang: bool) -> None:
+        self._rang.append(rang)
         self._samples_s.append(max(sample_s, 0.0))
 
 
@@ -65,38 +71,72 @@ class Settling:
     picture has changed, and never before the usual delay.
     """
 
-    def __init__(self, before: MatLike, delay: StreamDelay, earlier: MatLike | None, begun_s: float) -> None:
+    def __init__(
+        self, before: MatLike, delay: StreamDelay, earlier: MatLike | None, begun_s: float, frame_s: float
+    ) -> None:
         """`before` is the last picture that was given out, and `earlier` one from a moment before that."""
-        self._begun_s, self._pictures = begun_s, 0
-        self._timed = True
+        self._begun_s, self._frame_s = begun_s, frame_s
         self._delay, self._usual_s = delay, delay.seconds
-        busy = earlier is not None and moving_cells(earlier, before) >= WIDESPREAD_CELLS
-        self._patience_s = BUSY_MOTION_S if busy and self._usual_s is not None else LONGEST_MOTION_S
-        self._resting = before
+        # After somebody else's move, what changed between those two may be that very move.
+        can_be_busy = self._usual_s is not None and not begun_s
+        self._busy = can_be_busy and earlier is not None and moving_cells(earlier, before) >= WIDESPREAD_CELLS
+        self._resting = self._latest = before
         self._resting_since_s: float | None = None
+        self._latest_s = self._zoomed_s = -math.inf
+        self._pictures = self._still_pictures = self._new_pictures = 0
+        self._timed, self._rang, self._shift = True, False, 0j
         self.saw_motion = False
         self.came_to_rest = False
 
+    def needs(self, time_s: float) -> bool:
+        """Whether the picture of this time is worth a look."""
+        lead_s = max(GLANCE_S, (STILL_FRAMES + 1) * self._frame_s)
+        return time_s > (self._usual_s or 0) - lead_s or time_s >= self._latest_s + GLANCE_S
+
     def is_over(self, picture: MatLike, time_s: float) -> bool:
-        cells = moving_cells(self._resting, picture)
-        self._pictures += 1
-        # A lone object may never hold still, so it can't prolong the wait beyond a known delay.
-        prolongs = (
-            self._usual_s is None
-            or not self.saw_motion
-            or time_s < self._usual_s
-            or cells >= WIDESPREAD_CELLS
-        )
-        if cells and prolongs:
-            self._resting, self._resting_since_s, self.saw_motion = picture, time_s, True
-            # A wait that begins late can't tell when a change that is already there came.
-            self._timed = self._pictures > 1 or not self._begun_s
-        if self._resting_since_s is None:
+        self._watch(picture, time_s)
+        if (since_s := self._resting_since_s) is None:
             due_s = LONGEST_DELAY_S if self._usual_s is None else self._usual_s + GRACE_S
             return time_s > max(due_s, self._begun_s + GRACE_S)
-        usual_s, still_s = (0.0, FIRST_STILL_S) if self._usual_s is None else (self._usual_s, STILL_S)
-        if time_s >= max(self._resting_since_s, usual_s) + still_s:
-            if self._timed:
-                self._delay.record(self._resting_since_s)
+        if self._still_pictures >= STILL_FRAMES and time_s >= self._trusted_s(since_s):
+            # A zoom that outlasts the delay may be somebody else's, and tells nothing of the stream.
+            if self._timed and self._zoomed_s <= (math.inf if self._usual_s is None else self._usual_s):
+                self._delay.record(since_s, self._rang)
             self.came_to_rest = True
-        return self.came_to_rest or time_s > max(usual_s, self._begun_s) + self._patience_s
+            return True
+        patience_s = BUSY_MOTION_S if self._busy else LONGEST_MOTION_S
+        if time_s - self._zoomed_s < FIRST_STILL_S:
+            patience_s = LONGEST_ZOOM_S
+        return time_s > max(self._usual_s or 0, self._begun_s) + patience_s
+
+    def _watch(self, picture: MatLike, time_s: float) -> None:
+        motion = view_motion(self._resting, picture)
+        widespread = motion.cells >= WIDESPREAD_CELLS
+        self._pictures += 1
+        # A lone object may never hold still, so it can't prolong the wait beyond a known delay.
+        prolongs = self._usual_s is None or not self.saw_motion or time_s < self._usual_s or widespread
+        if motion.cells and prolongs:
+            if not self.saw_motion:
+                # A wait that begins late can't tell when a change that is already there came.
+                self._timed = self._pictures > 1 or not self._begun_s
+            elif self._usual_s is None:
+                self._timed = True
+            self._resting, self._resting_since_s, self.saw_motion = picture, time_s, True
+            self._still_pictures = self._new_pictures = 0
+            if widespread:
+                self._zoomed_s = time_s if motion.zooming else self._zoomed_s
+                self._rang |= (motion.shift * self._shift.conjugate()).real < 0
+                self._shift = motion.shift
+        else:
+            self._still_pictures += 1
+            self._new_pictures += not np.array_equal(picture, self._latest)
+        self._latest, self._latest_s = picture, time_s
+
+    def _trusted_s(self, since_s: float) -> float:
+        """From when a picture that has been still since then shows the head at rest."""
+        if self._usual_s is None:
+            return max(since_s + FIRST_STILL_S, 0 if self._timed else LONGEST_DELAY_S)
+        still_s = RINGING_STILL_S if self._rang or self._delay.includes_ringing else 0
+        if since_s > self._usual_s + 1.5 * self._frame_s or self._new_pictures < STILL_FRAMES:
+            still_s = WARY_STILL_S
+        return max(since_s + still_s, self._usual_s + 0.9 * self._frame_s)

@@ -7,6 +7,7 @@ import pytest
 from oculo.errors import OculoError
 from oculo_camera import detectors
 from oculo_camera.overlay import Overlay
+from oculo_camera.picture import Picture
 from oculo_sim import presets, world
 from oculo_sim.rig import Rig, direction
 from tests.harness.virtual_head import VirtualHead
@@ -69,9 +70,9 @@ def test_a_thing_that_jumps_is_found_where_it_now_is():
 
 def test_a_burnt_in_clock_is_told_from_the_scene_by_one_move():
     head = VirtualHead(dataclasses.replace(presets.preset("level"), clock=True), world.load("generated"))
-    before = head.frame(None, None).image()
+    before = Picture.from_jpeg(head.frame(None, None).jpeg, 640, 480)
     head.move((120, 0))
-    (overlay := Overlay()).learn(before, head.settle(None).image())
+    (overlay := Overlay()).learn(before, Picture.from_jpeg(head.settle(None).jpeg, 640, 480))
     assert all(overlay.covers(x / 640, 17 / 480) for x in range(20, 270, 10))
     assert not any(overlay.covers(x, y) for x in np.linspace(0, 1, 20) for y in np.linspace(0.2, 1, 20))
 

@@ -1,7 +1,7 @@
 """The algorithm of Chao, Lee and Lee (2010), sections 3 and 6.
 
-Two readings of its text were chosen because they give its three stages: a fixation earns a field for every sighting
-of the trial, and the nearest field's tolerances are counted from that field's edge.
+Two readings of its text were chosen because they give its three stages: a fixation earns a field for every
+sighting of the trial, and the nearest field's tolerances are counted from that field's edge.
 """
 
 from collections import deque
