@@ -99,7 +99,8 @@ def _shift(structure: Floats, pull: Floats, noise: Floats, shared: Floats) -> Vi
         return ViewMotion()
     # In a plain room few cells can tell, but they lie far apart, as those of one object don't.
     places = _PLACES[votes > min(SURE, votes.max()) / 4]
-    spread = int(np.prod(np.ptp(places, axis=0) + 1))
+    width, height = np.ptp(places, axis=0) + 1
+    spread = int(width * max(height, width // 3))  # So does a strip of detail above a bare floor.
     shift = complex(*motion[:2])
     return ViewMotion(
         spread, bool(abs(motion[2]) > 1.5 * abs(shift)), shift if np.percentile(shared, 90) > 0.9 else 0

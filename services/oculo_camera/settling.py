@@ -115,7 +115,10 @@ class Settling:
         self._pictures += 1
         # A lone object may never hold still, so it can't prolong the wait beyond a known delay.
         prolongs = self._usual_s is None or not self.saw_motion or time_s < self._usual_s or widespread
-        if motion.cells and prolongs:
+        # A zoom may close in on a bare floor, and then shows in few cells.
+        zooming = time_s - self._zoomed_s < FIRST_STILL_S
+        zooming |= motion.zooming and motion.cells >= WIDESPREAD_CELLS / 2
+        if motion.cells and (prolongs or zooming):
             if not self.saw_motion:
                 # A wait that begins late can't tell when a change that is already there came.
                 self._timed = self._pictures > 1 or not self._begun_s
@@ -123,8 +126,9 @@ class Settling:
                 self._timed = True
             self._resting, self._resting_since_s, self.saw_motion = picture, time_s, True
             self._still_pictures = self._new_pictures = 0
+            if motion.zooming and zooming:
+                self._zoomed_s = time_s
             if widespread:
-                self._zoomed_s = time_s if motion.zooming else self._zoomed_s
                 self._rang |= (motion.shift * self._shift.conjugate()).real < 0
                 self._shift = motion.shift
         else:

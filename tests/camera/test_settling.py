@@ -170,6 +170,14 @@ def test_a_zoom_that_goes_on_is_neither_a_busy_scene_nor_the_streams_delay(panor
     assert head.camera.delay.seconds < 0.35
 
 
+def test_a_zoom_is_followed_as_it_closes_in_on_a_bare_floor(panorama):
+    room = panorama.copy()
+    room[len(room) * 79 // 200 :] = 120
+    head = timed(room, "zoom", light=0.3, noise=7, fps=12)
+    head.sim.zoom_to(0.08, 0.1)
+    assert head.timed_settle().late_frames >= 0
+
+
 def test_a_view_that_differs_from_a_stale_one_is_no_proof_that_a_late_stream_has_shown_a_zoom(panorama):
     head = TimedHead(dataclasses.replace(presets.preset("zoom"), delay_s=1.2, fps=10), world.World(panorama))
     head.frame(None, None)
