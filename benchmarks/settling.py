@@ -93,7 +93,7 @@ def _act(head: TimedHead, kind: str, random: np.random.Generator, long: bool) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[9000])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[9100])
     parser.add_argument("--moves", type=int, default=10)
     parser.add_argument("--case", nargs="+", default=[""])
     parser.add_argument("--panorama", default="")
