@@ -1,4 +1,4 @@
-"""Both learners against the usual ways to aim, on the same randomly drawn rigs and the same targets.
+"""Both learners against the usual ways to aim, on the same random, flawed rigs and the same targets.
 
     python -m benchmarks.peers --plot docs/images/aiming.png
 
@@ -6,10 +6,12 @@ Oculo's learners find their points in rendered pictures. The others are handed t
 """
 
 import argparse
+import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -24,6 +26,7 @@ from tests.harness.scenarios import Aimer
 from tests.harness.virtual_head import VirtualHead, true_aim_deg
 
 MOVES = (2, 3, 4, 6, 10, 20, 50, 100, 200)
+REPORTED = {0, 6, 50, 200}
 TARGETS, PATIENCE = 100, 20
 
 
@@ -77,11 +80,29 @@ def tuned_pid(rig: Rig) -> Aimer:
     return pid(rig, *min(itertools.product((0.8, 0.9, 1.0, 1.1), (0, 0.05), (0, 0.05)), key=saccades))
 
 
-def calibrated(rig: Rig) -> Aimer:
+def chessboard(rig: Rig, random: np.random.Generator) -> Aimer:
+    """OpenCV's calibration from 25 views of a board, given the mount's angles and the motors' steps."""
+    board = np.array([(x - 4, y - 2.5, 0) for y in range(6) for x in range(9)], np.float32)
+    upright, size, views = dataclasses.replace(rig, mirror=False), (rig.width, rig.height), []
+    while len(views) < 25:
+        middle = upright.rays(random.uniform((0, 0), size)) * random.uniform(400, 1100) / rig.fov_deg
+        corners = upright.pixels(board @ cv2.Rodrigues(random.normal(0, 0.35, 3))[0].T + middle)
+        if np.all((corners > 0) & (corners < size)):
+            views.append((corners + random.normal(0, 0.15, corners.shape)).astype(np.float32))
+    flags = cv2.CALIB_RATIONAL_MODEL * (rig.lens == "fisheye")
+    _, matrix, distortion, *_ = cv2.calibrateCamera(
+        [board] * len(views), views, size, None, None, flags=flags
+    )
+    sound = dataclasses.replace(rig, gain_swing=0, skew_deg=0, sag_deg=0)
+
     def aim(point, stance):
-        angles_deg = stance.pose / rig.steps_per_degree
-        target = rig.rays(Retina(rig.width, rig.height).pixel(point)) @ rig.orientation(angles_deg).T
-        return true_aim_deg(rig, angles_deg, target) * rig.steps_per_degree
+        x, y = Retina(*size).pixel(point)
+        if rig.mirror:
+            x = rig.width - 1 + 2 * rig.decentre_px[0] - x
+        x, y = cv2.undistortPoints(np.array([[(x, y)]]), matrix, distortion).ravel()
+        ray, angles_deg = np.array([-x if rig.mirror else x, y, 1]), stance.pose / rig.steps_per_degree
+        goal_deg = true_aim_deg(sound, angles_deg, sound.orientation(angles_deg) @ ray / np.linalg.norm(ray))
+        return np.where(np.isfinite(goal_deg), goal_deg, angles_deg) * rig.steps_per_degree
 
     return aim
 
@@ -109,11 +130,13 @@ def broyden(head: VirtualHead, random: np.random.Generator) -> Iterator[tuple[in
 def contenders(rig: Rig, scene: world.World, seed: int) -> Iterator[tuple[str, int, Aimer]]:
     """Each one's name, the moves that it has spent on learning, and how it then aims."""
     for moves in MOVES[:5]:
-        yield (
-            "Oculo, scene",
-            moves,
-            scenarios.map_aimer(scenarios.learned(VirtualHead(rig, scene), moves).map),
-        )
+        controller = scenarios.learned(head := VirtualHead(rig, scene), moves)
+        yield "Oculo, scene", moves, scenarios.map_aimer(controller.map.snapshot())
+    random = np.random.default_rng([seed, 1])
+    for moves in MOVES[5:]:
+        while head.sim.moves < moves:
+            scenarios.random_look(head, controller, random)
+        yield "Oculo, scene", moves, scenarios.map_aimer(controller.map.snapshot())
     controller = SaccadeController(VirtualHead(rig, scene), PaperMap(seed=seed))
     for spent, moves in itertools.pairwise((0, *MOVES)):
         explore(controller, moves - spent, "green")
@@ -122,7 +145,7 @@ def contenders(rig: Rig, scene: world.World, seed: int) -> Iterator[tuple[str, i
         yield "Broyden Jacobian", moves, aim
     yield "PID, tuned on each rig", 0, tuned_pid(rig)
     yield "Linear, given the field of view", 0, linear(rig)
-    yield "Fully calibrated", 0, calibrated(rig)
+    yield "Pinhole model, from a chessboard", 0, chessboard(rig, np.random.default_rng(seed))
 
 
 def plot(results: dict[str, dict[int, list[np.ndarray]]], rigs: int, path: str) -> None:
@@ -141,7 +164,7 @@ def plot(results: dict[str, dict[int, list[np.ndarray]]], rigs: int, path: str) 
     )
     axes.set_xticks(MOVES, list(map(str, MOVES)))
     axes.minorticks_off()
-    axes.set_title(f"Within 20 px at the first try, on {rigs} simulated rigs drawn at random")
+    axes.set_title(f"Within 20 px at the first try, on {rigs} flawed simulated rigs")
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, dpi=110)
 
@@ -154,9 +177,9 @@ def main() -> None:
     results: dict[str, dict[int, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     panoramas = scenarios.panoramas() * options.rigs
     for seed, panorama in enumerate(panoramas, 9000):
-        rig = presets.random_rig(np.random.default_rng(seed))
+        rig = presets.flawed_rig(np.random.default_rng(seed))
         for name, moves, aim in contenders(rig, world.load(str(panorama)), seed):
-            saccades = PATIENCE if moves in (0, 6, MOVES[-1]) else 1
+            saccades = PATIENCE if moves in REPORTED else 1
             results[name][moves].append(scenarios.misses_px(rig, aim, seed, TARGETS, saccades))
     print(
         "| Method | Moves to learn | Within 20 px | Median miss | Saccades per fixation |\n"
@@ -164,7 +187,7 @@ def main() -> None:
         + "|"
     )
     for name, by_moves in results.items():
-        for moves in sorted({0, 6, MOVES[-1]} & set(by_moves)):
+        for moves in sorted(REPORTED & set(by_moves)):
             misses = np.concatenate(by_moves[moves])
             saccades = np.minimum(1 + (misses > 20).sum(axis=1), PATIENCE).mean()
             first, hits = misses[:, 0], np.mean(misses[:, 0] <= 20)

@@ -50,7 +50,9 @@ class Run:
     def look(self, pixel=None, **options) -> Shot:
         """By default at any pixel outside the fovea."""
         head, misses_px = self.head, []
-        while pixel is None or (not options and np.hypot(*(pixel - head.sim.rig.centre)) < 25):
+        while pixel is None or (
+            not options and np.hypot(*(pixel - head.sim.rig.centre)) < head.sim.rig.width / 25
+        ):
             pixel = head.reachable_pixel(self.random)
         spot = head.sim.spot_of(pixel)
 

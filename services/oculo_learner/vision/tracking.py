@@ -27,11 +27,11 @@ def track(earlier: Detail, later: Detail, back: Callable[[Array], Array]) -> Mat
     """
     warped, seen = comparing.warp(earlier.band, earlier, later, back)
     inside = comparing.shrunk(seen, WINDOW // 2)
-    small = (cv2.pyrDown(warped), 2 * MOST_CORNERS, 0.02, max(np.sqrt(inside.sum() / MOST_CORNERS) / 3, 2))
+    small = (cv2.pyrDown(warped), MOST_CORNERS, 0.002, max(np.sqrt(inside.sum() / MOST_CORNERS) / 3, 2))
     corners = cv2.goodFeaturesToTrack(*small, mask=inside[::2, ::2].astype(np.uint8))
     if corners is None or len(corners) < FEWEST_CORNERS:
         return None
-    corners = 2 * corners[:MOST_CORNERS, 0]
+    corners = 2 * corners[:, 0]
     found, status, _ = cv2.calcOpticalFlowPyrLK(
         _as_bytes(warped, inside),
         _as_bytes(later.band, inside),
@@ -97,4 +97,4 @@ def _repeats(band: Tones, corners: MatLike) -> bool:
         )
         fits = cv2.matchTemplate(around, patch, cv2.TM_CCORR_NORMED)
         twins += cv2.circle(fits, (reach, reach), 3, [-1], -1).max() > TWIN_LIKENESS
-    return twins > TWIN_TRIALS / 2
+    return twins == TWIN_TRIALS

@@ -19,7 +19,7 @@ ZOOM_KNOTS = np.array([0, 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.53, 0.65, 0.75, 0.
 _ZOOM_SPREAD = 10, 7, 5, 3.5, 2.5, 1.8, 1.5, 1.5, 1.5, 1.6, 1.9, 2.3, 2.8, 3.5, 2.5, 2.5
 
 
-class Block(NamedTuple):
+class ParameterBlock(NamedTuple):
     size: int
     usual: float
     spread: ArrayLike
@@ -28,23 +28,25 @@ class Block(NamedTuple):
 
 
 BLOCKS = {
-    "log_focal": Block(1, np.log(550), 1.0, 4.5, 11.5),
-    "perspective": Block(1, 0.7, 0.5, 1e-3, 1.5),  # 1 is a pinhole, and 0 an equidistant fisheye.
-    "distortion": Block(2, 0, (0.1, 0.02), (-0.4, -0.2), (1.0, 0.5)),
-    "log_aspect": Block(1, 0, 0.1, -0.7, 0.7),
-    "centre": Block(2, 0, 12, -200, 200),
-    "roll": Block(1, 0, 3, -1e3, 1e3),
-    "yaw": Block(1, 0, 0.08, -1, 1),
-    "skew": Block(1, 0, 0.04, -0.5, 0.5),
-    "pitch": Block(1, 0, 0.7, -1e3, 1e3),
-    "log_gain": Block(2, 0, 1.5, -30, 10),  # Radians for each motor unit.
-    "backlash": Block(2, 0, 0.02, 0, 0.3),
-    "pan_correction": Block(len(PAN_KNOTS), 0, 0.03, -0.2, 0.2),
-    "tilt_correction": Block(len(TILT_KNOTS), 0, 0.014, -0.1, 0.1),
-    "sag": Block(len(SAG_KNOTS), 0, 0.008, -0.1, 0.1),  # Of the tilt, along the pan.
-    "zoom_slope": Block(len(ZOOM_KNOTS), 2.3, _ZOOM_SPREAD, -50, 200),  # Of the log of the magnification.
-    "wander_x": Block(3, 0, 15, -400, 400),  # Of the centre, by each power of the zoom.
-    "wander_y": Block(3, 0, 15, -400, 400),
+    "log_focal": ParameterBlock(1, np.log(550), 1.0, 4.5, 11.5),
+    "perspective": ParameterBlock(1, 0.7, 0.5, 1e-3, 1.5),  # 1 is a pinhole, and 0 an equidistant fisheye.
+    "distortion": ParameterBlock(2, 0, (0.1, 0.02), (-0.4, -0.2), (1.0, 0.5)),
+    "log_aspect": ParameterBlock(1, 0, 0.1, -0.7, 0.7),
+    "centre": ParameterBlock(2, 0, 12, -200, 200),
+    "roll": ParameterBlock(1, 0, 3, -1e3, 1e3),
+    "yaw": ParameterBlock(1, 0, 0.08, -1, 1),
+    "skew": ParameterBlock(1, 0, 0.04, -0.5, 0.5),
+    "pitch": ParameterBlock(1, 0, 0.7, -1e3, 1e3),
+    "log_gain": ParameterBlock(2, 0, 1.5, -30, 10),  # Radians for each motor unit.
+    "backlash": ParameterBlock(2, 0, 0.02, 0, 0.3),
+    "pan_correction": ParameterBlock(len(PAN_KNOTS), 0, 0.03, -0.2, 0.2),
+    "tilt_correction": ParameterBlock(len(TILT_KNOTS), 0, 0.014, -0.1, 0.1),
+    "sag": ParameterBlock(len(SAG_KNOTS), 0, 0.008, -0.1, 0.1),  # Of the tilt, along the pan.
+    "zoom_slope": ParameterBlock(
+        len(ZOOM_KNOTS), 2.3, _ZOOM_SPREAD, -50, 200
+    ),  # Of the log of the magnification.
+    "wander_x": ParameterBlock(3, 0, 15, -400, 400),  # Of the centre, by each power of the zoom.
+    "wander_y": ParameterBlock(3, 0, 15, -400, 400),
 }
 
 _ENDS = np.cumsum([block.size for block in BLOCKS.values()]).tolist()
