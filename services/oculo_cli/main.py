@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 from oculo.errors import OculoError
-from oculo_cli.commands import analyze, doctor, gaze_files, head, jobs, keys, maps, pointing, reproduce, run
+from oculo_cli.commands import (
+    analyze,
+    doctor,
+    gaze_files,
+    head,
+    jobs,
+    keys,
+    maps,
+    pointing,
+    recording,
+    reproduce,
+    run,
+)
 
 app = typer.Typer(
     help="Aim a pan-tilt camera without calibration, and measure how learnable gaze is.",
@@ -15,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 110, "help_option_names": ["--help", "-h"]},
 )
-for module in (run, head, pointing, maps, doctor, keys, gaze_files, analyze, jobs, reproduce):
+for module in (run, head, pointing, maps, recording, doctor, keys, gaze_files, analyze, jobs, reproduce):
     app.add_typer(module.app)
 
 

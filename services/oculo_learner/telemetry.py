@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
+from contextlib import suppress
 
 import cv2
 from prometheus_client import Counter, Gauge, Histogram
 
 from oculo.bus.connection import Bus
-from oculo.messages.learner import Looked, LookEnded, Moved
+from oculo.errors import OculoError
+from oculo.messages.learner import Looked, LookEnded, Moved, Stepped
 from oculo.storage.gaze_record import PATCH_PX, Fixation
 from oculo_learner.control.saccade import Saccade
 from oculo_learner.maps.base import SaccadeMap
@@ -46,6 +48,7 @@ class Telemetry:
         self._bus, self._head, self._store = bus, head, store
         self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
         self._fixation: tuple[Fixation, float] | None = None
+        self._steps = 0
         self.recent_saccades: deque[int] = deque(maxlen=100)
         SAVING_FAILS.labels(head).set_function(lambda: bool(store.fault))
         # Prometheus misses the first rise of a series that does not start at zero.
@@ -74,6 +77,7 @@ class Telemetry:
             fields=len(saccade_map.sites),
         )
         self._bus.publish(moved, head=self._head)
+        self._publish_frames(step, moved)
 
     def looked(self, looked: Looked, steps: list[Saccade]) -> None:
         LOOKS.labels(self._head, looked.outcome).inc()
@@ -83,6 +87,25 @@ class Telemetry:
         if steps and steps[0].landing is not None and not (steps[0].stalled or steps[0].fell_short):
             LANDING_ERROR.labels(self._head).observe(float(length(steps[0].landing)))
         self._bus.publish(LookEnded(result=looked), head=self._head)
+
+    def _publish_frames(self, step: Saccade, moved: Moved) -> None:
+        """The JPEGs go on as they came, and no further than the broker unless somebody records."""
+        self._steps += 1
+        stepped = Stepped(
+            number=self._steps,
+            goal=step.plan.goal.tolist(),
+            zoom_goal=step.plan.zoom,
+            start=step.start.frame,
+            end=step.end.frame,
+            start_motor=step.start.motor,
+            end_motor=step.end.motor,
+            turns=step.start.stance.turns.tolist(),
+            stimulus=moved.stimulus,
+            landing=moved.landing,
+            matches=len(step.pair.before) if step.pair else 0,
+        )
+        with suppress(OculoError):  # Two of the very largest frames don't fit in one message.
+            self._bus.publish(stepped, head=self._head)
 
     def _record_gaze(self, step: Saccade) -> None:
         if self._fixation:

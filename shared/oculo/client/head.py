@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakSet
 
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from oculo.bus.connection import Bus
 from oculo.client import stopping
+from oculo.client.recorder import Recorder
 from oculo.client.status import Status, summarise
 from oculo.errors import Code, OculoError, explain
 from oculo.messages import camera, learner, motor
@@ -19,6 +21,7 @@ from oculo.messages.base import Command, Message, R
 from oculo.messages.broker import ListServices
 from oculo.messages.console import GetConsoleAddress
 from oculo.settings import Settings
+from oculo.storage.recording import DEFAULT_MAX_MB
 
 if TYPE_CHECKING:
     from oculo.client.jobs import Jobs
@@ -175,6 +178,13 @@ class Client:
         with self._readers_lock:
             self._readers.add(reader := Events(timeout_s))
         return reader
+
+    def record(self, folder: str | Path, max_mb: float = DEFAULT_MAX_MB) -> Recorder:
+        """For a `with` block, during which each move is saved in a new folder. It moves nothing itself.
+
+        The frames show whatever the camera sees.
+        """
+        return Recorder(self._settings, Path(folder), max_mb)
 
     def status(self) -> Status:
         """Raises only if the broker is away. Any other service's failure is among the `faults`."""

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from oculo.messages.base import Command, Done, Event, Message, text_like
-from oculo.messages.camera import DetectorName
-from oculo.messages.motor import Pose
+from oculo.messages.camera import DetectorName, Frame
+from oculo.messages.motor import MotorState, Pose
 
 MAX_MAP_BYTES = 1_000_000
 
@@ -247,6 +247,28 @@ class Moved(Event):
     landing: Pixel | None
     """Where the stimulus was before the move, and where after."""
     fields: int
+
+
+class Stepped(Event):
+    """A move with the two frames that the learner compared, for recordings."""
+
+    topic = "learner.stepped"
+    number: int
+    """Rises by one with each move, so a gap shows a lost event. A restart begins again at 1."""
+    goal: Pose
+    """As planned. The motor was sent the nearest goal that its axes allow."""
+    zoom_goal: float | None
+    """If given, the head zoomed and did not turn."""
+    start: Frame
+    end: Frame
+    start_motor: MotorState
+    end_motor: MotorState
+    turns: list[Pose]
+    """Where each motor had last reversed before the move, oldest first, and lastly where it was."""
+    stimulus: Pixel | None
+    landing: Pixel | None
+    matches: int
+    """The points that the learner found in both frames. 1 is a lone target, in a scene with no texture."""
 
 
 class LookEnded(Event):
