@@ -40,7 +40,7 @@ class Replayed(Message):
     moves: list[ReplayedMove]
     matched: int
     median_miss_px: float | None
-    """Over every move that has a `miss_px`, the first ones of a young map too."""
+    """Over every turn that has a `miss_px`, the first ones of a young map too. Zooms are left out."""
     usable_miss_px: float | None
     """The median over those that a usable map predicted."""
     expected_miss_px: float | None
@@ -166,7 +166,7 @@ def _play(controller: SaccadeController, start: View, move: RecordedMove) -> Rep
 
 
 def _median_miss_px(scores: list[ReplayedMove]) -> float | None:
-    misses = [score.miss_px for score in scores if score.miss_px is not None]
+    misses = [score.miss_px for score in scores if score.miss_px is not None and any(score.move)]
     return round(float(np.median(misses)), 1) if misses else None
 
 

@@ -79,7 +79,7 @@ def replay(
         typer.echo(row(number, pan, tilt, zoom, one.pictures, _px(one.shift_px), _px(one.miss_px)))
     typer.echo(
         f"The pictures matched in {scored.matched} of {len(scored.moves)} moves.\n"
-        f"Median miss before learning from a move: {_px(scored.median_miss_px, 'unknown')}; "
+        f"Median miss of a turn, before learning from it: {_px(scored.median_miss_px, 'unknown')}; "
         f"once the map was usable, {_px(scored.usable_miss_px, 'unknown')}.\n"
         f"The final map expects to miss by {_px(scored.expected_miss_px, 'an unknown amount')}, "
         f"and is {'good' if scored.good else 'not yet good'}."

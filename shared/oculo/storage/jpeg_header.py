@@ -18,7 +18,8 @@ class BareJpeg(NamedTuple):
 
 def bare(jpeg: bytes) -> BareJpeg | None:
     """Without the metadata, where cameras put their serial number and address. None if it is no JPEG."""
-    kept, sizes, at = [_START], [], len(_START)
+    kept, at = [_START], len(_START)
+    sizes: list[tuple[int, int]] = []
     while jpeg.startswith(_START) and (found := _SEGMENT.search(jpeg, at)):
         kind, at = found[1][0], found.start(2) + int.from_bytes(found[2])
         segment = jpeg[found.start() : at]

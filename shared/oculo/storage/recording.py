@@ -213,7 +213,7 @@ class RecordingReader:
 
     def _inside(self, name: str) -> Path:
         path = self._folder / name
-        if any((self._folder / part).is_symlink() for part in (name, *Path(name).parents[:-1])):
+        if path.is_symlink() or (path.parent != self._folder and path.parent.is_symlink()):
             raise self.damaged(f"{name} is a link, which may lead out of the folder")
         if not path.is_file():
             raise self.damaged(f"{name} is missing, or is no plain file")
