@@ -39,12 +39,13 @@ def zoom(draws: Draws) -> Figures:
                 firsts.append(run.look().misses_px[0])
         fours.append(100 * abs(run.magnify(4) / 4 - 1))
         run.magnify(1)
-        fills.append(run.look(box=(80, 60)).misses_px[-1])
+        fills.append(run.look(box=(80, 60)))
     yield "Commands to learn", _range(moves)
     yield "First saccades within 20 px", _share(np.less_equal(firsts, 20))
     yield "Their miss", _range(firsts, " px")
     yield "Error of `zoom 4`", _range(fours, "%")
-    yield "Miss after `look --box 80 60`", _range(fills, " px")
+    yield "Miss after `look --box 80 60`", _range([shot.misses_px[-1] for shot in fills], " px")
+    yield "Of those, confirmed by the picture", _share([shot.looked.fixated for shot in fills])
 
 
 def worn(draws: Draws) -> Figures:

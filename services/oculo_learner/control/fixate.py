@@ -120,9 +120,9 @@ class _Attempt:
             plan = controller.map.plan(point / self._gain, view.stance)
             if plan.type != "A" and controller.shortfall_px(plan, view) > FOVEA_PX:
                 return OUT_OF_REACH
+            plan = controller.map.shortened(plan, point, view.stance)
             if plan.type != "A" and np.all(np.abs(plan.goal - view.stance.pose) < _half_steps(view)):
                 return COARSE
-            plan = controller.map.shortened(plan, point, view.stance)
         if plan is None:
             return LOST if self._evidence == "contrary" else UNSURE
         if len(self.steps) >= max_saccades:
@@ -152,7 +152,7 @@ def _gain(saccade_map: SaccadeMap, step: Saccade) -> float | None:
     if (with_scene := saccade_map.predict(step.stimulus, step.start.stance, step.end.stance)) is None:
         return None
     way, went = with_scene - step.stimulus, step.landing - step.stimulus
-    gain = float(went @ way / max(way @ way, 1))
+    gain = float(went @ way) / max(float(way @ way), 1)
     in_line = length(went - gain * way) < 3 + 0.25 * length(went - way)
     return gain if in_line and length(way) > 2 * FOVEA_PX and 0.7 < gain < 1.6 else None
 

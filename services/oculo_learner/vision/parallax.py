@@ -40,7 +40,7 @@ def find_near(
     size = details[1].tones.shape[::-1]
     earlier, later = (_small(picture, detail) for picture, detail in zip(pictures, details, strict=True))
     planes, (seen, *_) = zip(
-        *(comparing.warp(plane, *details, back) for plane in cv2.split(earlier)), strict=True
+        *(comparing.warp(plane, *details, back) for plane in np.moveaxis(earlier, -1, 0).copy()), strict=True
     )
     at = np.round(details[1].pixels(expected)).astype(int)
     if not (0 <= at[0] < size[0] and 0 <= at[1] < size[1] and seen[at[1], at[0]]):
@@ -66,9 +66,9 @@ def _colours_at(picture: Tones, at: NDArray[np.intp]) -> list[Tones]:
     return list(around[ends]) if apart[4, ends].min() > BLEND else [own]
 
 
-def _small(picture: MatLike, detail: Detail) -> MatLike:
+def _small(picture: MatLike, detail: Detail) -> Tones:
     small = cv2.resize(picture, detail.tones.shape[::-1], interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(small.astype(np.float32), (3, 3), 0.6)
+    return np.asarray(cv2.GaussianBlur(small.astype(np.float32), (3, 3), 0.6), np.float32)
 
 
 def _likeness(picture: MatLike, colour: Tones, tolerance: float) -> Tones:
@@ -92,10 +92,10 @@ def _best_shift(
     )
     outlines = (earlier * moved * np.outer(down, across)).astype(np.float32)
     reach = int(NEARNESS[1] * length(way)) + 4
-    around = cv2.copyMakeBorder(later * (moved | ~seen), *[reach] * 4, cv2.BORDER_CONSTANT)
+    around = np.pad(later * (moved | ~seen), reach)
     fits = cv2.matchTemplate(around, outlines, cv2.TM_CCORR)
-    shifts = np.dstack(np.meshgrid(*[np.arange(-reach, reach + 1)] * 2))
-    share = np.clip(shifts @ way / max(way @ way, 1), *NEARNESS)
+    shifts = np.dstack(np.meshgrid(*[np.arange(-reach, reach + 1.0)] * 2))
+    share = np.clip(shifts @ way / max(float(way @ way), 1), *NEARNESS)
     fits[length(shifts - share[..., None] * way) > 2 + 0.12 * length(shifts)] = 0
     _, best, _, place = cv2.minMaxLoc(fits)
     rival = cv2.circle(fits, place, 4, [0], -1).max()

@@ -148,6 +148,8 @@ class SceneMap(SaccadeMap):
             # By the old belief too, since it may be the candidate that is wrong about the scale.
             by_old_px = length(move * self.belief.geometry.gains) * self.belief.geometry.focal_px(stance.zoom)
             share = TRIAL_PX / max(float(length(stimulus)), float(by_old_px), TRIAL_PX)
+        steps = np.abs(move) / np.maximum(self.belief.turns[-1].resolution, 1e-9)
+        share = max(share, 1 / max(float(steps.max()), 1))  # Or it would round to no move at all.
         return plan._replace(goal=stance.pose + share * move) if share < 1 else plan
 
     def vouches_for(self, distance_px: float, zoom: float) -> bool:

@@ -85,6 +85,9 @@ class Prior(NamedTuple):
     def precision(self) -> Array:
         return _UNCORRELATE / np.outer(self.spread, self.spread)
 
+    def flaw_scale(self, flaw: slice) -> float:
+        return float(self.spread[flaw.start] / SPREAD[flaw.start])
+
     def with_flaws(self, scale: float, *flaws: slice) -> "Prior":
         """With the spread of these flaws, or of all, at this scale."""
         spread = self.spread.copy()

@@ -27,15 +27,17 @@ class Uncertainty:
     place: Stance
     """Where the latest turn that it has fitted ended."""
 
-    @property
+    @cached_property
     def nearby_px(self) -> float:
         """Of a typical saccade from about there."""
-        return float(self._typical_px[: len(_NEARBY)].mean())
+        return float(_spread_px(self._typical_slopes[: len(_NEARBY)], self.fit.covariance).mean())
 
-    @property
+    @cached_property
     def anywhere_px(self) -> float:
-        """Of one from up to 60° away, where a flawed head may be otherwise."""
-        return float(self._typical_px.mean())
+        """Of one from up to 60° away. A few moves in one place show only a part of a head's flaws."""
+        shown = [self.fit.prior.flaw_scale(flaw) for flaw in at.FLAWS]
+        scale = min(max(3 * shown[-1], 0.3 * (max(shown) > 0.1), 0.05), 1)
+        return float(_spread_px(self._typical_slopes, self._covariance_with(scale, at.FLAWS[-1])).mean())
 
     @property
     def backlash(self) -> float:
@@ -62,16 +64,18 @@ class Uncertainty:
         """As the fit has it, and if the head may have every flaw."""
         turns, zooms = np.array([[pair.start.turns, pair.end.turns]]), [[pair.start.zoom, pair.end.zoom]]
         slopes = self._slopes(pair.before[None, :8], turns, np.array(zooms))
-        known, flawed = (_spread_px(slopes, each).mean() for each in (self.fit.covariance, self._if_flawed))
+        known, flawed = (
+            _spread_px(slopes, each).mean() for each in (self.fit.covariance, self._covariance_with(1.0))
+        )
         return float(known), float(flawed)
 
-    @cached_property
-    def _if_flawed(self) -> Array:
-        return np.asarray(np.linalg.inv(self.fit.curvature + self.fit.prior.with_flaws(1.0).precision), float)
+    def _covariance_with(self, scale: float, *flaws: slice) -> Array:
+        precision = self.fit.prior.with_flaws(scale, *flaws).precision
+        return np.asarray(np.linalg.inv(self.fit.curvature + precision), float)
 
     @cached_property
-    def _typical_px(self) -> Array:
-        """[place, saccade]."""
+    def _typical_slopes(self) -> Array:
+        """[place, saccade, 2, number]."""
         geometry, zoom = self.fit.geometry, self.place.zoom
         places = self.place.pose + np.array(_NEARBY + _FURTHER) / geometry.gains
         moves = _TYPICAL_SHIFTS_PX / geometry.gains / geometry.focal_px(zoom)
@@ -80,7 +84,7 @@ class Uncertainty:
         zooms = np.full(turns.shape[:2], zoom)
         states = geometry.states(turns, zooms)
         targets = geometry.moved(np.zeros((len(turns), 1, 2)), states[:, 1], states[:, 0])
-        return _spread_px(self._slopes(targets, turns, zooms), self.fit.covariance).reshape(len(places), -1)
+        return self._slopes(targets, turns, zooms).reshape(len(places), -1, 2, at.COUNT)
 
     def _slopes(self, points: Array, turns: Array, zooms: Array) -> Array:
         geometry = self.fit.geometry
