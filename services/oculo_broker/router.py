@@ -18,7 +18,7 @@ from oculo.messages.broker import (
     Welcome,
 )
 from oculo.messages.learner import Cancel, Follow
-from oculo.messages.motor import Move, Resume, Stop, StopHeard, Zoom
+from oculo.messages.motor import Drive, Move, Resume, Stop, StopHeard, Zoom
 from oculo_broker.auth.grants import Grant
 from oculo_broker.held_stops import HeldStops
 from oculo_broker.registry import Delivery, Peer, Pending, Registry, ServiceId
@@ -196,7 +196,7 @@ class Router:
                     f"The head '{header.head}' is stopped, and stays so while its motor can't be reached.",
                     Code.UNAVAILABLE if header.topic == Resume.topic else Code.STOPPED,
                 )
-            if header.topic in (Move.topic, Zoom.topic):
+            if header.topic in (Move.topic, Zoom.topic, Drive.topic):
                 raise OculoError("The head is stopped. `oculo resume` releases it.", Code.STOPPED)
         if peer:
             stamps = {"id": self._next_id(), "echo_s": peer.hello.clock_s, "owner": owner, "term": None}

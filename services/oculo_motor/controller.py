@@ -12,12 +12,14 @@ from functools import partial
 from typing import Any
 
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import MotorState, Move, Zoom
+from oculo.messages.motor import Drive, MotorState, Move, Zoom
 from oculo.storage.stops import Latch
 from oculo_motor import guard, metrics
 from oculo_motor.connection import Connection
 from oculo_motor.driver import LONGEST_REPLY_S, Driver, Interrupted, Wait, distance
+from oculo_motor.driving import Driving
 from oculo_motor.state_file import StateFile
+from oculo_motor.watchdog import Watchdog
 from oculo_motor.zoom import ZoomWatch
 
 MAX_MOVE_S = 25.0
@@ -29,12 +31,17 @@ FRESH_S = 0.25
 
 class MotorController:
     def __init__(
-        self, driver: Driver[Any], file: StateFile, latch: Latch, clock: Callable[[], float] = time.monotonic
+        self,
+        driver: Driver[Any],
+        file: StateFile,
+        latch: Latch,
+        clock: Callable[[], float] = time.monotonic,
+        watchdog: Watchdog | None = None,
     ) -> None:
         self._file, self._latch, self._clock = file, latch, clock
         self._device_id = hashlib.sha256(f"{file.record.id} {driver.identity}".encode()).hexdigest()[:16]
         self._home = driver.options.home
-        self._connection = Connection(driver, file)
+        self._connection = Connection(driver, file, clock, watchdog)
         self._guard = guard.Guard(secrets.token_hex(8), driver.options.rate, stopped=False)
         self._device = threading.Lock()
         self._mover = threading.Lock()
@@ -49,6 +56,9 @@ class MotorController:
         self._rest_s: float | None = clock()
         """When the last move ended; None during one."""
         self._zoom_watch = ZoomWatch()
+        self._driving = Driving(
+            self._connection, self._guard, self._device, clock, lambda: self.stopped, self._watch_zoom
+        )
         metrics.STOPPED.set(0)
 
     @property
@@ -61,8 +71,8 @@ class MotorController:
     def state(self) -> MotorState:
         """Never waits for the device. Raises OculoError while that does not answer."""
         # In this order, so that a state never pairs the end of a move with the pose before it.
-        moves, rest_s, now_s = self._guard.moves, self._rest_s, self._clock()
-        reading, stopped = self._connection.reading, self.stopped
+        moves, moved_s, driven_s = self._guard.moves, self._rest_s, self._driving.rest_s
+        reading, now_s, stopped = self._connection.reading, self._clock(), self.stopped
         return MotorState(
             pose=reading.pose,
             units=reading.units,
@@ -71,29 +81,31 @@ class MotorController:
             boot=self._guard.boot,
             moves=moves,
             clock_s=now_s,
-            idle_s=0 if rest_s is None else now_s - rest_s,
+            idle_s=0 if moved_s is None or driven_s is None else now_s - max(moved_s, driven_s),
             stopped=stopped,
             stops=self._file.record.releases + stopped,
             device=self._device_id,
             zoom=reading.zoom,
+            speeds=reading.speeds,
+            read_s=reading.read_s,
         )
 
     def fresh_state(self) -> MotorState:
         """With the zoom as it is now, if the device is free and tells it promptly."""
         prompt = statistics.median_low(self._reads_s) < 2 * FRESH_S  # A poll may be two inquiries.
         zooms = self._connection.reading.zoom is not None
-        if zooms and prompt and self._rest_s is not None and not self.stopped:
+        if zooms and prompt and self._rest_s is not None and not (self.stopped or self._driving.active):
             reader = threading.Thread(target=self._read_zoom, args=(self._clock() + FRESH_S,), daemon=True)
             reader.start()
             reader.join(FRESH_S)
         return self.state()
 
     def poll(self) -> None:
-        """Reads the pose, unless a move is doing so. A failure shows in `state`."""
+        """Reads the pose, unless a move or a drive is doing so. A failure shows in `state`."""
         if self.stopped:
             with suppress(OculoError):
                 self._save_stop()
-        if self._device.acquire(blocking=False):
+        if (self._latch.halt_asked or not self._driving.active) and self._device.acquire(blocking=False):
             try:
                 with suppress(OculoError):
                     self._refresh()
@@ -101,20 +113,21 @@ class MotorController:
                 self._device.release()
 
     def move(self, command: Move | Zoom) -> MotorState:
-        try:
-            if self.stopped:
-                raise guard.stopped()
+        with self._admitting():
             self._guard.check(command, self._clock())
             if not self._mover.acquire(blocking=False):
                 raise OculoError("The head is still making another move. Try again.", Code.BUSY)
             try:
-                self._move(command)
+                with self._driving.suspended():
+                    self._move(command)
             finally:
                 self._mover.release()
-        except OculoError as error:
-            if error.code in metrics.REASONS:
-                metrics.REFUSALS.labels(error.code).inc()
-            raise
+        return self.state()
+
+    def drive(self, command: Drive) -> MotorState:
+        """Never waits for the device."""
+        with self._admitting():
+            self._driving.take(command)
         return self.state()
 
     def begin_stop(self) -> Callable[[], MotorState]:
@@ -139,12 +152,27 @@ class MotorController:
         self._guard.stop()
         self._interrupt.set()
         with self._device:
+            with suppress(OculoError):
+                self._driving.hand_over()
+            self._driving.close()
             self._connection.close()
+
+    @contextmanager
+    def _admitting(self) -> Iterator[None]:
+        try:
+            if self.stopped:
+                raise guard.stopped()
+            yield
+        except OculoError as error:
+            if error.code in metrics.REASONS:
+                metrics.REFUSALS.labels(error.code).inc()
+            raise
 
     def _forbid_moves(self) -> None:
         with self._switching:
             self._guard.stop()
             self._interrupt.set()
+            self._driving.wake()
             self._stops_heard += 1
             self._unsaved = True
             metrics.STOPPED.set(1)
@@ -225,13 +253,16 @@ class MotorController:
 
     def _watch_zoom(self) -> None:
         """After a reading. A zoom that somebody else made counts as a move."""
-        if self._zoom_watch.changed(self._connection.reading.zoom, self._clock()):
+        if self._driving.zooming:
+            self._zoom_watch.note_ours(self._connection.reading.zoom, self._clock())
+        elif self._zoom_watch.changed(self._connection.reading.zoom, self._clock()):
             self._rest_s = self._clock()
             self._guard.outdate_plans()
 
     def _move(self, command: Move | Zoom) -> None:
         self._interrupt.wait(self._guard.delay_s(self._clock()))
         with self._device:
+            self._driving.hand_over()
             before, start_s = self._connection.reading, self._clock()
             # It may have waited for a poll, which takes as long as the device does to answer.
             grace_s = 1.5 * statistics.median_low(self._reads_s)

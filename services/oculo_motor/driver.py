@@ -22,7 +22,7 @@ from pydantic import (
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError, explain
-from oculo.messages.motor import Axis, Pose
+from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.zoom import CREEP
 
 LONGEST_REPLY_S = 3.0
@@ -33,9 +33,17 @@ ZOOM_TOLERANCE = 0.0005
 Wait = Callable[[float], None]
 """Sleeps for so many seconds, and raises as soon as the move must end."""
 
+Levels = tuple[int, int, int]
+"""The speeds of pan, tilt and zoom, as signed whole levels."""
+STILL: Levels = 0, 0, 0
+
 
 class Interrupted(OculoError):
     """Ends a move for a reason that is no fault of the device."""
+
+
+class DriveRefused(Exception):
+    """The device will not move at a speed."""
 
 
 def _two(text: Any) -> Any:
@@ -61,6 +69,8 @@ class Options(BaseModel):
     probe: PositiveFloat | None = None
     rate: int = Field(default=10, ge=1, le=100)
     """The most moves that may begin in any one second."""
+    drive: bool = True
+    """Whether the head may be driven at a speed."""
 
 
 class ZoomOptions(Options):
@@ -142,6 +152,15 @@ class Driver(ABC, Generic[O]):
     reckoned: Pose | None = None
     """For a head that can't tell where it is: where it should be. It is remembered across restarts."""
 
+    speeds: SpeedLevels | None = None
+    """For a head that has `drive`, and knows where it is meanwhile."""
+    runs_on = True
+    """Whether a drive goes on until it is halted. If so it is braked before the limits, and watched."""
+    has_end_stops = False
+    """Whether it halts by itself at the ends of `axes`, so that only a URL's limits need braking for."""
+    slow_to_connect = False
+    """If so, the watchdog connects beforehand. The device must then take two clients."""
+
     poll_s = 0.02
     start_s = 0.6
     still_s = 0.25
@@ -203,6 +222,21 @@ class Driver(ABC, Generic[O]):
 
     def halt_zoom(self) -> None:
         """Follows `halt`, on a head that has told its zoom."""
+
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        """Sets these levels of `speeds`, which are not both 0, and returns at once. `halt` ends it."""
+        raise DriveRefused
+
+    def drive_zoom(self, level: int, wait: Wait) -> None:
+        """As `drive`, where a positive level zooms in. `halt_zoom` ends it."""
+        raise DriveRefused
+
+    def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
+        """Called before each `glance` of a drive. A head that is driven by small steps takes one here."""
+
+    def glance(self, wait: Wait) -> Pose | None:
+        """As `read`, during a drive. It calls `wait` while an answer is due, and gives None if declined."""
+        return self.read()
 
     def last_move_unseen(self) -> None:
         """Called before a move, if the one before it did not show in the picture."""

@@ -4,10 +4,10 @@ import math
 from collections import deque
 
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Axis, Motion, Move, Pose, Zoom
-from oculo_motor.driver import Options
+from oculo.messages.motor import LEASE_S, Axis, Drive, Motion, Move, Pose, SpeedLevels, Zoom
+from oculo_motor.driver import STILL, Levels, Options
 
-MAX_AGE_S = 2.0
+MAX_AGE_S, MAX_DRIVE_AGE_S = 2.0, 1.0
 AXIS_NAMES = ("pan", "tilt")
 
 
@@ -68,11 +68,16 @@ class Guard:
         self.stopped = stopped
         self._resumed_s = -math.inf
         self._starts_s = deque([-math.inf] * moves_per_s, maxlen=moves_per_s)
+        self.lapses = 0
+        """Leases that ran out."""
+        self._levels, self._until_s, self._planned_s, self._begun = STILL, -math.inf, -math.inf, False
 
     def stop(self) -> None:
         self.stopped = True
+        self.end_lease()
 
     def resume(self, now_s: float) -> None:
+        self.end_lease()
         self.stopped, self._resumed_s = False, now_s
 
     def delay_s(self, now_s: float) -> float:
@@ -85,9 +90,7 @@ class Guard:
             raise stopped()
         fresh = max(now_s - MAX_AGE_S - grace_s, self._resumed_s) <= move.clock_s <= now_s
         if not fresh or (move.boot, move.moves) != (self.boot, self.moves):
-            raise OculoError(
-                "The move was planned from a state that no longer holds. Try again.", Code.EXPIRED
-            )
+            raise _expired()
 
     def begin(self, move: Move, pose: Pose, axes: tuple[Axis, Axis], now_s: float, grace_s: float) -> Pose:
         """Counts the move as begun and gives its goal, or raises OculoError."""
@@ -106,13 +109,58 @@ class Guard:
         self._count(now_s)
         return command.goal
 
+    def lease(self, drive: Drive, speeds: SpeedLevels | None, now_s: float) -> None:
+        """Begins, renews or ends a drive, or raises OculoError. Zeros end it even if they are refused."""
+        self._lapse(now_s)
+        if not (any(drive.velocity) or drive.zoom):
+            self.end_lease()
+            self.check(drive, now_s)
+            return
+        self.check(drive, now_s)
+        if drive.clock_s < max(now_s - MAX_DRIVE_AGE_S, self._planned_s):
+            raise _expired()
+        if not speeds or (drive.zoom and not speeds.zoom):
+            self.end_lease()
+            part = "This head's zoom" if speeds else "This head"
+            raise OculoError(f"{part} can't be driven at a speed.", Code.INVALID)
+        (pan, tilt), was_leased = drive.velocity, self.leased
+        self._levels = round(pan * speeds.pan), round(tilt * speeds.tilt), round(drive.zoom * speeds.zoom)
+        self._until_s, self._planned_s = now_s + LEASE_S, drive.clock_s
+        if self.leased and not was_leased:
+            self.moves += 1
+            self._begun = False
+
+    @property
+    def leased(self) -> bool:
+        return any(self._levels)
+
+    def end_lease(self) -> None:
+        self._levels = STILL
+
+    def levels(self, now_s: float) -> Levels:
+        """What the lease allows now. A drive's start waits for the rate, and its renewals don't."""
+        self._lapse(now_s)
+        if self.leased and not self._begun and not self.delay_s(now_s):
+            self._begun = True
+            self._starts_s.append(now_s)
+        return self._levels if self._begun and not self.stopped else STILL
+
     def outdate_plans(self) -> None:
         """Somebody else has changed the view."""
         self.moves += 1
 
+    def _lapse(self, now_s: float) -> None:
+        if self.leased and now_s >= self._until_s:
+            self.end_lease()
+            self.lapses += 1
+
     def _count(self, now_s: float) -> None:
         self.moves += 1
         self._starts_s.append(now_s)
+
+
+def _expired() -> OculoError:
+    return OculoError("The move was planned from a state that no longer holds. Try again.", Code.EXPIRED)
 
 
 def stopped() -> OculoError:

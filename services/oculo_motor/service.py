@@ -9,12 +9,13 @@ from filelock import Timeout
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import GetMotorState, Move, Resume, Stop, Zoom
+from oculo.messages.motor import Drive, GetMotorState, Move, Resume, Stop, Zoom
 from oculo.settings import Settings
 from oculo.storage.stops import Latch
 from oculo_motor import drivers, state_file
 from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver
+from oculo_motor.watchdog import Watchdog
 
 POLL_S = 0.4
 
@@ -50,7 +51,11 @@ def open_motor(settings: Settings) -> Iterator[MotorController]:
         if file.held_a_stop or inherited:
             latch.engage()
         file.keep()
-        with closing(MotorController(driver, file, latch)) as motor:
+        assert settings.motor
+        with (
+            closing(Watchdog(settings.motor.get_secret_value(), device_url.password(settings))) as watchdog,
+            closing(MotorController(driver, file, latch, watchdog=watchdog)) as motor,
+        ):
             motor.poll()
             yield motor
 
@@ -61,6 +66,7 @@ def service_of(motor: MotorController, settings: Settings) -> Service:
     service.handle(GetMotorState, lambda command, _: motor.fresh_state() if command.fresh else motor.state())
     service.handle(Move, lambda command, _: motor.move(command))
     service.handle(Zoom, lambda command, _: motor.move(command))
+    service.handle(Drive, lambda command, _: motor.drive(command))
     service.accept(Stop, lambda *_: motor.begin_stop())
     service.accept(Resume, lambda *_: motor.begin_resume())
     return service

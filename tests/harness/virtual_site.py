@@ -32,14 +32,14 @@ from oculo_learner import follow_task, remote_head, session, store
 from oculo_learner import service as learner_service
 from oculo_learner.control import view
 from oculo_learner.vision.features import Features
-from oculo_motor import controller
+from oculo_motor import controller, driving
 from oculo_motor.driver import Driver, Options
 from oculo_motor.service import POLL_S, service_of
 from oculo_motor.state_file import StateFile
 from tests.harness.virtual_time import Process, Scheduler
 
 THREADED = (
-    *(connection, link, service, client_package.stopping, controller),
+    *(connection, link, service, client_package.stopping, controller, driving),
     *(follow_task, remote_head, session, store, learner_service),
 )
 BLANK = cv2.imencode(".jpg", np.zeros((48, 64), np.uint8))[1].tobytes()

@@ -7,8 +7,9 @@ import pytest
 
 from oculo import settings
 from oculo.errors import OculoError
-from oculo.messages.motor import Move, Zoom
+from oculo.messages.motor import Drive, Move, Zoom
 from oculo_motor.service import open_motor
+from tests.harness.waiting import until
 
 
 def motor_at(home, url, query="", **flags):
@@ -30,6 +31,23 @@ def plan(state, goal):
 
 def go(motor, goal):
     return motor.move(plan(motor.state(), goal))
+
+
+def drive_from(state, pan=0.0, tilt=0.0, zoom=0.0):
+    return Drive(velocity=(pan, tilt), zoom=zoom, boot=state.boot, moves=state.moves, clock_s=state.clock_s)
+
+
+def drive_until(motor, condition, *speeds):
+    """Renews a drive until `condition(state)`, and gives that state. With no speeds it sends zeros."""
+
+    def renew():
+        return condition(state := motor.drive(drive_from(motor.state(), *speeds))) and state
+
+    return until(renew, 10)
+
+
+def rest(motor):
+    return drive_until(motor, lambda state: state.idle_s)
 
 
 def probes_away(state, pan, tilt):

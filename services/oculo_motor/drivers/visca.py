@@ -10,8 +10,8 @@ from pydantic import Field, PositiveInt
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Axis, Pose
-from oculo_motor.driver import LONGEST_REPLY_S, Delay, Driver, Interrupted, Wait, ZoomOptions
+from oculo.messages.motor import Axis, Pose, SpeedLevels
+from oculo_motor.driver import LONGEST_REPLY_S, Delay, Driver, DriveRefused, Interrupted, Wait, ZoomOptions
 from oculo_motor.drivers.visca_transport import SONY_PORT, Line, Serial, Tcp, Udp
 
 TCP_PORT = 5678
@@ -20,9 +20,12 @@ REPLY_S = 0.4
 CANCEL_S = 0.1
 TRIES = 3
 LONGEST_ZOOM = 0x4000
+ZOOM_LEVELS = 8
 
 _POSITION, _ABSOLUTE, _DRIVE = b"\x09\x06\x12", b"\x01\x06\x02", b"\x01\x06\x01"
-_ZOOM_POSITION, _ZOOM_DIRECT, _ZOOM_STOP = b"\x09\x04\x47", b"\x01\x04\x47", b"\x01\x04\x07\x00"
+_ZOOM_POSITION, _ZOOM_DIRECT, _ZOOM_DRIVE = b"\x09\x04\x47", b"\x01\x04\x47", b"\x01\x04\x07"
+_ZOOM_STOP, _TELE, _WIDE = _ZOOM_DRIVE + b"\x00", 0x20, 0x30
+_LEFT, _RIGHT, _UP, _DOWN, _NEITHER = 1, 2, 1, 2, 3
 _ACKNOWLEDGED, _COMPLETE, _ERROR = 0x4, 0x5, 0x6
 _CANCEL, _SOCKETS = 0x20, (1, 2)
 """A camera carries out two commands at a time, each in a numbered socket."""
@@ -45,6 +48,7 @@ class Visca(Driver[ViscaOptions]):
     options_type = ViscaOptions
     advice = "Check its address and port, or its cable and baud, and that VISCA is on in its menu."
     units = "VISCA steps"
+    has_end_stops = True
 
     def __init__(self, url: DeviceUrl) -> None:
         super().__init__(url)
@@ -58,6 +62,7 @@ class Visca(Driver[ViscaOptions]):
         self._nibbles = 4, 4
         speed = self.options.speed
         self._speeds = bytes([speed, speed if speed > 0x18 else min(speed, 0x14)])
+        self.speeds = SpeedLevels(pan=self._speeds[0], tilt=self._speeds[1], zoom=ZOOM_LEVELS)
         self._inquiry_delay, self._command_delay = Delay(LONGEST_REPLY_S), Delay(LONGEST_REPLY_S)
         self._senders = {0x80 | self.options.address << 4}
         """The first bytes of this camera's replies."""
@@ -65,6 +70,7 @@ class Visca(Driver[ViscaOptions]):
         self._socket: int | None = None
         """The one that holds our move, while that is under way."""
         self._zoom_socket: int | None = None
+        """As `_socket`, and 0 during a drive, which needs no Cancel."""
         self._zooms = self.options.zoom_range((0, LONGEST_ZOOM))
         if self._zooms and not all(0 <= end <= 0xFFFF for end in self._zooms):
             raise OculoError("A VISCA camera's zoom= lies between 0 and 0xFFFF.", Code.INVALID)
@@ -99,6 +105,24 @@ class Visca(Driver[ViscaOptions]):
                 self._socket = None
                 return
         log.warning("The camera refuses to move: it is at an end stop, in standby, or in its menu")
+
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        """An axis that stands still gets speed 1, since some cameras refuse 0."""
+        across = _RIGHT if pan > 0 else _LEFT if pan else _NEITHER
+        upward = _UP if tilt > 0 else _DOWN if tilt else _NEITHER
+        self._start(_DRIVE + bytes([abs(pan) or 1, abs(tilt) or 1, across, upward]), wait)
+
+    def drive_zoom(self, level: int, wait: Wait) -> None:
+        """VISCA's speed 0 is the slowest, and still moves."""
+        self._zoom_socket = 0
+        try:
+            self._start(_ZOOM_DRIVE + bytes([(_TELE if level > 0 else _WIDE) | abs(level) - 1]), wait)
+        except DriveRefused:
+            self._zoom_socket = None
+            raise
+
+    def glance(self, wait: Wait) -> Pose | None:
+        return self._position(wait)
 
     def halt(self) -> None:
         self._stop(_DRIVE + self._speeds + b"\x03\x03", self._socket)
@@ -146,6 +170,14 @@ class Visca(Driver[ViscaOptions]):
             self._open = None
             line.close()
 
+    def _start(self, body: bytes, wait: Wait) -> None:
+        """A camera may refuse in passing, while it ends the command before."""
+        for _ in range(TRIES):
+            if self._command(body, wait, self._inquiry_delay):
+                return
+            wait(CANCEL_S)
+        raise DriveRefused
+
     def _stop(self, body: bytes, busy_socket: int | None) -> None:
         """Sony's cameras refuse Stop during a move to a position, which has to be cancelled first."""
         sockets: tuple[int, ...] = (busy_socket,) if busy_socket else ()
@@ -186,9 +218,9 @@ class Visca(Driver[ViscaOptions]):
     def _encode(self, pose: Pose) -> bytes:
         return b"".join(map(_in_nibbles, pose, self._nibbles))
 
-    def _position(self) -> Pose | None:
+    def _position(self, wait: Wait = time.sleep) -> Pose | None:
         """None if the camera declines to tell, as some do while they move."""
-        for reply in self._ask(_POSITION, time.sleep, self._inquiry_delay):
+        for reply in self._ask(_POSITION, wait, self._inquiry_delay):
             if _is_position(reply):
                 self._nibbles = _NIBBLES[len(reply)]
                 return _signed(reply[2 : 2 + self._nibbles[0]]), _signed(reply[2 + self._nibbles[0] : -1])
@@ -223,8 +255,12 @@ class Visca(Driver[ViscaOptions]):
             wait(0)
             self._send(body)
             deadline_s = time.monotonic() + patience_s
-            while time.monotonic() <= deadline_s and (reply := line.receive(deadline_s)):
-                if reply[0] in self._senders:
+            while time.monotonic() <= deadline_s:
+                if not (reply := line.receive(min(deadline_s, time.monotonic() + self.poll_s))):
+                    if line.dropped:
+                        break
+                    wait(0)
+                elif reply[0] in self._senders:
                     delay.record(time.monotonic() - asked_s)
                     yield reply
                 elif _is_position(reply):

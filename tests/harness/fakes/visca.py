@@ -4,7 +4,7 @@ import socket
 import struct
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
 
@@ -31,13 +31,17 @@ class Camera(ViscaCamera):
     reply_address = 1
     ignores = ()
     """The starts of requests to which it says nothing."""
+    refuses = ()
+    """The starts of requests that it calls not executable, unless they are stops."""
+    one_client = False
+    """A second TCP client is not answered until the first has gone."""
     hangs_up_at = None
     """The start of a request at which it drops its TCP client, once, and does nothing."""
 
     def __init__(self, head, nibbles=(4, 4), **faults):
         super().__init__(head, nibbles)
         vars(self).update(faults)
-        self.heard = []
+        self.heard, self._driven, self._client = [], False, threading.Lock()
         self.next_replies = []
         """Given in place of the true ones, and those requests are not carried out."""
 
@@ -46,7 +50,8 @@ class Camera(ViscaCamera):
             if reply and (self.completes or reply != COMPLETE):
                 send(self.chatter + reply.replace(b"\x90", bytes([0x80 | self.reply_address << 4])))
 
-        super().converse(line, receive, faulty)
+        with self._client if self.one_client else nullcontext():
+            super().converse(line, receive, faulty)
 
     def answer(self, packet):
         self.heard.append(packet)
@@ -68,8 +73,16 @@ class Camera(ViscaCamera):
                 if cancelled := packet[1] == 0x22 and self.head.remaining_s:
                     self.head.halt()
                 return bytes([0x90, 0x60 | packet[1] & 0xF, 4 if cancelled else 5, 0xFF])
-            if packet[:4] == b"\x81\x01\x06\x01" and self.head.remaining_s:
+            if packet[:4] == b"\x81\x01\x06\x01" and self.head.remaining_s and not self._driven:
                 return NOT_EXECUTABLE
+        if packet[:3] == b"\x81\x01\x06":
+            self._driven = packet[3] == 1
+        if (
+            self.refuses
+            and packet.startswith(self.refuses)
+            and not packet.endswith((b"\x03\x03", b"\x07\x00"))
+        ):
+            return NOT_EXECUTABLE
         if self.next_replies:
             return self.next_replies.pop(0)
         if packet[1:2] == b"\x09" and self.mute_while_moving and self.head.remaining_s:
