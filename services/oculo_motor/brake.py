@@ -24,6 +24,7 @@ ZOOM_SLACK = 0.1
 class _Sample(NamedTuple):
     time_s: float
     value: float
+    velocity: float = 0.0
 
 
 class Brake:
@@ -71,7 +72,9 @@ class Brake:
         then = next((each for each in reversed(readings) if each.time_s <= read_s - WINDOW_S), readings[0])
         shift = place - then.value
         self._velocity = shift / (read_s - then.time_s) if abs(shift) > self._noise else 0.0
-        if self._velocity and read_s - then.time_s >= WINDOW_S:
+        readings[-1] = now._replace(velocity=self._velocity)
+        # A head that is slowing down may still be obeying an older order.
+        if self._velocity and read_s - then.time_s >= WINDOW_S and abs(self._velocity) >= abs(then.velocity):
             self._learn([int(order.value) for order in self._since(then.time_s - self._lag_s)])
         if len(self._orders) > 1 and self._moved.time_s > self._orders[-2].time_s and self.rests(WINDOW_S):
             self._accounted_s = read_s

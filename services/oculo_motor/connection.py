@@ -131,7 +131,8 @@ class Connection:
             if self.halt_owed:
                 self._halt()
             if any(self.levels):
-                driver.keep_driving(before.axes, wait)
+                with suppress(DriveRefused):  # If that lasts, the next change of level finds it.
+                    driver.keep_driving(before.axes, wait)
             asked_s = self._clock()
             if not (pose := driver.glance(wait)):
                 return False

@@ -1,7 +1,8 @@
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,16 +11,19 @@ from hypothesis import strategies as st
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
-from oculo.messages.motor import Axis
+from oculo.messages.motor import LEASE_S, Axis, SpeedLevels
 from oculo.storage.stops import Latch
-from oculo_motor import drivers, guard
+from oculo_motor import controller, drivers, driving, guard
+from oculo_motor.brake import Brake
 from oculo_motor.controller import MotorController
 from oculo_motor.driver import Driver, Options
 from oculo_motor.state_file import StateFile
+from oculo_sim.head import SimulatedHead
 from tests.harness.fakes import visca
 from tests.harness.fakes.heads import unseen_head
+from tests.harness.virtual_time import Process, Scheduler
 from tests.harness.waiting import until
-from tests.motor.driving import go, meanwhile, motor_at, plan, refused
+from tests.motor.driving import drive_from, go, meanwhile, motor_at, plan, refused
 
 
 class Obedient(Driver):
@@ -149,6 +153,143 @@ def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(resol
         run = Run(Path(folder), resolution)
         for name, *arguments in sequence:
             getattr(run, name)(*arguments)
+
+
+class Throttled(Obedient):
+    """Runs a simulated head at the levels that it is given, until it is halted. Its zoom goes on to 2."""
+
+    speeds = SpeedLevels(pan=24, tilt=24, zoom=8)
+
+    def __init__(self, head, way, on_drive):
+        super().__init__("pan=-40,60&tilt=-20,25&rate=3", resolution=0)
+        self.axes = 2 * (Axis(low=-1e6, high=1e6, probe=3, max_step=1e6, resolution=0),)
+        self._head, self._way, self._on_drive = head, way, on_drive
+
+    def read(self):
+        return tuple(self._head.motor_deg.round(2))
+
+    def read_zoom(self, wait):
+        return 2 * self._head.zoom
+
+    def drive(self, pan, tilt, wait):
+        self._on_drive()
+        speeds = [self._head.rig.speed_at(abs(level)) * bool(level) for level in (pan, tilt)]
+        self._head.go(1e3 * self._way * np.sign([pan, tilt]), speeds)
+
+    def drive_zoom(self, level, wait):
+        self._on_drive()
+        self._head.zoom_to(float(level > 0), abs(level) / 8)
+
+    def halt(self):
+        self._head.halt()
+
+    def halt_zoom(self):
+        self._head.zoom_to(None)
+
+
+class DrivenRun:
+    """As `Run`, for drives, in virtual time."""
+
+    def __init__(self, path, clock, rig, way):
+        self.clock, self.stopped, self.leased_s = clock, False, -1.0
+        unseen = unseen_head(travel_deg=(1e3, 1e3), zoom=10, zoom_s=3, **rig)
+        self.head = SimulatedHead(unseen.rig, unseen.world, lambda: clock.now_s)
+        self.motor = started(Throttled(self.head, way, self._note_drive), path, lambda: clock.now_s)
+
+    def drive(self, shares, seconds, late_s=0.0):
+        for _ in range(round(seconds / 0.1)):
+            command = drive_from(self.motor.state(), *shares)
+            self.wait(late_s)
+            with suppress(OculoError):
+                self.motor.drive(command)
+                assert not self.stopped
+                assert late_s <= 1 or not any(shares)
+                self.leased_s = self.clock.now_s + LEASE_S
+            self.wait(0.1)
+
+    def late(self, shares):
+        self.drive(shares, 0.1, 1.01)
+
+    def wait(self, seconds):
+        for _ in range(round(seconds / 0.1)):
+            self.clock.sleep(0.101)
+            (pan, tilt), rig = self.head.motor_deg, self.head.rig
+            assert -40 <= pan <= 60
+            assert -20 <= tilt <= 25
+            assert 2 * self.head.zoom <= 1
+            if self.stopped or self.clock.now_s > self.leased_s + 0.05:
+                assert self.head.remaining_s <= rig.start_s + rig.speed_deg_s / rig.acceleration_deg_s2 + 1e-6
+
+    def stop(self):
+        self.motor.stop()
+        self.stopped = True
+        self.wait(0.1)
+
+    def resume(self):
+        self.motor.resume()
+        self.stopped = False
+
+    def _note_drive(self):
+        assert not self.stopped
+        assert self.clock.now_s <= self.leased_s
+
+
+shares = st.tuples(*3 * [st.sampled_from([0, 1, -1, 0.5, -0.2]) | st.floats(-1, 1)])
+renewals = st.tuples(st.just("drive"), shares, st.sampled_from([0.1, 0.3, 1, 3]))
+upsets = st.sampled_from([("stop",), ("resume",), ("resume",), ("wait", 0.5), ("late", (1, 1, 1))])
+rigs = st.fixed_dictionaries(
+    {
+        "speed_table": st.sampled_from(["evi", "srg", "even"]),
+        "speed_deg_s": st.sampled_from([30, 100, 200]),
+        "acceleration_deg_s2": st.sampled_from([200, 600, 1e9]),
+        "start_s": st.sampled_from([0, 0.1, 0.3]),
+    }
+)
+
+
+@settings(max_examples=12, deadline=None)
+@given(rigs, st.sampled_from([1, -1]), st.lists(renewals | renewals | upsets, min_size=10, max_size=14))
+def test_no_sequence_of_drives_passes_the_limits_or_outlasts_its_lease(rig, way, sequence):
+    clock, ended = Scheduler(0), []
+
+    def carry_out(folder):
+        run = DrivenRun(Path(folder), clock, rig, way)
+        for name, *arguments in [("drive", (1, -1, 1), 1), *sequence, ("wait", 1.5)]:
+            getattr(run, name)(*arguments)
+        ended.append(run.head.moves)
+
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        for module in (controller, driving):
+            stack.enter_context(patch.object(module, "threading", clock.patches["threading"]))
+        stack.callback(clock.close)
+        clock.spawn(lambda: carry_out(folder), Process())
+        clock.run_for(60)
+    assert ended[0] > 0
+
+
+def test_the_rate_delays_the_starts_of_drives_and_not_their_renewals(bench):
+    keeper, speeds, state = guard.Guard("boot", 1, stopped=False), Throttled.speeds, bench.start().state()
+
+    def levels(pan, now_s):
+        now = state.model_copy(update={"boot": "boot", "moves": keeper.moves, "clock_s": now_s})
+        keeper.lease(drive_from(now, pan), speeds, now_s)
+        return keeper.levels(now_s)[0]
+
+    pans = [1, 0.5, 0, 1, 1, 1, 1]
+    assert [levels(pan, 0.2 * tick) for tick, pan in enumerate(pans)] == [24, 12, 0, 0, 0, 24, 24]
+    assert keeper.moves == 2
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_head_beyond_its_limit_finds_the_way_back_and_goes_no_further_out(way):
+    brake, place, level, places = Brake(300, 0.1), 70.0, 0, []
+    for tick in range(100):
+        places.append(place := place + way * level * 0.04)
+        brake.note_reading(place, tick * 0.04, 0)
+        level = brake.allow(-24 if tick < 25 else -24 * way, 24, (-60, 60), tick * 0.04, 0.04)
+        brake.note_level(level, tick * 0.04)
+    assert max(places) < 70.5
+    assert -60 < place < 60
 
 
 @pytest.fixture

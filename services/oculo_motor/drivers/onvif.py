@@ -17,11 +17,13 @@ from pydantic import Field
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
-from oculo.messages.motor import Axis, Pose
+from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.driver import Driver, Wait, ZoomOptions, distance
+from oculo_motor.drivers.onvif_drive import OnvifDrive
 from oculo_motor.drivers.onvif_pulses import Pulses
 from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, PtzStatus, Refused, vector
 from oculo_motor.drivers.onvif_zoom import OnvifZoom
+from oculo_motor.drivers.strides import LEVELS, ZOOM_LEVELS
 
 Mode = Literal["absolute", "relative", "pulses"]
 
@@ -45,7 +47,7 @@ class OnvifOptions(ZoomOptions):
     mode: Mode | None = None
     profile: str | None = None
     speed: float = Field(default=0.5, gt=0, le=1)
-    """Of the pulses."""
+    """Of the pulses. If it is given, it is also the most for a drive."""
 
 
 class _RunsOn(OculoError):
@@ -58,6 +60,7 @@ class Onvif(Driver[OnvifOptions]):
     options_type = OnvifOptions
     advice = "Check its address and ONVIF port (often 80, 8000 or 2020), and that ONVIF is on."
     default_port = 80
+    has_end_stops = slow_to_connect = True
     poll_s, start_s, still_s = 0.04, 1.5, 0.4
 
     def __init__(self, url: DeviceUrl) -> None:
@@ -73,6 +76,8 @@ class Onvif(Driver[OnvifOptions]):
         """Whether the pan has been found to end at the edge of its range, and not to wrap round."""
         self._wound = 0.0
         """What our crossings of that edge add to the camera's own pan."""
+        self._driven_pan: float | None = None
+        """The camera's last pan, from a drive until the next move."""
         self._zoom: OnvifZoom | None = None
         self._just_read: PtzStatus | None = None
         """It holds the zoom too, which saves `read_zoom` a request."""
@@ -88,6 +93,8 @@ class Onvif(Driver[OnvifOptions]):
             self._refusal = time.monotonic(), error
             raise
         self._pulses = Pulses(self._session, self.options.speed)
+        capped = "speed" in self.options.model_fields_set
+        self._drive = OnvifDrive(self._session, self.options.speed if capped else 1.0)
         self._choose_mode()
         # Cameras with a fixed lens often tell a zoom all the same.
         offer = self._offer.zoom
@@ -97,15 +104,37 @@ class Onvif(Driver[OnvifOptions]):
     def read(self) -> Pose:
         self._just_read = self._camera.status()
         position = self._just_read.position
+        # Only a position that has been proven can brake a drive.
+        proven = self.options.mode or self.notes.get("position") == "follows"
+        drives = self._mode == "absolute" and self._offer.continuous and proven
+        zoom = ZOOM_LEVELS * self._offer.zoom.continuous
+        self.speeds = SpeedLevels(pan=LEVELS, tilt=LEVELS, zoom=zoom) if drives else None
         if self.reckoned:
             return self.reckoned
         if not position:
             raise OculoError(f"The camera at {self.url} tells no position. Try mode=pulses in its URL.")
-        self._set_range(position)
-        return position[0] + self._wound, position[1]
+        return self._unwound(position)
+
+    def glance(self, wait: Wait) -> Pose | None:
+        self._just_read = self._camera.glance(wait)
+        position = self._just_read.position
+        return self.reckoned or (position and self._unwound(position))
+
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        if self._driven_pan is None and (position := self._camera.latest_position):
+            self._driven_pan = position[0]
+        self._drive.head = pan, tilt
+        self._drive.send(wait)
+
+    def drive_zoom(self, level: int, wait: Wait) -> None:
+        self._drive.zoom = level
+        self._drive.send(wait)
+
+    def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
+        self._drive.keep_up(wait)
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        mode, units = self._mode, self.units
+        mode, units, self._driven_pan = self._mode, self.units, None
         if self._position_is_in_doubt() and not self._test_position(wait):
             return
         if self.units != units:
@@ -116,6 +145,7 @@ class Onvif(Driver[OnvifOptions]):
             self._try_mode(goal, wait)
 
     def halt(self) -> None:
+        self._drive.head = 0, 0
         self._camera.halt()
 
     def read_zoom(self, wait: Wait) -> float | None:
@@ -127,7 +157,10 @@ class Onvif(Driver[OnvifOptions]):
         self._zoom.go(goal, wait)
 
     def halt_zoom(self) -> None:
-        if self._zoom:
+        if self._drive.zoom:
+            self._drive.zoom = 0
+            self._camera.halt(zoom=True)
+        elif self._zoom:
             self._zoom.halt()
 
     def close(self) -> None:
@@ -137,6 +170,16 @@ class Onvif(Driver[OnvifOptions]):
 
     def last_move_unseen(self) -> None:
         self._unseen += 1
+
+    def _unwound(self, position: Pose) -> Pose:
+        """A driven pan that leaps by most of its range has crossed the seam."""
+        if self._driven_pan is not None:
+            span = self._offer.space.span
+            if abs(leap := position[0] - self._driven_pan) > 0.75 * span:
+                self._wound -= math.copysign(span, leap)
+            self._driven_pan = position[0]
+        self._set_range(position)
+        return position[0] + self._wound, position[1]
 
     def _modes(self) -> list[Mode]:
         """Those that are left to try, best first."""

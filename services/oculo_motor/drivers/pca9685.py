@@ -12,8 +12,9 @@ from pydantic import BeforeValidator, Field
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError, needs_extra
-from oculo.messages.motor import Axis, Pose
+from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.driver import Driver, Options, TwoValues, Wait, distance
+from oculo_motor.drivers.strides import LEVELS, Strides, pace, reachable
 
 with needs_extra("pca9685"):
     from adafruit_blinka import Lockable
@@ -49,6 +50,7 @@ class Pca9685(Driver[Pca9685Options]):
     advice = "Check that I2C is on, that this user is in the group 'i2c', the wiring, and address=."
     cautious = 30
     reckoned: Pose
+    speeds, runs_on = SpeedLevels(pan=LEVELS, tilt=LEVELS), False
 
     def __init__(self, url: DeviceUrl) -> None:
         super().__init__(url)
@@ -66,6 +68,7 @@ class Pca9685(Driver[Pca9685Options]):
             )
         self._bus_number = int(bus[1] or 1)
         self._chip: Any = None
+        self._strides: Strides | None = None
         self._zero_ticks = round(shortest_us / _TICK_US)
         self._tick_deg = 180 * _TICK_US / (longest_us - shortest_us)
         self.identity = f"pca9685 {self._bus_number} {options.address} {options.channels}"
@@ -94,12 +97,7 @@ class Pca9685(Driver[Pca9685Options]):
 
     def move(self, goal: Pose, wait: Wait) -> None:
         """In small steps, since a servo sent straight to its goal goes at full speed and can't be stopped."""
-        start = self.read()
-        if self._chip.prescale_reg != _PRESCALE:
-            for channel in self.options.channels:
-                self._chip.channels[channel].duty_cycle = 0
-            self._chip.mode1_reg = _AWAKE_WITH_AUTO_INCREMENT
-            self._chip.frequency = FREQUENCY_HZ
+        start = self._prepare()
         steps = max(math.ceil(distance(start, goal) / self.options.speed * FREQUENCY_HZ), 1)
         for step in range(1, steps + 1):
             pan, tilt = (old + (new - old) * step / steps for old, new in zip(start, goal, strict=True))
@@ -107,11 +105,31 @@ class Pca9685(Driver[Pca9685Options]):
             wait(1 / FREQUENCY_HZ)
         wait(LAG_S)
 
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        self._strides = self._strides or Strides(self._prepare())
+        self._strides.velocity = pace(pan) * self.options.speed, pace(tilt) * self.options.speed
+
+    def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
+        assert self._strides
+        pan, tilt = self._strides.step(reachable(travel))
+        self._send((pan, tilt))
+
     def halt(self) -> None:
         """The pulses go on as they are, which holds the head."""
+        self._strides = None
 
     def close(self) -> None:
         self._chip = None
+
+    def _prepare(self) -> Pose:
+        """Sets the chip's frequency, and gives the pose from before that."""
+        start = self.read()
+        if self._chip.prescale_reg != _PRESCALE:
+            for channel in self.options.channels:
+                self._chip.channels[channel].duty_cycle = 0
+            self._chip.mode1_reg = _AWAKE_WITH_AUTO_INCREMENT
+            self._chip.frequency = FREQUENCY_HZ
+        return start
 
     def _send(self, pose: Pose) -> None:
         for channel, angle_deg in zip(self.options.channels, pose, strict=True):

@@ -1,5 +1,6 @@
 """What Dynamixel and Feetech servos have in common: a serial bus, registers, and 4,096 steps a turn."""
 
+import math
 import time
 from abc import abstractmethod
 from collections.abc import Callable
@@ -11,13 +12,18 @@ from pydantic import Field, PositiveInt
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Axis, Pose
+from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.driver import Driver, Options, TwoValues, Wait
+from oculo_motor.drivers.strides import LEVELS, Strides, pace, reachable
 
 STEPS_PER_TURN = 4096
 STEPS_PER_DEGREE = STEPS_PER_TURN / 360
 TRIES = 4
 LATE_S = 0.05
+LEEWAY = 1.3
+"""A driven servo may go this much faster than its goal, so that it neither trails nor darts at each step."""
+LEASH_S, LEAST_LEASH = 0.3, 3 * STEPS_PER_DEGREE
+"""How far a goal may run ahead of a servo that is held."""
 
 
 class Register(NamedTuple):
@@ -39,6 +45,7 @@ class ServoBus(Driver[ServoOptions]):
     advice = "Check the servos' own power supply, the cable, and ids= and baud= in the URL."
     cautious = round(30 * STEPS_PER_DEGREE)
     poll_s, start_s, still_s = 0.01, 0.4, 0.15
+    speeds, runs_on = SpeedLevels(pan=LEVELS, tilt=LEVELS), False
 
     default_bauds: ClassVar[tuple[int, ...]]
     """Those that servos of this make are shipped with."""
@@ -56,6 +63,8 @@ class ServoBus(Driver[ServoOptions]):
             raise OculoError("Pan and tilt need different servos, as in ids=1,2.", Code.INVALID)
         self.identity += f" {self._ids}"
         self._port, self._packets = self._handlers(url.serial_port)
+        self._strides: Strides | None = None
+        self._pose: Pose = 0, 0
 
     @abstractmethod
     def _handlers(self, port_name: str) -> tuple[Any, Any]:
@@ -98,20 +107,40 @@ class ServoBus(Driver[ServoOptions]):
         self._speeds = [max(round(self.options.speed / self._speed_unit_deg_s(id_)), 1) for id_ in self._ids]
 
     def read(self) -> Pose:
-        return self._get(self._ids[0], self.POSITION), self._get(self._ids[1], self.POSITION)
+        self._pose = self._get(self._ids[0], self.POSITION), self._get(self._ids[1], self.POSITION)
+        return self._pose
 
     def move(self, goal: Pose, wait: Wait) -> None:
         for servo, speed in zip(self._ids, self._speeds, strict=True):
             self._set(servo, self.SPEED, speed)
-            if not self._get(servo, self.TORQUE):
-                self._hold(servo)  # Or torque would snap it to whatever goal it had before.
-                self._set(servo, self.TORQUE, 1)
+            self._power(servo)
         for servo, steps in zip(self._ids, goal, strict=True):
             wait(0)
             self._set(servo, self.GOAL, round(steps))
         self.await_rest(goal, wait, tolerance=1)
 
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        shares = pace(pan), pace(tilt)
+        for servo, share, top in zip(self._ids, shares, self._speeds, strict=True):
+            if share or not self._strides:
+                self._set(servo, self.SPEED, min(math.ceil(LEEWAY * abs(share) * top) or top, top))
+            if not self._strides:
+                self._power(servo)
+        self._strides = self._strides or Strides(self.read())
+        self._strides.velocity = [share * self.options.speed * STEPS_PER_DEGREE for share in shares]
+
+    def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
+        assert self._strides
+        before, limits = self._strides.goal, []
+        for (low, high), at, speed in zip(reachable(travel), self._pose, self._strides.velocity, strict=True):
+            leash = LEAST_LEASH + LEASH_S * abs(speed)
+            limits.append((max(low, at - leash), min(high, at + leash)))
+        for servo, old, new in zip(self._ids, before, self._strides.step(limits), strict=True):
+            if round(new) != round(old):
+                self._set(servo, self.GOAL, round(new))
+
     def halt(self) -> None:
+        self._strides = None
         with ExitStack() as each:  # One that is silent must not keep the other running.
             for servo in self._ids:
                 each.callback(self._halt, servo)
@@ -119,6 +148,11 @@ class ServoBus(Driver[ServoOptions]):
     def close(self) -> None:
         if self._port.is_open:
             self._port.closePort()
+
+    def _power(self, servo: int) -> None:
+        if not self._get(servo, self.TORQUE):
+            self._hold(servo)  # Or torque would snap it to whatever goal it had before.
+            self._set(servo, self.TORQUE, 1)
 
     def _halt(self, servo: int) -> None:
         if self._get(servo, self.TORQUE):

@@ -1,10 +1,12 @@
 """USB cameras that pan, tilt and zoom themselves.
 
 UVC can't stop a move to a position, and a camera's reading may be only the last command. So a goal is sent
-as a run of near ones, and a halt is the end of that run.
+as a run of near ones, and a halt is the end of that run. A drive is such a run too, unless the
+camera has speed controls that its position is seen to follow.
 """
 
 import errno
+import logging
 import sys
 import time
 from collections.abc import Sequence
@@ -14,9 +16,19 @@ from pydantic import Field
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Axis, Pose
+from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.driver import LONGEST_REPLY_S, Driver, Wait, ZoomOptions, ZoomRange, distance
-from oculo_motor.drivers.v4l2 import BUSY_PAUSE_S, PAN, TILT, ZOOM, V4l2Control, V4l2Device
+from oculo_motor.drivers.strides import LEVELS, ZOOM_LEVELS, Strides, pace, reachable, zoom_pace
+from oculo_motor.drivers.v4l2 import (
+    BUSY_PAUSE_S,
+    PAN,
+    PAN_SPEED,
+    TILT,
+    TILT_SPEED,
+    ZOOM,
+    V4l2Control,
+    V4l2Device,
+)
 
 STRIDE_S = 0.05
 LAG_S = 0.1
@@ -24,6 +36,10 @@ LAG_S = 0.1
 ZOOM_S = 1.0
 """For the zoom's whole range."""
 PER_DEGREE = 3600
+TRIAL_S, TRIAL_TOP_S = 1.0, 0.05
+"""Speed controls fail their trial if no motion shows in this long, worth this long at their top speed."""
+
+log = logging.getLogger(__name__)
 
 
 class UvcOptions(ZoomOptions):
@@ -38,6 +54,8 @@ class _Drive:
         self._device, self.controls, self._rest = device, controls, rest
         self._sent: Sequence[float] | None = None
         self.underway = False
+        self.strides: Strides | None = None
+        self._strode: list[int] = []
 
     def read(self, wait: Wait) -> Sequence[float]:
         """In place of nonsense, the last goal; or else its resting place, since it has just woken."""
@@ -57,8 +75,21 @@ class _Drive:
                 self._send(sent := way, wait)
             wait(STRIDE_S if share < 1 else LAG_S)
 
+    def run(self, velocity: Sequence[float], wait: Wait) -> None:
+        if not self.strides:
+            self.strides = Strides(self.read(wait))
+            self._strode = self._nearest(self.strides.goal)
+        self.strides.velocity = velocity
+
+    def stride(self, limits: Sequence[Pose], wait: Wait) -> None:
+        if self.strides and (way := self._nearest(self.strides.step(limits))) != self._strode:
+            self.underway = True
+            self._send(way, wait)
+            self._strode = way
+
     def halt(self) -> None:
         """Sends it to where it is. An idle camera is sent nothing, since its reading may be false."""
+        self.strides = None
         here, deadline_s = self.read(time.sleep), time.monotonic() + LONGEST_REPLY_S
         while self.underway:
             try:
@@ -78,11 +109,45 @@ class _Drive:
         self._sent = values
 
 
+class _Throttle:
+    """The speed controls of pan and tilt, in the maker's units."""
+
+    def __init__(self, device: V4l2Device, controls: Sequence[V4l2Control]) -> None:
+        self._device, self._controls = device, controls
+        self.tops = [min(control.high, -control.low) for control in controls]
+        """Older kernels say that the lowest is -1, and take no lower."""
+        self.levels = 0, 0
+        self._ran_s = self._top_s = self._counted_s = 0.0
+
+    def set(self, levels: tuple[int, int], wait: Wait) -> None:
+        self._count()
+        self.levels = levels
+        speeds = (
+            max(abs(level), round(top * abs(pace(level)))) * (1 if level > 0 else -1)
+            for level, top in zip(levels, self.tops, strict=True)
+        )
+        pairs = zip(self._controls, speeds, strict=True)
+        self._device.set(self._controls, [speed and control.nearest(speed) for control, speed in pairs], wait)
+
+    def should_have_moved(self) -> bool:
+        self._count()
+        return self._ran_s > TRIAL_S and self._top_s > TRIAL_TOP_S
+
+    def _count(self) -> None:
+        now_s, level = time.monotonic(), max(map(abs, self.levels))
+        self._ran_s += bool(level) * (now_s - self._counted_s)
+        self._top_s += pace(level) * (now_s - self._counted_s)
+        self._counted_s = now_s
+
+
 class Uvc(Driver[UvcOptions]):
+    """Its note "speed" says whether the position "follows" the speed controls, or "stays"."""
+
     options_type = UvcOptions
     advice = "Check its cable, and that it is awake and out of its privacy mode."
     units = "arc-seconds"
     still_s = 0.4
+    speeds, has_end_stops = SpeedLevels(pan=LEVELS, tilt=LEVELS, zoom=ZOOM_LEVELS), True
 
     def __init__(self, url: DeviceUrl) -> None:
         if sys.platform != "linux":
@@ -94,6 +159,8 @@ class Uvc(Driver[UvcOptions]):
         super().__init__(replace(url, host="", path=self._path))
         self._device: V4l2Device | None = None
         self._lens: tuple[_Drive, ZoomRange] | None = None
+        self._throttle: _Throttle | None = None
+        self._tried_from: Pose | None = None
 
     def connect(self) -> None:
         device = self._device = V4l2Device(self._path)
@@ -106,6 +173,12 @@ class Uvc(Driver[UvcOptions]):
         self._gimbal = _Drive(device, (pan, tilt), self.options.home or (pan.default, tilt.default))
         probe = max(round((pan.high - pan.low) / 90 / pan.step), 2) * pan.step
         self.axes = _axis(pan, probe), _axis(tilt, probe)
+        throttles = [control for number in (PAN_SPEED, TILT_SPEED) if (control := device.control(number))]
+        throttle = _Throttle(device, throttles)
+        self._throttle = throttle if len(throttles) == 2 and min(throttle.tops) >= LEVELS else None
+        # A cap in degrees a second means nothing in the maker's units.
+        capped = "speed" in self.options.model_fields_set
+        self.runs_on = bool(self._throttle) and not capped and self.notes.get("speed") != "stays"
         self._lens = None
         zoom = None if self.options.zoom == "off" else device.control(ZOOM)
         if zoom and (ends := self.options.zoom_range((zoom.low, zoom.high))):
@@ -121,7 +194,34 @@ class Uvc(Driver[UvcOptions]):
         self.await_rest(goal, wait, max(axis.resolution for axis in self.axes) / 2, start=start)
         self._gimbal.underway = False
 
+    def drive(self, pan: int, tilt: int, wait: Wait) -> None:
+        if self._throttle and self.runs_on:
+            self._tried_from = self._tried_from or self.read()
+            self._throttle.set((pan, tilt), wait)
+        else:
+            self._gimbal.run([pace(level) * self.options.speed * PER_DEGREE for level in (pan, tilt)], wait)
+
+    def drive_zoom(self, level: int, wait: Wait) -> None:
+        assert self._lens
+        drive, ends = self._lens
+        drive.run([zoom_pace(level) * (ends.longest - ends.widest) / ZOOM_S], wait)
+
+    def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
+        if self._throttle and any(self._throttle.levels) and "speed" not in self.notes:
+            self._try_throttle(self._throttle, wait)
+        self._gimbal.stride(reachable(travel), wait)
+        if self._lens:
+            drive, ends = self._lens
+            drive.stride([(min(ends), max(ends))], wait)
+
+    def glance(self, wait: Wait) -> Pose | None:
+        pan, tilt = self._gimbal.read(wait)
+        return pan, tilt
+
     def halt(self) -> None:
+        if self._throttle and self.runs_on:
+            self._throttle.set((0, 0), time.sleep)
+        self._tried_from = None
         self._gimbal.halt()
 
     def read_zoom(self, wait: Wait) -> float | None:
@@ -142,13 +242,23 @@ class Uvc(Driver[UvcOptions]):
         drive.underway = False
 
     def halt_zoom(self) -> None:
-        if self._lens and self._lens[0].underway:
+        if self._lens and (self._lens[0].underway or self._lens[0].strides):
             self._lens[0].halt()
 
     def close(self) -> None:
         if device := self._device:
             self._device = None
             device.close()
+
+    def _try_throttle(self, throttle: _Throttle, wait: Wait) -> None:
+        if self.read() != self._tried_from:
+            self.notes["speed"] = "follows"
+        elif throttle.should_have_moved():
+            log.warning("The camera's position does not follow its speed controls, so it is driven by steps")
+            levels = throttle.levels
+            throttle.set((0, 0), time.sleep)
+            self.notes["speed"], self.runs_on = "stays", False
+            self.drive(*levels, wait)
 
 
 def _axis(control: V4l2Control, probe: int) -> Axis:

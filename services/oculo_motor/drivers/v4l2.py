@@ -14,6 +14,7 @@ if sys.platform == "linux":
     import fcntl
 
 PAN, TILT, ZOOM = 0x009A0908, 0x009A0909, 0x009A090D
+PAN_SPEED, TILT_SPEED = 0x009A0920, 0x009A0921
 BUSY_PAUSE_S = 0.02
 
 _DISABLED, _READ_ONLY = 0x1, 0x4

@@ -53,6 +53,11 @@ class Camera:
     tells_position: bool = True
     tells_only_on_arrival: bool = False
     always_moving: bool = False
+    heeds_speed: bool = False
+    timeouts: str = "obeys"
+    """Or "ignores", or "refuses"."""
+    backwards: bool = False
+    """A positive velocity lowers its position."""
     jitter: float = 0.0
     """The standard deviation of how far a pulse goes, as a share."""
     answer_s: float = 0.0
@@ -178,18 +183,23 @@ class Camera:
             self.head.go(self.head.motor_deg + 1.7 * _vector(request) * self._unit_deg)
 
     def ContinuousMove(self, request):
-        """It ignores the speed."""
+        timeout = request.findtext("{*}Timeout")
+        if timeout and self.timeouts == "refuses":
+            raise Fault("InvalidArgVal")
         if (zoom := request.find(".//{*}Zoom")) is not None:
-            self.head.zoom_to({1: 1.0, -1: 0.0}.get(np.sign(float(zoom.get("x")))))
+            pace = float(zoom.get("x"))
+            self.head.zoom_to({1: 1.0, -1: 0.0}.get(np.sign(pace)), abs(pace) if self.heeds_speed else 1)
+        if request.find(".//{*}PanTilt") is None:
             return
         self._timeout.cancel()
         speed_deg_s = PULSE_DEG_S * self._random.normal(1, self.jitter)
-        way = np.sign(_vector(request))
+        speed_deg_s *= abs(_vector(request)) if self.heeds_speed else 1
+        way = np.sign(_vector(request)) * (-1 if self.backwards else 1)
         if not way.any():
             self.Stop(request)
             return
         self.head.go(self.head.motor_deg + 1000 * way, np.where(way, speed_deg_s, 0))
-        if timeout := request.findtext("{*}Timeout"):
+        if timeout and self.timeouts == "obeys":
             self._timeout = threading.Timer(int(timeout.removeprefix("PT").removesuffix("S")), self.head.halt)
             self._timeout.daemon = True
             self._timeout.start()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from socketserver import BaseRequestHandler, UnixStreamServer
 
+import numpy as np
 import pytest
 
 from oculo_sim.head import SimulatedHead
@@ -16,6 +17,7 @@ from tests.harness.fakes.v4l2_kernel import sitecustomize as kernel
 from tests.harness.fakes.wires import in_background
 
 PAN, TILT, ZOOM = 0x009A0908, 0x009A0909, 0x009A090D
+PAN_SPEED, TILT_SPEED = 0x009A0920, 0x009A0921
 DEGREE, WIDEST, LONGEST = 3600, 100, 400
 NONSENSE = 384_000_123
 
@@ -30,6 +32,8 @@ class Camera:
     write_only: bool = False
     lacks: tuple = ()
     busy_while_moving: bool = False
+    speeds: tuple | None = None
+    """The ends of its speed controls, which it takes as degrees a second."""
     plugged: bool = True
     written: list = field(default_factory=list)
 
@@ -41,6 +45,8 @@ class Camera:
         rig = self.head.rig
         if control in self.lacks or (control == ZOOM and not (rig.zoom > 1 and rig.tells_zoom)):
             return errno.EINVAL
+        if control in (PAN_SPEED, TILT_SPEED):
+            return (*self.speeds, 1, 0, 0) if self.speeds else errno.EINVAL
         if control == ZOOM:
             return WIDEST, LONGEST, 1, WIDEST, 0
         end = int(rig.travel_deg[control - PAN]) * DEGREE
@@ -57,6 +63,9 @@ class Camera:
             return errno.EBUSY
         values = dict(controls)
         self.written.append(dict(values))
+        if PAN_SPEED in values:
+            speeds = np.clip([values[PAN_SPEED], values[TILT_SPEED]], *self.speeds)
+            self.head.go(1000 * np.sign(speeds), speeds) if speeds.any() else self.head.halt()
         if ZOOM in values:
             self.head.zoom_to((values[ZOOM] - WIDEST) / (LONGEST - WIDEST))
         if PAN in values or TILT in values:
