@@ -1,16 +1,20 @@
 """What the camera service does with its feed. No socket and no clock of its own."""
 
 import functools
+import math
 import threading
 from collections import deque
 from typing import NamedTuple, Protocol
 
-from oculo.messages.camera import Frame, GetFrame, Preview, Settle, Target
+from oculo.messages.camera import Detect, Detections, Frame, GetFrame, Preview, Settle, Target
 from oculo_camera import detectors
+from oculo_camera.detectors.weights import ModelFolder
 from oculo_camera.overlay import Overlay
 from oculo_camera.picture import Picture
 from oculo_camera.settling import Settling, StreamDelay, thumbnail
+from oculo_camera.watch import Finds, Watch
 
+MAX_DETECTORS = 4
 MAX_TARGETS = 32
 LONGEST_GAP_S = 2.0
 RECENT_FRAMES, RECENT_S = 5, 1.0
@@ -33,13 +37,14 @@ class Feed(Protocol):
 
 
 class Camera:
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, models: ModelFolder | None = None) -> None:
         self._feed = feed
         self.delay = StreamDelay()
         self._overlay = Overlay()
         self._recent: deque[Exposure] = deque(maxlen=RECENT_FRAMES)
         """The latest frames that were measured since the head last moved."""
-        self._detector = functools.lru_cache(4)(detectors.create)
+        self._detector = functools.lru_cache(MAX_DETECTORS)(lambda name: detectors.create(name, models))
+        self._watch = functools.lru_cache(MAX_DETECTORS)(lambda _: Watch())
         self._detecting = threading.Lock()
         self._watcher: str | None = None
         self._watched_s = 0.0
@@ -69,12 +74,34 @@ class Camera:
             exposure, exposure.picture.jpeg(command.max_width or exposure.picture.width), []
         )
 
+    def detect(self, command: Detect) -> Detections:
+        """On the caller's thread, and so in whole frames. The service answers through a `Lookout`."""
+        watch, until_s = self._watch(command.detector), self._feed.now_s() + command.wait_s
+        number = None
+        while number is None or not (watch.has_other_than(command.after) or self._feed.now_s() >= until_s):
+            exposure = self._feed.newest(number)
+            number = exposure.number
+            self.show(watch, exposure, command.detector)
+        return watch.answer(command.after, self._feed.now_s())
+
+    def show(self, watch: Watch, exposure: Exposure, name: str | None) -> None:
+        def find() -> Finds:
+            if name is None:
+                return Finds([], math.inf)
+            return Finds(self._targets(exposure, name, head_moved=False), self._detector(name).most_fps)
+
+        watch.offer(*exposure, find)
+
     def _measure(self, exposure: Exposure, detector: str | None, head_moved: bool = False) -> Frame:
         self._recent.append(exposure)
+        targets = self._targets(exposure, detector, head_moved)
+        return self._describe(exposure, exposure.picture.cheapest_jpeg(), targets)
+
+    def _targets(self, exposure: Exposure, detector: str | None, head_moved: bool) -> list[Target]:
         picture = exposure.picture
         found = self._detect(exposure, detector, head_moved)
         targets = [t for t in found if not self._overlay.covers(t.x / picture.width, t.y / picture.height)]
-        return self._describe(exposure, picture.cheapest_jpeg(), targets[:MAX_TARGETS])
+        return targets[:MAX_TARGETS]
 
     def _detect(self, exposure: Exposure, name: str | None, head_moved: bool) -> list[Target]:
         with self._detecting:

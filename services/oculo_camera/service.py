@@ -8,10 +8,12 @@ from prometheus_client import Gauge
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.camera import CameraState, GetCameraState, GetFrame, Preview, Settle
+from oculo.messages.camera import CameraState, Detect, GetCameraState, GetFrame, Preview, Settle
 from oculo.settings import Settings
 from oculo_camera.camera import Camera
+from oculo_camera.detectors.weights import ModelFolder
 from oculo_camera.feed import LiveFeed
+from oculo_camera.lookout import Lookout
 from oculo_camera.sources import check_url, open_source
 
 DELAY = Gauge("oculo_camera_delay_seconds", "From the end of a move to a still picture.")
@@ -24,17 +26,24 @@ def serve(settings: Settings) -> None:
     check_url(url)
     cv2.setNumThreads(1)
     feed = LiveFeed(lambda: open_source(url, password))
-    camera = Camera(feed)
+    models = ModelFolder(settings.models or settings.home / "models")
+    camera = Camera(feed, models)
+    lookout = Lookout(camera, feed)
     DELAY.set_function(lambda: math.nan if camera.delay.seconds is None else camera.delay.seconds)
 
     def state() -> CameraState:
         return CameraState(
-            streaming=feed.streaming, fps=feed.fps, delay_s=camera.delay.seconds, fault=feed.fault
+            streaming=feed.streaming,
+            fps=feed.fps,
+            delay_s=camera.delay.seconds,
+            fault=feed.fault,
+            download=models.download,
         )
 
     service = Service("camera", settings)
     service.handle(GetFrame, lambda command, _: camera.frame(command))
     service.handle(Settle, lambda command, _: camera.settle(command))
+    service.handle(Detect, lambda command, _: lookout.detect(command))
     service.handle(Preview, lambda command, _: camera.preview(command))
     service.handle(GetCameraState, lambda *_: state())
     service.run()

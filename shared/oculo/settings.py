@@ -21,7 +21,7 @@ BROKER_PORT = 7420
 PRIVATE = "127.0.0.1:0"
 """As an address to listen on: for this user of this machine alone."""
 
-_PATH_SETTINGS = "key", "health_file", "password_file", "console_certificate"
+_PATH_SETTINGS = "key", "health_file", "password_file", "console_certificate", "models"
 _DEVICE_SETTINGS = {"camera", "motor", "password", "password_file"}
 
 _ADDRESS = re.compile(r"(?:tcp://)?([a-z0-9_][a-z0-9_.-]*)(?::([0-9]{1,5}))?/?")
@@ -85,6 +85,8 @@ class Settings(BaseModel):
     password: SecretStr | None = None
     password_file: Path | None = None
     """The password for a camera or motor URL that names a user and has none."""
+    models: Path | None = None
+    """The folder of the detectors' weights. By default, models in `home`."""
     simulated: bool = False
     """`oculo up --sim` sets it, so that the simulator shares nothing with a real head."""
 

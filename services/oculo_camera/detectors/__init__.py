@@ -1,4 +1,4 @@
-"""Finds targets in a picture. docs/following.md says how to add a detector."""
+"""Finds targets in a picture. docs/detectors.md says how to add a detector."""
 
 from importlib.metadata import entry_points
 
@@ -7,7 +7,9 @@ from oculo.messages.camera import Target
 from oculo_camera.detectors.base import Detector
 from oculo_camera.detectors.colour import NAMED_COLOURS, ColourBlobs
 from oculo_camera.detectors.motion import Change
+from oculo_camera.detectors.people import Faces, People
 from oculo_camera.detectors.tags import Tags
+from oculo_camera.detectors.weights import ModelFolder
 
 __all__ = ["Detector", "Target", "create"]
 
@@ -17,9 +19,10 @@ BUILT_IN: dict[str, type[Detector]] = {
     "motion": Change,
     "tag": Tags,
 }
+NETWORKS: dict[str, type[People | Faces]] = {"person": People, "face": Faces}
 
 
-def create(description: str) -> Detector:
+def create(description: str, models: ModelFolder | None = None) -> Detector:
     """From NAME or NAME:ARGUMENT, such as `tag:7`. A colour needs no name before it."""
     name, _, argument = description.strip().partition(":")
     name = name.lower()
@@ -27,9 +30,13 @@ def create(description: str) -> Detector:
         return ColourBlobs(name)
     if name in BUILT_IN:
         return BUILT_IN[name](argument)
+    if name in NETWORKS:
+        return NETWORKS[name](argument, models)
     added = entry_points(group="oculo.detectors")
     if name not in added.names:
-        choices = ", ".join([*NAMED_COLOURS, "colour:RRGGBB", "motion", "tag[:ID]", *sorted(added.names)])
+        choices = ", ".join(
+            [*NAMED_COLOURS, "colour:RRGGBB", "motion", "tag[:ID]", *NETWORKS, *sorted(added.names)]
+        )
         raise OculoError(f"There is no detector '{name}'. Choose from: {choices}.", Code.INVALID)
     detector: Detector = added[name].load()(argument)
     return detector

@@ -10,6 +10,9 @@ from oculo.messages.camera import Target
 
 
 class Detector(ABC):
+    most_fps = 25.0
+    """While following, it gets no more frames a second than this."""
+
     def __init__(self, argument: str) -> None:
         """`argument` is what follows the colon in `oculo follow NAME:ARGUMENT`."""
         self.argument = argument
@@ -38,5 +41,9 @@ def blobs(mask: MatLike, full_width: int, least_share: float) -> list[Target]:
         left, top, width, height, area = boxes[index]
         x, y = (centres[index] + 0.5) * scale - 0.5
         whole = left > 0 and top > 0 and left + width < mask.shape[1] and top + height < mask.shape[0]
-        targets.append(Target(x=x, y=y, size_px=scale * area**0.5, whole=bool(whole)))
+        targets.append(
+            Target(
+                x=x, y=y, size_px=scale * area**0.5, whole=bool(whole), box=(scale * width, scale * height)
+            )
+        )
     return targets

@@ -19,6 +19,8 @@ FAMILIES = {
     "16h5": cv2.aruco.DICT_APRILTAG_16h5,
 }
 USUAL_FAMILIES = ["4x4", "5x5", "6x6", "36h11"]
+LEAST_THICKNESS_PX = 10
+"""Across a marker's narrowest way. The edges of books and frames read as markers that are thinner."""
 
 
 class Tags(Detector):
@@ -56,7 +58,8 @@ class Tags(Detector):
             return []
         targets = []
         for outline, number, family in zip(outlines, np.ravel(ids), np.ravel(families), strict=True):
-            if self._id in (None, number):
+            if self._id in (None, number) and min(cv2.minAreaRect(outline)[1]) >= LEAST_THICKNESS_PX:
+                width, height = scale * np.ptp(outline.reshape(4, 2), axis=0)
                 x, y = outline.reshape(4, 2).mean(axis=0)
                 x = grey.shape[1] - 1 - x if mirrored else x
                 targets.append(
@@ -64,6 +67,7 @@ class Tags(Detector):
                         x=(x + 0.5) * scale - 0.5,
                         y=(y + 0.5) * scale - 0.5,
                         size_px=scale * cv2.contourArea(outline) ** 0.5,
+                        box=(width, height),
                         label=f"{self._families[int(family)]}:{number}",
                     )
                 )

@@ -87,6 +87,7 @@ class Detections(Message):
     width: PositiveInt
     height: PositiveInt
     targets: list[Target]
+    """Empty if `number` is the `after` that was asked with: the caller has them."""
 
 
 class Detect(Command[Detections]):
@@ -107,12 +108,20 @@ class Preview(Command[Frame]):
     after: int | None = None
 
 
+class Download(Message):
+    name: str
+    share: float
+    """From 0 to 1."""
+
+
 class CameraState(Message):
     streaming: bool
     fps: float
     delay_s: float | None
     """From the end of a move to a still picture; None until a move has been seen."""
     fault: str = ""
+    download: Download | None = None
+    """A detector's weights that are on their way. Meanwhile that detector is refused as `unfinished`."""
 
 
 class GetCameraState(Command[CameraState]):
