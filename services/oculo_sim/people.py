@@ -25,10 +25,11 @@ def strolling(
     top_speed_deg_s: float,
     seed: int = 0,
     reach_deg: float = 35.0,
-    elevation_deg: float = -2.0,
+    azimuth_deg: float = 0.0,
+    elevation_deg: float = -3.0,
     start_s: float = 0.0,
 ) -> Route:
-    """Stands at azimuth 0 until `start_s`. Then walks, stops and turns, within `reach_deg` on each side.
+    """Stands at `azimuth_deg` until `start_s`. Then walks, stops and turns, within `reach_deg` on each side.
 
     Each leg is at 60 to 100% of the top speed, and takes 1 to 2 s to get up to that and as long to stop.
     """
@@ -50,13 +51,13 @@ def strolling(
     def route(time_s: float) -> tuple[float, float]:
         step, part = divmod(max(time_s - start_s, 0) / STEP_S, 1)
         at = int(step) % (len(path) - 1)
-        return path[at] + part * (path[at + 1] - path[at]), elevation_deg
+        return azimuth_deg + path[at] + part * (path[at + 1] - path[at]), elevation_deg
 
     return route
 
 
 def swaying(
-    sway_deg: float = 1.0, seed: int = 0, azimuth_deg: float = 0.0, elevation_deg: float = -2.0
+    sway_deg: float = 1.0, seed: int = 0, azimuth_deg: float = 0.0, elevation_deg: float = -3.0
 ) -> Route:
     """Stands, and shifts from foot to foot by up to `sway_deg` each way."""
     random = np.random.default_rng(seed)
@@ -83,7 +84,7 @@ def animated(sprite_at: Callable[[float], MatLike], width_deg: float, route: Rou
     return thing
 
 
-def walker(route: Route, height_deg: float = 26.0, shirt: int = 0xB5402F, trousers: int = 0x2B3550) -> Thing:
+def walker(route: Route, height_deg: float = 30.0, shirt: int = 0x6B3FA0, trousers: int = 0x23252E) -> Thing:
     """A figure that strides as it moves. The route is that of its middle. Colours are 0xRRGGBB."""
     m_per_deg = SPRITE_M[1] / height_deg
 
@@ -103,7 +104,7 @@ def _figure(pose: int, gait: int, shirt: int, trousers: int) -> MatLike:
     """`gait` runs from -3, striding to the left, through 0, standing and facing us, to 3."""
     canvas = Canvas(SPRITE_M[0] / 2, -0.05, SPRITE_M[1] - 0.05, 200, 1.0)
     turn, phase = gait / 3, 2 * math.pi * pose / POSES
-    broad = 1 - 0.25 * abs(turn)
+    broad = 1 - 0.1 * abs(turn)
 
     def limb(joints: list[tuple[float, float]], widths: list[float], colour: int, tone: float) -> None:
         half = np.c_[widths, np.zeros(len(widths))] / 2
@@ -111,28 +112,32 @@ def _figure(pose: int, gait: int, shirt: int, trousers: int) -> MatLike:
         canvas.shape(outline, colour, tone=tone, plump=1.0)
 
     def arm(side: int, tone: float) -> None:
-        swing = -0.15 * side * abs(turn) * math.sin(phase)
+        swing = -0.08 * side * abs(turn) * math.sin(phase)
         x = 0.2 * side * broad**2
-        elbow, wrist = (1.25 * x + swing / 2, 1.15), (1.25 * x + swing + 0.06 * turn, 0.9)
+        elbow, wrist = (1.45 * x + swing / 2, 1.16), (1.35 * x + swing + 0.03 * turn, 0.92)
+        if side > 0 and not gait:
+            elbow, wrist = (0.36, 1.17), (0.22, 1.03)
         canvas.oval(x * 0.95, 1.41, 0.12, 0.15, shirt, tone=tone, plump=0.6)
         canvas.oval(wrist[0], wrist[1] - 0.06, 0.07, 0.16, SKIN, tone=tone, plump=0.8)
-        limb([(x, 1.43), elbow, wrist], [0.11, 0.1, 0.07], shirt, tone)
+        limb([elbow, wrist], [0.095, 0.06], SKIN, tone)
+        limb([(x, 1.43), elbow], [0.125, 0.115], shirt, tone)
 
     front = -1 if turn > 0 else 1
     canvas.oval(0, 0.02, 0.6, 0.07, 0x20140C, blur=0.03, opacity=0.35)
     arm(-front, 0.85)
     for side in (-front, front):
-        swing = 0.25 * side * abs(turn) * math.sin(phase)
+        swing = 0.19 * side * abs(turn) * math.sin(phase)
         lift = 0.06 * max(side * turn * math.cos(phase), 0)
         x = 0.09 * side * broad**2
+        swing += 0.05 * side * (1 - abs(turn))
         knee, ankle = (1.15 * x + 0.6 * swing + 1.5 * lift * turn, 0.5), (1.3 * x + swing, 0.08 + lift)
         canvas.oval(
             ankle[0] + 0.05 * turn + 0.1 * x, ankle[1] - 0.03, 0.13 + 0.1 * abs(turn), 0.09, SHOES, plump=1
         )
-        limb([(x, 0.97), knee, ankle], [0.19, 0.14, 0.1], trousers, 1 + 0.15 * side * front)
+        limb([(x, 0.97), knee, ankle], [0.21, 0.16, 0.115], trousers, 1 + 0.15 * side * front)
     canvas.rect(0.01 * turn, 1.46, 0.1, 0.14, SKIN, tone=0.8)
     trunk = [(0, 1.52), (0, 1.46), (0, 1.3), (0, 1.08), (0, 0.9)]
-    limb(trunk, [width * broad for width in (0.14, 0.42, 0.38, 0.33, 0.37)], shirt, 1.0)
+    limb(trunk, [width * broad for width in (0.15, 0.43, 0.41, 0.37, 0.4)], shirt, 1.0)
     middle = 0.07 * turn
     canvas.shape(
         [(middle - 0.055, 1.51), (middle + 0.055, 1.51), (middle + 0.03, 0.91), (middle - 0.03, 0.91)],

@@ -27,9 +27,14 @@ LEAST_PERSON_SCORE = 0.65
 FACE_PIXELS = 480 * 270
 LEAST_FACE_SCORE = 0.7
 MOST_OVERLAP = 0.45
+MOST_INSIDE = 0.7
 EDGE_SHARE = 0.01
 """A network's box ends about this near to an edge that cuts its subject."""
-BANDS = 8
+BANDS = 6
+UNLIKE_BACKGROUND = 60
+_HUE_STRESS = np.array([1, 3, 3], np.float32)
+"""Light and shade change a coat's lightness more than its hue."""
+_MIDDLE = np.exp(-0.5 * np.linspace(-3, 3, 24) ** 2)
 
 
 class _Network(Detector):
@@ -64,7 +69,7 @@ class People(_Network):
         middles = (np.tanh(found[1:3]) + np.array([columns, rows])).T / cells.shape[:0:-1]
         sizes = 1 / (1 + np.exp(-found[3:5].T))
         boxes = np.c_[middles - sizes / 2, sizes]
-        kept = cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, MOST_OVERLAP)
+        kept = _unnested(boxes, list(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, MOST_OVERLAP)))
         return [_target("person", bgr, boxes[i], scores[i], _colours(square, boxes[i])) for i in kept]
 
 
@@ -90,6 +95,17 @@ class Faces(_Network):
             bust = box + box[3] * np.array([0, -0.2, 0, 1.0])
             targets.append(_target("face", bgr, box, face[-1], _colours(small, bust)))
         return targets
+
+
+def _unnested(boxes: MatLike, best_first: list[int]) -> list[int]:
+    """The network also boxes half a person, or two together, around or inside a better box."""
+    low, high, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
+    kept: list[int] = []
+    for i in best_first:
+        shared = (np.minimum(high[i], high[kept]) - np.maximum(low[i], low[kept])).clip(0).prod(axis=1)
+        if np.all(shared < MOST_INSIDE * np.minimum(areas[i], areas[kept])):
+            kept.append(i)
+    return kept
 
 
 def _resized(bgr: MatLike, width: int, height: int) -> MatLike:
@@ -118,12 +134,17 @@ def _target(kind: str, bgr: MatLike, box: ArrayLike, score: float, appearance: b
 
 
 def _colours(bgr: MatLike, box: ArrayLike) -> bytes:
-    """The median Lab colour of each band down the middle of a box, where little of the background shows."""
+    """The mean Lab colour of each band across a box. Pixels that are like its surroundings count little."""
     left, top, width, height = np.multiply(box, bgr.shape[1::-1] * 2)
-    to_picture = np.array(
-        [[0.4 * width / 6, 0, left + width / 3], [0, 0.9 * height / (4 * BANDS), top + 0.05 * height]]
-    )
+    columns, rows = len(_MIDDLE), 8 * BANDS
+    to_picture = np.array([[1.5 * width / (columns - 1), 0, left - width / 4], [0, height / (rows - 1), top]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    strip = cv2.warpAffine(bgr, to_picture, (6, 4 * BANDS), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    lab = cv2.cvtColor(strip, cv2.COLOR_BGR2Lab).reshape(BANDS, -1, 3)
-    return bytes(np.sort(lab, axis=1)[:, lab.shape[1] // 2].tobytes())
+    patch = cv2.warpAffine(bgr, to_picture, (columns, rows), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    lab = (cv2.cvtColor(patch, cv2.COLOR_BGR2Lab) - np.float32(128)) * _HUE_STRESS + 128
+    left_gap, right_gap = (
+        np.abs(lab - side.mean(axis=1, keepdims=True)).sum(axis=2) for side in (lab[:, :3], lab[:, -3:])
+    )
+    standing_out = np.minimum(np.minimum(left_gap, right_gap) / UNLIKE_BACKGROUND, 1)
+    weights = ((standing_out**2 + 0.02) * _MIDDLE).reshape(BANDS, -1, 1)
+    means = (lab.reshape(BANDS, -1, 3) * weights).sum(axis=1) / weights.sum(axis=1)
+    return bytes(means.clip(0, 255).astype(np.uint8))

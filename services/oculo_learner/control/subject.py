@@ -16,30 +16,39 @@ from oculo_learner.vision.coordinates import Array
 MOST_TRACKS = 24
 LONG_LOSS_S = 4.0
 """After this, another subject may be taken."""
+HIDDEN_S = 15.0
+"""The same, for one who was picked, and who vanished in full view."""
 FORGET_S = 3.0
 SURE_HITS = 3
 USUAL_WIDTH_PX = 640
 
 PLACE_ERROR = 0.02
 """As a share of the view, as the next two are."""
-AGILITY = 0.1
+AGILITY = 0.12
 FIRST_SPEED = 0.2
 BOX_ERROR = 0.06
 """As a share of the box."""
-SIZE_ERROR = 0.18
+SIZE_ERROR = 0.12
 COAST_S = 2.0
 """How long an unseen walker is expected to keep going."""
 STILL_REACH = 0.07
+"""As a share of the view. What stays this near to where it was first seen has not moved."""
 
-ALIKE = 10.0
+ALIKE = 12.0
 """The difference of colours at which one person and two are equally likely."""
 COLOUR_WEIGHT = 0.6
-COLOUR_SCALE = 2.0
 STRANGER_COST = 7.0
+"""Of taking a detection for someone new."""
 DOUBT = 1.0
 """By how much the subject must be the likeliest owner of a detection."""
 RETURN_COST = -1.0
+"""The most unlikeness at which a newcomer is the lost subject."""
 COLOUR_MEMORY = 20
+"""In frames."""
+MOST_UNLIKENESS = 5.0
+"""Less than a stranger costs, so that nobody is lost for turning round."""
+CUT_WEIGHT = 0.4
+"""What size and colours count for, where the frame cuts a box."""
 
 
 class Seen(NamedTuple):
@@ -54,14 +63,10 @@ class _Sighting:
     """Places are complex numbers, which are many times quicker than arrays of two."""
 
     def __init__(self, seen: Seen) -> None:
-        self.seen, self.label = seen, seen.target.label
+        self.seen, self.label, self.whole = seen, seen.target.label, seen.target.whole
         self.place = complex(*seen.place.tolist())
         self.width, self.height = (max(abs(side), 1e-6) for side in seen.size.tolist())
-        colours = np.frombuffer(seen.target.appearance, np.uint8).astype(float)
-        if not len(colours) % 3:
-            colours[1::3] *= COLOUR_SCALE
-            colours[2::3] *= COLOUR_SCALE
-        self.colours = colours
+        self.colours = np.frombuffer(seen.target.appearance, np.uint8).astype(float)
 
 
 class _Track:
@@ -76,6 +81,7 @@ class _Track:
         self.born_s = self.seen_s = time_s
         self.hits = 1
         self.strayed = 0
+        self.whole = self.always_whole = sighting.whole
         self.sighting: _Sighting | None = sighting
         """In the latest frame."""
 
@@ -109,10 +115,13 @@ class _Track:
 
     def unlikeness(self, other: "_Sighting | _Track") -> float:
         cost = min((math.log(other.height / self.height) / SIZE_ERROR) ** 2 / 2, 3.0)
-        if len(self.colours) and len(self.colours) == len(other.colours):
-            difference = float(np.abs(self.colours - other.colours).sum()) / len(self.colours)
-            cost += min(COLOUR_WEIGHT * (difference - ALIKE), 6.0)
-        return cost
+        cost = min(cost + COLOUR_WEIGHT * (self.difference(other) - ALIKE), MOST_UNLIKENESS)
+        return cost if self.whole and other.whole else CUT_WEIGHT * cost
+
+    def difference(self, other: "_Sighting | _Track") -> float:
+        if not len(self.colours) or len(self.colours) != len(other.colours):
+            return ALIKE
+        return float(np.abs(self.colours - other.colours).sum()) / len(self.colours)
 
     def correct(self, sighting: _Sighting, time_s: float, view: float, alone: bool) -> None:
         place, both, speed = self.variances
@@ -123,13 +132,17 @@ class _Track:
         kept = 1 - place / spread
         self.variances = place * kept, both * kept, speed - both**2 / spread
         self.sighting, self.seen_s = sighting, time_s
+        self.whole = sighting.whole
         self.hits += 1
         self.width += 0.3 * (sighting.width - self.width)
         self.height += 0.3 * (sighting.height - self.height)
         if alone and len(sighting.colours) == len(self.colours):
             self.colours = self.colours + (sighting.colours - self.colours) / min(self.hits, COLOUR_MEMORY)
         if not self.has_moved:
-            far = abs(self.place - self.origin) > STILL_REACH * view + 0.25 * self.width
+            # The middle of a box that the frame cuts shifts as the head turns.
+            self.always_whole &= sighting.whole
+            leeway = 0.25 * self.width if self.always_whole else 0.5 * max(self.width, self.height)
+            far = abs(self.place - self.origin) > STILL_REACH * view + leeway
             self.strayed = self.strayed + 1 if far else 0
 
     def overlaps(self, sighting: _Sighting) -> bool:
@@ -174,8 +187,8 @@ class SubjectTracker:
         for track in self._tracks:
             track.predict(time_s, step_s, self._view)
         in_doubt = self._assign(sightings)
-        self._forget(in_view)
-        self._choose(time_s - self._began_s)
+        self._forget()
+        self._choose(time_s - self._began_s, in_view)
         sighting = self._subject and self._subject.sighting
         return sighting.seen if sighting and not in_doubt else None
 
@@ -202,7 +215,7 @@ class SubjectTracker:
             owner.correct(sighting, self._time_s, self._view, not any(t.overlaps(sighting) for t in others))
         return in_doubt
 
-    def _forget(self, in_view: Callable[[Array], bool]) -> None:
+    def _forget(self) -> None:
         def is_kept(track: _Track) -> bool:
             unseen_s = self._time_s - track.seen_s
             return track is self._subject or unseen_s <= (FORGET_S if track.hits >= SURE_HITS else 0.45)
@@ -210,7 +223,7 @@ class SubjectTracker:
         kept = sorted(filter(is_kept, self._tracks), key=lambda t: (t is not self._subject, -t.seen_s))
         self._tracks = kept[:MOST_TRACKS]
 
-    def _choose(self, waited_s: float) -> None:
+    def _choose(self, waited_s: float, in_view: Callable[[Array], bool]) -> None:
         subject = self._subject
         present = [track for track in self._tracks if track.sighting and track is not subject]
         if not present:
@@ -224,7 +237,12 @@ class SubjectTracker:
         sure = [track for track in present if track.hits >= SURE_HITS]
         if not subject.sighting and self._recognise(subject, sure):
             return
-        if self._time_s - subject.seen_s <= LONG_LOSS_S:
+        unseen_s = self._time_s - subject.seen_s
+        if unseen_s <= LONG_LOSS_S or (
+            self._picked
+            and unseen_s <= HIDDEN_S
+            and in_view(np.array([subject.place.real, subject.place.imag]))
+        ):
             sure = [] if self._picked or subject.has_moved else [t for t in sure if t.has_moved]
         if sure:
             self._take(max(sure, key=_prominence))
@@ -251,8 +269,8 @@ class SubjectTracker:
         if best is None or lost.unlikeness(best) > (RETURN_COST if len(lost.colours) else 2.0):
             return False
         best.colours, best.hits, best.strayed = lost.colours, lost.hits, max(lost.strayed, best.strayed)
-        self._tracks.remove(lost)
         self._subject = best
+        self._tracks.remove(lost)
         return True
 
     def _take(self, track: _Track) -> None:
