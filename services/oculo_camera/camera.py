@@ -101,7 +101,9 @@ class Camera:
         def find() -> Finds:
             if name is None:
                 return Finds([], math.inf)
-            return Finds(self._targets(exposure, name, head_moved=False), self._detector(name).most_fps)
+            detector = self._detector(name)
+            compares_frames = type(detector).head_moved is not detectors.Detector.head_moved
+            return Finds(self._targets(exposure, name, head_moved=False), detector.most_fps, compares_frames)
 
         watch.offer(*exposure, find)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from oculo.messages.camera import Detections, Target
+from oculo_camera.drift import Drift
 from oculo_camera.picture import Picture
 
 TARGETS_A_SECOND = 80
@@ -15,18 +16,21 @@ LEAST_TARGETS = 4
 class Finds(NamedTuple):
     targets: list[Target]
     most_fps: float
+    needs_rest: bool = False
 
 
 class Watch:
     def __init__(self) -> None:
         self.latest: Detections | None = None
         self._due_s = -math.inf
+        self._drift = Drift()
 
     def offer(self, number: int, time_s: float, picture: Picture, find: Callable[[], Finds]) -> None:
         """Calls `find` for this frame, unless the detector has had its share of frames."""
         if time_s < self._due_s or (self.latest and self.latest.number == number):
             return
-        targets, most_fps = find()
+        targets, most_fps, needs_rest = find()
+        self._drift.add(picture)
         # The turns keep to a schedule, or one that just misses a frame would lose that frame's time.
         period_s = 1 / most_fps
         on_schedule = time_s - self._due_s < period_s
@@ -39,6 +43,8 @@ class Watch:
             width=picture.width,
             height=picture.height,
             targets=_foremost(targets, room, picture),
+            drift_px=self._drift.px,
+            needs_rest=needs_rest,
         )
 
     def has_other_than(self, number: int | None) -> bool:

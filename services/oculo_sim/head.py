@@ -44,6 +44,10 @@ class SimulatedHead:
             if not self.stalled:
                 self._drive(axis, goal if speeds[axis] else None, float(speeds[axis]))
 
+    def drive(self, velocity_deg_s: ArrayLike) -> None:
+        """Until it is told otherwise, or meets an end stop."""
+        self.go(1e3 * np.sign(velocity_deg_s), np.multiply(velocity_deg_s, self.rig.zoom_slows**self.zoom))
+
     def halt(self) -> None:
         """Of pan and tilt."""
         for axis in (0, 1):

@@ -67,6 +67,8 @@ class Rig:
     speed_deg_s: float = 200.0
     speed_table: Literal["evi", "srg", "even"] = "even"
     """The shape of the slower speeds."""
+    zoom_slows: float = 1.0
+    """What is left of each speed at the longest zoom, when the head is driven."""
     acceleration_deg_s2: float = math.inf
     start_s: float = 0.0
     """From any command to its effect."""

@@ -51,7 +51,7 @@ class ViscaCamera:
             head.halt()
         elif kind == b"\x81\x01\x06\x01" and len(packet) == 8 and set(packet[6:]) <= set(WAYS):
             ways = np.sign(gains) * (WAYS[packet[6]], -WAYS[packet[7]])
-            head.go(1e3 * ways, ways * self._speeds_deg_s(packet))
+            head.drive(ways * self._speeds_deg_s(packet))
         elif kind in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 6 + sum(self.nibbles):
             origin_deg = head.motor_deg if packet[3] == 3 else 0
             head.go(np.divide(self.steps(packet), gains) + origin_deg, self._speeds_deg_s(packet))

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from oculo.messages.camera import Frame, GetFrame, Settle
-from oculo.messages.motor import Axis, MotorState, Pose
+from oculo.messages.camera import Detect, Detections, Frame, GetFrame, Settle
+from oculo.messages.motor import Axis, MotorState, Pose, SpeedLevels
 from oculo_camera.camera import Camera, Exposure
 from oculo_camera.picture import Picture
 from oculo_sim.head import SimulatedHead
@@ -35,6 +35,7 @@ class VirtualHead:
         """Called each time that a frame's worth of time has passed."""
         self._frames = 0
         self._rested_s = 0.0
+        self._levels = (0, 0, 0)
 
     def now_s(self) -> float:
         return self.time_s
@@ -64,6 +65,8 @@ class VirtualHead:
             idle_s=self.time_s - self._rested_s,
             stopped=False,
             stops=0,
+            speeds=SpeedLevels(pan=24, tilt=20, zoom=8 * (rig.zoom > 1)),
+            read_s=self.time_s,
             zoom=round(self.sim.zoom * ZOOM_STEPS) / ZOOM_STEPS if rig.zoom > 1 and rig.tells_zoom else None,
         )
 
@@ -75,6 +78,21 @@ class VirtualHead:
     def zoom(self, goal: float, planned_from: MotorState | None = None) -> MotorState:
         self.sim.zoom_to(round(goal * ZOOM_STEPS) / ZOOM_STEPS)
         return self._at_rest()
+
+    def drive(self, velocity: Pose, zoom: float, planned_from: MotorState | None = None) -> MotorState:
+        """As the VISCA driver and the simulated camera do between them."""
+        sim, levels = self.sim, (round(24 * velocity[0]), round(20 * velocity[1]), round(8 * zoom))
+        if levels[:2] != self._levels[:2]:
+            ways = np.sign(levels[:2]) * np.sign(sim.rig.steps_per_degree)
+            sim.drive(ways * [sim.rig.speed_at(round(24 * abs(share))) for share in velocity])
+        if levels[2] != self._levels[2]:
+            sim.zoom_to(float(zoom > 0) if levels[2] else None, abs(zoom) or 1)
+        self._levels = levels
+        return self.state()
+
+    def detect(self, detector: str | None, after: int | None, wait_s: float) -> Detections:
+        with self._own_time():
+            return self.camera.detect(Detect(detector=detector, after=after, wait_s=wait_s))
 
     def _at_rest(self) -> MotorState:
         self.wait(self.sim.remaining_s + 1e-3)

@@ -9,6 +9,7 @@ import numpy as np
 from oculo.messages.camera import LONGEST_SHOW_S, Frame
 from oculo.messages.learner import Looked
 from oculo.messages.motor import MotorState, Pose
+from oculo_learner.control.pursuit.dynamics import Dynamics
 from oculo_learner.control.travel import Travel
 from oculo_learner.control.view import PoseLog, Sighting, View
 from oculo_learner.maps.base import Plan, SaccadeMap
@@ -87,6 +88,7 @@ class SaccadeController:
         self.still_target: str | None = None
         """The detector whose lone find stands in for the scene, where that has no texture."""
         self.travel = Travel()
+        self.dynamics: Dynamics | None = None
         self.fallback: SaccadeMap | None = None
         """The map from before the look or the learning in progress."""
         self.looks_lost = 0
@@ -124,18 +126,18 @@ class SaccadeController:
             self.head.zoom(min(stance.zoom, 1), state)
         for moves in range(zooms, MOST_BLIND_MOVES):
             state = self.travel.narrow(self.head.state())
-            goal = _nearest(pose, np.array(state.pose), state)
+            goal = nearest_goal(pose, np.array(state.pose), state)
             if np.all(np.abs(goal - state.pose) <= [axis.probe / 50 for axis in state.axes]):
                 return moves
             end = self.head.move((float(goal[0]), float(goal[1])), state)
             self.stance = self.stance and self.stance.moved_to(end.pose)
-            if _fell_short(np.array(state.pose), goal, end) or np.allclose(goal, _nearest(pose, pose, state)):
+            if _fell_short(np.array(state.pose), goal, end) or np.allclose(goal, nearest_goal(pose, pose, state)):
                 return moves + 1
         return MOST_BLIND_MOVES
 
     def reachable(self, goal: Array, view: View) -> Array:
         """The nearest goal that the motor will accept."""
-        return _nearest(goal, view.stance.pose, view.motor)
+        return nearest_goal(goal, view.stance.pose, view.motor)
 
     def step(
         self,
@@ -229,10 +231,10 @@ class SaccadeController:
             return point, evidence
         return expected if sure and evidence == "silent" else estimate, evidence
 
-    def shortfall_px(self, plan: Plan, view: View) -> float:
-        """How far from the centre the motor's limits would leave what this plan aims at."""
+    def shortfall_px(self, plan: Plan, view: View, within: Array | None = None) -> float:
+        """How far from the centre the motor's limits, and any others, would leave what this plan aims at."""
         axes = view.motor.axes
-        limited = np.clip(plan.goal, [axis.low for axis in axes], [axis.high for axis in axes])
+        limited = np.clip(plan.goal if within is None else np.clip(plan.goal, *within), [axis.low for axis in axes], [axis.high for axis in axes])
         if np.all(limited == plan.goal):
             return 0.0
         left = self.map.predict(
@@ -352,7 +354,7 @@ class SaccadeController:
         return view
 
 
-def _nearest(goal: Array, pose: Array, state: MotorState) -> Array:
+def nearest_goal(goal: Array, pose: Array, state: MotorState) -> Array:
     nearest = []
     for wanted, now, axis in zip(goal, pose, state.axes, strict=True):
         margin = axis.resolution or 1e-9 * axis.max_step

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oculo.messages.learner import Pixel
 from oculo_learner.control.view import View
 from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import Array, length
@@ -26,8 +27,9 @@ class TargetTrack:
 
 
 class Tracker:
-    def __init__(self, predict: Callable[[Array, Stance, Stance], Array | None]) -> None:
-        self._predict = predict
+    def __init__(self, predict: Callable[[Array, Stance, Stance], Array | None], at: Pixel | None = None) -> None:
+        """It starts with the target nearest to `at`, or else with the detector's first."""
+        self._predict, self._at = predict, at
         self.track: TargetTrack | None = None
 
     def find(self, view: View) -> Array | None:
@@ -41,6 +43,8 @@ class Tracker:
             return self._recognise(track, view, points, labels)
         # The one that was lost comes first, where the detector can tell.
         index = labels.index(track.label) if track and track.label in labels else 0
+        if self._at and not track:
+            index = int(np.argmin(length(points - view.retina.point(self._at))))
         self.track = TargetTrack(points[index], view, labels[index], len(labels) == 1, np.zeros(2))
         return self.track.point
 

@@ -36,6 +36,27 @@ class Calibration(Protocol):
     def goal(self, start: Stance, degrees: Array, now: Stance) -> Array:
         """The move from `now` to the view that is so many degrees from `start`."""
 
+    @property
+    def gains(self) -> Array:
+        """Radians for one unit of each motor."""
+
+    def angles(self, stance: Stance) -> Array:
+        """The true pan and tilt, in radians."""
+
+    def goal_at(self, angles: Array, now: Stance) -> Array: ...
+
+    def bearings(self, points: Array, angles: Array, zoom: float) -> Array:
+        """The angles that would centre these points, [n, 2], of a picture that was taken at `angles`."""
+
+    def width(self, zoom: float) -> float:
+        """The turn that shifts the middle of the picture by `VIEW_PX`, in radians."""
+
+    def rates_px(self, zoom: float) -> Array:
+        """The same, as the shift for one unit of each motor."""
+
+    def shifts_px(self, stance: Stance) -> Array:
+        """[axis, 2]: how the middle of the picture shifts for a radian of each axis."""
+
 
 class Explorer(Protocol):
     """The moves that a map may ask for while it explores. Each raises once exploring has to end."""

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 
 HALF_DIAGONAL_PX = 400.0
+VIEW_PX = 640.0
+"""What counts as the width of the view."""
 FOVEA_PX = 20.0
 STILL_PX = 2.5
 """A point that shifts less than this may not have moved at all."""

@@ -88,6 +88,10 @@ class Detections(Message):
     height: PositiveInt
     targets: list[Target]
     """Empty if `number` is the `after` that was asked with: the caller has them."""
+    drift_px: tuple[float, float] = (0.0, 0.0)
+    """How far the whole picture has slid, since the detector was first asked. Only differences mean anything."""
+    needs_rest: bool = False
+    """Whether the detector compares frames, and so finds nothing true while the head turns."""
 
 
 class Detect(Command[Detections]):

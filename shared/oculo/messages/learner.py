@@ -16,6 +16,8 @@ MovementType = Literal["A", "B", "C"]
 """The paper's three: spontaneous, from beyond any field, and from the target's own field."""
 Outcome = Literal["fixated", "unconfirmed", "missed", "out_of_reach", "stalled"]
 WhenLost = Literal["hold", "home"]
+Shot = Literal["keep", "full", "medium", "close"]
+FollowStyle = Literal["smooth", "saccades"]
 BoxSide = Annotated[float, Field(ge=1, le=1e6)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 PresetName = Annotated[

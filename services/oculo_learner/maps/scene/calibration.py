@@ -7,8 +7,8 @@ import numpy as np
 
 from oculo_learner.maps.observations import Stance
 from oculo_learner.maps.scene.belief import Belief
-from oculo_learner.maps.scene.geometry import ANGLES
-from oculo_learner.vision.coordinates import Array, Retina
+from oculo_learner.maps.scene.geometry import ANGLES, LOG_POWER, STATE_SIZE
+from oculo_learner.vision.coordinates import VIEW_PX, Array, Retina
 
 _ZOOMS = np.linspace(0, 1, 501)
 
@@ -32,19 +32,40 @@ class SceneCalibration:
         return np.asarray(np.degrees(np.arccos(one[:, 2]) + np.arccos(other[:, 2])))
 
     def degrees(self, start: Stance, end: Stance) -> Array:
-        geometry = self.belief.geometry
-        return np.asarray(np.degrees(self._wiring @ (geometry.state(end) - geometry.state(start))[ANGLES]))
+        return np.asarray(np.degrees(self._wiring @ (self.angles(end) - self.angles(start))))
 
     def goal(self, start: Stance, degrees: Array, now: Stance) -> Array:
+        return self.goal_at(self.angles(start) + np.radians(degrees) @ self._wiring, now)
+
+    @property
+    def gains(self) -> Array:
+        return self.belief.geometry.gains
+
+    def angles(self, stance: Stance) -> Array:
+        return self.belief.geometry.state(stance)[ANGLES]
+
+    def goal_at(self, angles: Array, now: Stance) -> Array:
+        return self.belief.geometry.goals(angles, now)
+
+    def bearings(self, points: Array, angles: Array, zoom: float) -> Array:
         geometry = self.belief.geometry
-        return geometry.goals(geometry.state(start)[ANGLES] + np.radians(degrees) @ self._wiring, now)
+        state = np.r_[angles, geometry.state(Stance.at((0, 0), zoom))[LOG_POWER:]]
+        return geometry.bearings(points, state) if len(points) else points
+
+    def width(self, zoom: float) -> float:
+        return VIEW_PX / float(self.belief.geometry.focal_px(zoom))
+
+    def rates_px(self, zoom: float) -> Array:
+        return self.gains * VIEW_PX / self.width(zoom)
+
+    def shifts_px(self, stance: Stance) -> Array:
+        geometry, state = self.belief.geometry, self.belief.geometry.state(stance)
+        starts = np.array([state, state])
+        return geometry.moved(np.zeros((2, 1, 2)), starts, starts + 1e-3 * np.eye(2, STATE_SIZE))[:, 0] / 1e-3
 
     @cached_property
     def _wiring(self) -> Array:
         """[right and up, axis]: which axis turns the view each way, and with which sign."""
-        geometry, level = self.belief.geometry, np.zeros(5)
-        shifts = np.array(
-            [geometry.moved(np.zeros((1, 2)), level, turned)[0] for turned in 0.01 * np.eye(2, 5)]
-        )
+        shifts = self.shifts_px(self.belief.turns[-1].end)
         upright = abs(shifts[0, 0] * shifts[1, 1]) > abs(shifts[0, 1] * shifts[1, 0])
         return np.asarray(np.sign(shifts * (-1, 1)).T * (np.eye(2) if upright else 1 - np.eye(2)))

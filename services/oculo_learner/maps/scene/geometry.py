@@ -112,8 +112,12 @@ class Geometry:
 
     def aim(self, points: Array, stance: Stance, landing: ArrayLike = (0.0, 0.0)) -> Array:
         """The goals, [..., 2], that bring each point to `landing`."""
-        now = self.state(stance)
-        x, y, z = (self.rays(points.reshape(-1, 2), now) @ (self._skew @ _turn(0, now[1]) @ self._mount).T).T
+        angles = self.bearings(points.reshape(-1, 2), self.state(stance), landing)
+        return self.goals(angles, stance).reshape(points.shape)
+
+    def bearings(self, points: Array, now: Array, landing: ArrayLike = (0.0, 0.0)) -> Array:
+        """The true angles that bring points, [n, 2], of a picture in this state to `landing`."""
+        x, y, z = (self.rays(points, now) @ (self._skew @ _turn(0, now[1]) @ self._mount).T).T
         to = self._mount @ self.rays(np.array([landing], float), now)[0]
         # Tilt until the two rays are equally high, then pan. One of the two solutions goes over the top.
         height = (y - self._skew[1, 0] * to[0]) / self._skew[1, 1]
@@ -123,7 +127,7 @@ class Geometry:
         pans = np.arctan2(x, z) - np.arctan2(tilted[..., 0], tilted[..., 2])
         first, second = (np.stack([pans, tilts - now[1]], -1) + np.pi) % (2 * np.pi) - np.pi
         step = np.where((length(first) <= length(second))[..., None], first, second)
-        return self.goals(now[ANGLES] + step, stance).reshape(points.shape)
+        return np.asarray(now[ANGLES] + step)
 
     def goals(self, angles: Array, stance: Stance) -> Array:
         """The motor values that give this true pan and tilt, with the backlash taken up on the way."""

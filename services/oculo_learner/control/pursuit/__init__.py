@@ -1,0 +1,1 @@
+"""Smooth pursuit: following a subject by driving the head at a speed."""

@@ -1,0 +1,93 @@
+"""Steers one axis after a subject: where that will be, whether to move at all, and at which level.
+
+Places are in widths of the view, fixed in the world.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from oculo_learner.vision.coordinates import Array
+
+AGILITY = 0.03
+"""The strength of a walker's changes of pace, in widths² for each cubed second."""
+LEAST_NOISE = 0.004
+PACE_MEMORY_S = 0.6
+"""How long a change of pace is expected to last."""
+COAST_S = 1.2
+"""How long an unseen subject is expected to keep going."""
+CATCH_UP_S = 0.7
+EASE_S = 0.2
+MOST_ACCELERATION = 0.7
+STICKINESS = 0.25
+"""How far past the midpoint between two levels the wanted speed has to be, as a share of their gap."""
+STANDING_S, ANCHOR_S = 1.0, 3.0
+
+
+class Path:
+    """A Kalman filter of the subject's place, speed and acceleration (Singer, 1970), in radians."""
+
+    def __init__(self, time_s: float, place: float, width: float) -> None:
+        self.time_s, self._state = time_s, np.array([place, 0.0, 0.0])
+        self._covariance = np.diag(np.square([0.02, 0.15, 0.1])) * width**2
+        self._recent: deque[tuple[float, float]] = deque([(time_s, place)])
+
+    def see(self, time_s: float, place: float, noise: float, width: float) -> None:
+        step_s, self.time_s = max(time_s - self.time_s, 0), time_s
+        advance, push = _advance(step_s), np.array([step_s**2 / 6, step_s / 2, 1])
+        state = advance @ self._state
+        covariance = advance @ self._covariance @ advance.T + AGILITY * width**2 * step_s * np.outer(push, push)
+        spread = covariance[0, 0] + noise**2 + (LEAST_NOISE * width) ** 2
+        # A box that leaps is more often the detector's fault than the subject's.
+        spread *= max(abs(place - state[0]) / (3 * np.sqrt(spread)), 1)
+        gain = covariance[0] / spread
+        self._state, self._covariance = state + gain * (place - state[0]), covariance - np.outer(gain, covariance[0])
+        self._recent.append((time_s, self._state[0]))
+        while self._recent[0][0] < time_s - ANCHOR_S:
+            self._recent.popleft()
+
+    def ahead(self, seconds: float) -> tuple[float, float]:
+        """Its place and speed, so long after it was last seen."""
+        place, speed, _ = _advance(seconds) @ self._state
+        return float(place), float(speed)
+
+    def standing_at(self, reach: float) -> float | None:
+        """The middle of where it has been lately, if it has kept within `reach` of that."""
+        times_s, places = np.array(self._recent).T
+        if times_s[-1] - times_s[0] < STANDING_S / 2 or np.ptp(places[times_s > self.time_s - STANDING_S]) > reach:
+            return None
+        near = places[np.abs(places - places[-1]) < 1.5 * reach]
+        return float(near.max() + near.min()) / 2
+
+
+class Steering:
+    def __init__(self) -> None:
+        self.holding = True
+        self._speed = 0.0
+
+    def level(self, error: float, pace: float, slack: float, standing: bool, table: Array, level: int, step_s: float) -> int:
+        """`error` and `pace` are as they will be when the command takes effect. `table` is each level's speed.
+
+        At rest, it stays so until the error outgrows the `slack`.
+        """
+        if self.holding:
+            self.holding = abs(error + 0.3 * pace) < slack
+        elif standing and abs(error) < slack / 2:
+            self.holding = True
+        wanted = 0.0 if self.holding else pace + error / CATCH_UP_S
+        change = (wanted - self._speed) * min(step_s / EASE_S, 1)
+        most = MOST_ACCELERATION * step_s
+        self._speed = float(np.clip(self._speed + np.clip(change, -most, most), table.min(), table.max()))
+        top = len(table) // 2
+        nearest, now = int(np.argmin(np.abs(table - self._speed))), int(np.clip(level + top, 0, 2 * top))
+        if self.holding:
+            self._speed *= abs(self._speed) > 0.01
+            return min(nearest - top, level, key=abs) if self._speed else 0
+        gap = abs(table[now] - table[now + np.sign(nearest - now)])
+        return (nearest if abs(self._speed - table[now]) > (0.5 + STICKINESS) * gap else now) - top
+
+
+def _advance(seconds: float) -> Array:
+    fading = np.exp(-seconds / PACE_MEMORY_S)
+    lasting = PACE_MEMORY_S * (1 - fading)
+    return np.array([[1, seconds, PACE_MEMORY_S * (seconds - lasting)], [0, 1, lasting], [0, 0, fading]])
