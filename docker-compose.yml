@@ -143,8 +143,9 @@ services:
     environment:
       OCULO_KEY: /keys/robot/key.json
       OCULO_CAMERA: http://simulator:8080/stream
+      OCULO_MODELS: /models
     networks: [default, device]
-    volumes: ["robot-key:/keys/robot:ro"]
+    volumes: ["robot-key:/keys/robot:ro", "${OCULO_MODELS:-models}:/models"]
 
   motor:
     <<: *oculo
@@ -165,6 +166,7 @@ volumes:
   grafana:
   grafana-password:
   metrics-token:
+  models:
   motor:
   prometheus:
   redis:

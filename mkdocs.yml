@@ -19,7 +19,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Cameras: [aiming.md, hardware.md, following.md, console.md, python.md, learning.md]
+  - Cameras: [aiming.md, hardware.md, following.md, detectors.md, console.md, python.md, learning.md]
   - Gaze: [tutorial.md, gaze-files.md, trackers.md, design-table.md, data-quality.md, analysis.md, verdict.md, areas.md, srn.md, jobs.md]
   - Running it: [settings.md, deployment.md, security.md, monitoring.md]
   - Reference: [glossary.md, api.md, protocol.md, drivers.md, performance.md, architecture.md]

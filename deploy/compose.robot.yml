@@ -10,6 +10,7 @@ x-robot: &robot
     OCULO_CAMERA: ${OCULO_CAMERA:-}
     OCULO_MOTOR: ${OCULO_MOTOR:-}
     OCULO_PASSWORD: ${OCULO_PASSWORD:-}
+    OCULO_MODELS: /models
   network_mode: ${ROBOT_NETWORK:-bridge} # `host` reaches a camera on the robot's own loopback.
   extra_hosts: ["host.docker.internal:host-gateway"]
   volumes: ["robot:/data"]
@@ -20,6 +21,7 @@ services:
     <<: *robot
     extends: { file: compose.base.yml, service: oculo }
     command: oculo serve camera
+    volumes: ["robot:/data", "${OCULO_MODELS:-models}:/models"]
     devices: ["${CAMERA_DEVICE:-/dev/null}"]
     group_add: ["${CAMERA_GROUP:-44}"]
   motor:
@@ -31,3 +33,4 @@ services:
 
 volumes:
   robot:
+  models:

@@ -84,10 +84,20 @@ def test_a_mistyped_detector_is_explained(name, words):
         detectors.create(name)
 
 
-def test_the_guides_detector_plugs_in_through_its_entry_point(tmp_path, monkeypatch, manual):
-    (tmp_path / "torchlight.py").write_text(manual("following"))
+def test_the_guides_detector_plugs_in_through_its_entry_point(tmp_path, monkeypatch, manual, request):
+    page = "following" if request.node.callspec.id == "0.1.0" else "detectors"
+    (tmp_path / "torchlight.py").write_text(manual(page))
     (about := tmp_path / "torchlight-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: torchlight\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[oculo.detectors]\nbrightest = torchlight:Brightest\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert_finds(seeing(world.ball(HERE, (255, 255, 255), width_deg=1)), "brightest")
+
+
+@pytest.mark.parametrize(("height_px", "count"), [(7, 0), (24, 1)])
+def test_a_sliver_is_not_a_tag(height_px, count):
+    marker = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), 7, 96)
+    squashed = cv2.resize(marker, (36, height_px), interpolation=cv2.INTER_AREA)
+    picture = cv2.cvtColor(np.pad(squashed, 40, constant_values=255), cv2.COLOR_GRAY2BGR)
+    boxes = [target.box for target in detectors.create("tag").detect(picture)]
+    assert boxes == [pytest.approx((36, height_px), abs=2)] * count

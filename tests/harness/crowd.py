@@ -1,4 +1,4 @@
-"""Follows each person of pets09-s2l1 with a moving crop, and scores who was followed against the true boxes."""
+"""Follows each person of pets09-s2l1 with a moving crop, and scores that against the true boxes."""
 
 import math
 from collections import Counter

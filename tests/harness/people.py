@@ -48,7 +48,7 @@ class Video:
 
 
 def pets_boxes(data: Path) -> dict[int, dict[int, Array]]:
-    """By person and frame: the middle, width and height in pixels, as the data set's authors labelled them."""
+    """By person and frame: the middle, width and height in pixels, as the data set's authors gave them."""
     boxes = defaultdict(dict)
     for frame in ElementTree.parse(data / "people/pets09-s2l1.xml").iter("frame"):
         for person in frame.iter("object"):

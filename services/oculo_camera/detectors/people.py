@@ -78,6 +78,7 @@ class Faces(_Network):
 
     def __init__(self, argument: str, models: ModelFolder | None) -> None:
         super().__init__(argument, models)
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # It warns of its own defaults.
         self._net = cv2.FaceDetectorYN.create(
             "onnx", self._onnx, np.empty(0, np.uint8), (320, 320), LEAST_FACE_SCORE, MOST_OVERLAP
         )
