@@ -136,7 +136,7 @@ def _figure(pose: int, gait: int, shirt: int, trousers: int) -> MatLike:
         )
         limb([(x, 0.97), knee, ankle], [0.21, 0.16, 0.115], trousers, 1 + 0.15 * side * front)
     canvas.rect(0.01 * turn, 1.46, 0.1, 0.14, SKIN, tone=0.8)
-    trunk = [(0, 1.52), (0, 1.46), (0, 1.3), (0, 1.08), (0, 0.9)]
+    trunk = [(0.0, 1.52), (0, 1.46), (0, 1.3), (0, 1.08), (0, 0.9)]
     limb(trunk, [width * broad for width in (0.15, 0.43, 0.41, 0.37, 0.4)], shirt, 1.0)
     middle = 0.07 * turn
     canvas.shape(

@@ -94,7 +94,7 @@ def test_the_guides_detector_plugs_in_through_its_entry_point(tmp_path, monkeypa
     assert_finds(seeing(world.ball(HERE, (255, 255, 255), width_deg=1)), "brightest")
 
 
-@pytest.mark.parametrize(("height_px", "count"), [(7, 0), (24, 1)])
+@pytest.mark.parametrize(("height_px", "count"), [(6, 0), (8, 0), (12, 1)])
 def test_a_sliver_is_not_a_tag(height_px, count):
     marker = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), 7, 96)
     squashed = cv2.resize(marker, (36, height_px), interpolation=cv2.INTER_AREA)

@@ -20,7 +20,7 @@ FAMILIES = {
 }
 USUAL_FAMILIES = ["4x4", "5x5", "6x6", "36h11"]
 LEAST_THICKNESS_PX = 10
-"""Across a marker's narrowest way. The edges of books and frames read as markers that are thinner."""
+"""Across a marker's narrowest way. Thinner slivers of a scene can read as markers."""
 
 
 class Tags(Detector):
