@@ -10,7 +10,8 @@ import itertools
 import numpy as np
 
 from oculo.messages.learner import Look
-from oculo_learner.control.follow import Follower
+from oculo_learner.control.follow import Follower, FollowPlan
+from oculo_learner.control.takeover import Takeover
 from oculo_learner.control.look import look
 from oculo_sim import presets, world
 from tests.harness import scenarios
@@ -52,7 +53,7 @@ def following(rig: str, panorama: str, seed: int, seconds: float = 24) -> np.nda
     elevation_deg = -30 if rig == "ceiling" else 0
     route = world.to_and_fro(35, 5, elevation_deg, head.time_s)
     head.sim.world.things = [world.tag(route, 7)]
-    return scenarios.follow_for(head, Follower(controller, "tag", None), route, seconds)
+    return scenarios.follow_for(head, Follower(controller, FollowPlan("tag"), Takeover()), route, seconds)
 
 
 def main() -> None:

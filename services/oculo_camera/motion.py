@@ -10,7 +10,7 @@ import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+Shades = NDArray[np.floating]
 
 THUMBNAIL = (160, 120)
 CELLS = (8, 6)
@@ -67,7 +67,7 @@ def view_motion(first: MatLike, second: MatLike) -> ViewMotion:
     return shift if outvoted else shift._replace(cells=max(shift.cells, int(changed.sum())))
 
 
-def _lit_as(model: Floats, picture: Floats) -> Floats:
+def _lit_as(model: Shades, picture: Shades) -> Shades:
     """Divides out a change of exposure, or the bands of flicker if they leave most cells more alike.
 
     They don't where passers-by fill most of some rows.
@@ -75,12 +75,12 @@ def _lit_as(model: Floats, picture: Floats) -> Floats:
     smooth_model, smooth = _blur(model)[:, ::4], _blur(picture)[:, ::4]
     ratios = np.sort(smooth_model / smooth)
     rows = ratios[:, ratios.shape[1] // 2, None]
-    gains: list[Floats] = [np.median(ratios[::4], keepdims=True), np.clip(_BANDS @ rows, 0.1, 10)]
+    gains: list[Shades] = [np.median(ratios[::4], keepdims=True), np.clip(_BANDS @ rows, 0.1, 10)]
     gain = min(gains, key=lambda gain: float(np.median(_cells(np.abs(smooth_model - gain * smooth)))))
     return np.asarray(gain * picture)
 
 
-def _shift(structure: Floats, pull: Floats, noise: Floats, shared: Floats) -> ViewMotion:
+def _shift(structure: Shades, pull: Shades, noise: Shades, shared: Shades) -> ViewMotion:
     """Fits one pan, tilt and zoom to all cells, as Lucas and Kanade do, and lets them vote on it.
 
     A cell that would not show that motion has no say: a bare wall, an edge along it, the middle of a zoom.
@@ -107,13 +107,13 @@ def _shift(structure: Floats, pull: Floats, noise: Floats, shared: Floats) -> Vi
     )
 
 
-def _blur(image: Floats) -> Floats:
+def _blur(image: Shades) -> Shades:
     return np.asarray(cv2.GaussianBlur(image, (5, 5), 1.0), np.float32)
 
 
-def _slopes(image: Floats) -> list[Floats]:
+def _slopes(image: Shades) -> list[Shades]:
     return [np.asarray(cv2.Sobel(image, -1, x, 1 - x, scale=1 / 8), np.float32) for x in (1, 0)]
 
 
-def _cells(image: Floats) -> Floats:
+def _cells(image: Shades) -> Shades:
     return np.asarray(cv2.resize(image, CELLS, interpolation=cv2.INTER_AREA), float).ravel()

@@ -101,6 +101,12 @@ class SimulatedHead:
         """Ground truth: where in the picture these directions are now."""
         return self.optics.pixels(np.asarray(directions) @ self._orientation())
 
+    def pixel_shown(self, directions: ArrayLike) -> Array:
+        """Ground truth: where these directions are in the frame that the stream shows now."""
+        then_s = self.clock() - self.rig.delay_s
+        optics = self.rig.zoomed(self._zoom_motor.reading(then_s))
+        return optics.pixels(np.asarray(directions) @ self._orientation(then_s))
+
     def miss_px(self, direction: ArrayLike) -> float:
         """Ground truth: how far this direction is from the picture's centre now."""
         return float(np.linalg.norm(self.pixel_of(direction) - self.rig.centre))

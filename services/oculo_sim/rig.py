@@ -4,6 +4,7 @@ Directions are unit vectors with x to the right, y down and z ahead. The flaws a
 learner's model does not use, so that they can show where it is wrong.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -98,8 +99,7 @@ class Rig:
         """At this share of the zoom's range."""
         if self.zoom_curve == "linear":
             return 1 + (self.zoom - 1) * zoom
-        shares, magnifications = ZOOM_CURVES[self.zoom_curve]
-        curve = np.polynomial.Polynomial.fit(shares, np.log(magnifications), len(shares) - 1)
+        curve = _log_curve(self.zoom_curve)
         return float(self.zoom ** (curve(zoom) / curve(1)))
 
     def zoomed(self, zoom: float) -> "Rig":
@@ -158,6 +158,12 @@ class Rig:
             undistorted * half_fov if self.lens == "fisheye" else np.arctan(undistorted * np.tan(half_fov))
         )
         return np.asarray(angle)
+
+
+@functools.cache
+def _log_curve(name: str) -> np.polynomial.Polynomial:
+    shares, magnifications = ZOOM_CURVES[name]
+    return np.polynomial.Polynomial.fit(shares, np.log(magnifications), len(shares) - 1)
 
 
 def direction(azimuth_deg: float, elevation_deg: float) -> Array:

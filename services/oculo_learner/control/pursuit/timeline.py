@@ -61,7 +61,7 @@ class Timeline:
         self._motor_clock, self._camera_clock = _ClockOffset(), _ClockOffset()
         self._readings: deque[tuple[float, ...]] = deque(maxlen=READINGS_KEPT)
         self._frame: int | None = None
-        self._ticked_s = -math.inf
+        self._ticked_s = head.now_s() - TICK_S
         self.levels: Levels = np.zeros(3, np.intp)
         self.note(controller.head.state(fresh=True))
 
