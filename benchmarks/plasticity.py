@@ -11,8 +11,8 @@ import numpy as np
 
 from oculo.messages.learner import Look
 from oculo_learner.control.follow import Follower, FollowPlan
-from oculo_learner.control.takeover import Takeover
 from oculo_learner.control.look import look
+from oculo_learner.control.takeover import Takeover
 from oculo_sim import presets, world
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead

@@ -9,6 +9,7 @@ from oculo.errors import OculoError
 from oculo_cli.commands import (
     analyze,
     doctor,
+    follow,
     gaze_files,
     head,
     jobs,
@@ -27,7 +28,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 110, "help_option_names": ["--help", "-h"]},
 )
-for module in (run, head, pointing, maps, recording, doctor, keys, gaze_files, analyze, jobs, reproduce):
+for module in (
+    run,
+    head,
+    follow,
+    pointing,
+    maps,
+    recording,
+    doctor,
+    keys,
+    gaze_files,
+    analyze,
+    jobs,
+    reproduce,
+):
     app.add_typer(module.app)
 
 

@@ -15,7 +15,7 @@ from oculo_learner.maps import file as map_file
 from oculo_learner.maps.base import SaccadeMap
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.observations import Stance, StoredView
-from oculo_learner.store import HeadStore, StoredTravel
+from oculo_learner.store import HeadStore, StoredDynamics, StoredTravel
 from oculo_learner.telemetry import Telemetry
 from oculo_learner.vision.coordinates import Retina
 
@@ -74,7 +74,10 @@ class ActiveMap:
     def expect(self, motor: MotorState) -> None:
         """Puts aside what was learned in other units, and the limits that were found on another device."""
         units, known = motor.units, self._store.travel
-        self._device = f"{motor.device} {units}"
+        before, self._device = self._device, f"{motor.device} {units}"
+        if self._device != before or not self._controller.dynamics:
+            kept = self._store.dynamics
+            self._controller.dynamics = kept.dynamics if kept and kept.device == self._device else None
         if known and known.device == self._device and not self._controller.travel.limits:
             self._controller.travel.limits = known.limits
         elif known and known.device != self._device:
@@ -93,11 +96,19 @@ class ActiveMap:
         self._store.replace_map(new)
         if text is None:
             self._store.keep_travel(None)
+            self._store.keep_dynamics(None)
         self._load(new or map_file.blank(self._learner))
 
     def export(self, earlier: int) -> MapFile:
         raw = self._store.earlier(earlier) if earlier else self._unreadable and self._unreadable[0]
         return MapFile(text=raw.decode(errors="replace") if raw else self.stored.model_dump_json())
+
+    def keep_dynamics(self) -> None:
+        kept, dynamics = self._store.dynamics, self._controller.dynamics
+        if dynamics is not (kept and kept.dynamics):
+            self._store.keep_dynamics(
+                StoredDynamics(device=self._device, dynamics=dynamics) if dynamics else None
+            )
 
     def note_target(self) -> None:
         if self._controller.still_target != self.stored.still_target:

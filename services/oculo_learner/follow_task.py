@@ -7,12 +7,12 @@ import time
 from dataclasses import replace
 
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import MotorState
+from oculo.messages.learner import Pixel
 from oculo_learner.active_map import ActiveMap
-from oculo_learner.control import explore
-from oculo_learner.control.follow import Follower
+from oculo_learner.follow_loop import FollowLoop
 from oculo_learner.remote_head import Mandate, RemoteHead
 from oculo_learner.store import FollowOrder, HeadStore
+from oculo_learner.telemetry import Telemetry
 
 LAPSE_S = 300.0
 """An order ends after this long without its head, unless it is for always."""
@@ -25,14 +25,16 @@ log = logging.getLogger(__name__)
 class FollowTask:
     """It outlasts a missing camera, motor or broker for a while, but not a stop. Any thread may use it."""
 
-    def __init__(self, head: RemoteHead, active_map: ActiveMap, store: HeadStore) -> None:
-        self._head, self._active_map, self._store = head, active_map, store
+    def __init__(
+        self, head: RemoteHead, active_map: ActiveMap, store: HeadStore, telemetry: Telemetry
+    ) -> None:
+        self._head, self._active_map, self._store, self._telemetry = head, active_map, store, telemetry
         self._lock = threading.Lock()
         self._order: FollowOrder | None = None
         """Also while it is set aside."""
         self._mandate = Mandate(threading.Event())
         self._renewed_s = 0.0
-        self._follower: Follower | None = None
+        self._loop: FollowLoop | None = None
         self._thread: threading.Thread | None = None
 
     @property
@@ -41,17 +43,19 @@ class FollowTask:
         return None if self._mandate.cancelled.is_set() else self._order
 
     @property
-    def target(self) -> tuple[float, float] | None:
-        follower = self._follower
-        return follower.target if follower and self.order else None
+    def loop(self) -> FollowLoop | None:
+        """That of `order`."""
+        return self._loop if self.order else None
 
-    def start(self, order: FollowOrder, left_s: float = LAPSE_S, announce: bool = False) -> None:
+    def start(
+        self, order: FollowOrder, left_s: float = LAPSE_S, announce: bool = False, at: Pixel | None = None
+    ) -> None:
         """Only while nothing else has the head."""
         with self._lock:
             lapse_s, seen_s = math.inf if order.always else LAPSE_S, time.time() + left_s - LAPSE_S
             self._mandate = Mandate(threading.Event(), order.device, order.stops, lapse_s, seen_s)
             self._order = order
-            self._launch(order, announce)
+            self._launch(order, announce, at)
 
     def set_aside(self) -> None:
         """Frees the head. The order is left out of the store, until `take_up`."""
@@ -99,45 +103,36 @@ class FollowTask:
         bound = FollowOrder(**order.model_dump(exclude={"format", "device"}), device=self._mandate.device)
         self._store.keep_order(bound, self._renewed_s + self._mandate.lapse_s)
 
-    def _launch(self, order: FollowOrder, announce: bool) -> None:
-        self._head.mandate, self._follower = self._mandate, None
+    def _launch(self, order: FollowOrder, announce: bool, at: Pixel | None = None) -> None:
+        self._head.mandate = self._mandate
+        self._loop = FollowLoop(self._head, self._active_map, self._telemetry, order, at)
         self._keep(order)
-        arguments = order, self._mandate.cancelled, announce
+        arguments = self._loop, order, self._mandate.cancelled, announce
         self._thread = threading.Thread(target=self._run, args=arguments, name="follow", daemon=True)
         self._thread.start()
 
-    def _run(self, order: FollowOrder, ending: threading.Event, announce: bool) -> None:
+    def _run(self, loop: FollowLoop, order: FollowOrder, ending: threading.Event, announce: bool) -> None:
         name, fault = self._head.name, ""
         while not ending.is_set():
             try:
-                state = self._head.state()
                 if announce:
+                    self._head.state()
                     announce = False
                     log.info(
                         "Head '%s' resumes following %s. `oculo follow off` ends that", name, order.detector
                     )
-                self._tick(order, state)
+                loop.tick()
                 fault = ""
             except OculoError as error:
+                loop.halt()
                 if error.code in (Code.STOPPED, Code.BLANK_MAP, Code.BAD_MAP):
                     log.warning("Head '%s' no longer follows. %s", name, error)
                     self.withdraw()
                 elif error.code != Code.CANCELLED and str(error) != fault:
                     log.warning("Head '%s' is waiting to follow. %s", name, error)
-                self._follower, fault = None, str(error)
+                fault = str(error)
                 ending.wait(RETRY_S)
             except Exception:
                 self.withdraw()
                 raise
-
-    def _tick(self, order: FollowOrder, state: MotorState) -> None:
-        self._active_map.expect(state)
-        if not self._active_map.controller.map.usable:
-            self._active_map.with_controller(explore.make_ready)
-            self._follower = None
-            return
-        if self._follower is None:
-            # In another motor's units, the same numbers would be another place.
-            home = order.home if order.units == state.units else order.home and state.home
-            self._follower = Follower(self._active_map.controller, order.detector, home)
-        self._follower.tick()
+        loop.halt()

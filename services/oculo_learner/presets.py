@@ -2,8 +2,10 @@
 
 import threading
 
+import numpy as np
+
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Pose
+from oculo.messages.motor import MotorState, Pose
 from oculo_learner.maps.observations import Stance, StoredView
 from oculo_learner.store import HeadStore, StoredPreset, StoredPresets
 
@@ -40,6 +42,19 @@ class PresetBook:
                 Code.INVALID,
             )
         return preset.view.restore()
+
+    def between(self, names: tuple[str, str], motor: MotorState) -> tuple[Pose, Pose]:
+        """The least pose and the most. An axis on which the two presets hardly differ is left free."""
+        poses = np.sort([self.view(name, motor.units).pose for name in names], axis=0)
+        free = np.ptp(poses, axis=0) < [axis.probe / 2 for axis in motor.axes]
+        if free.all():
+            raise OculoError(
+                "Those two presets point the same way. Give opposite corners of the stage.", Code.INVALID
+            )
+        least, most = np.where(
+            free, np.transpose([(axis.low, axis.high) for axis in motor.axes]), poses
+        ).tolist()
+        return tuple(least), tuple(most)
 
     def save(self, name: str, stance: Stance, units: str) -> None:
         with self._changing:

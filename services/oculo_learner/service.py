@@ -38,6 +38,9 @@ class Sessions:
         service.handle(messages.DeletePreset, lambda command, head: self[head].presets.delete(command.name))
         service.handle(messages.ListPresets, lambda _, head: self[head].list_presets())
         service.handle(messages.GetPointing, lambda command, head: self[head].pointing(command))
+        service.handle(
+            messages.Sight, lambda command, head: setattr(self[head].head, "fed", command.detections)
+        )
         service.accept(messages.Follow, self._begin_follow)
         service.accept(messages.Cancel, self._begin_cancel)
         service.handle(messages.GetLearnerState, lambda _, head: self[head].state())

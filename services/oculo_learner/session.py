@@ -9,6 +9,7 @@ import redis
 
 from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
+from oculo.messages.camera import Detections
 from oculo.messages.learner import (
     Arrived,
     Follow,
@@ -29,7 +30,7 @@ from oculo.messages.learner import (
 from oculo.messages.motor import GetMotorState, MotorState, Pose
 from oculo_learner import presets
 from oculo_learner.active_map import ActiveMap
-from oculo_learner.control import explore, look, pointing
+from oculo_learner.control import learn, look, pointing
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.follow_task import LAPSE_S, FollowTask
 from oculo_learner.maps.observations import Stance
@@ -49,7 +50,7 @@ class HeadSession:
         text, order = self.store.load()
         self._telemetry = Telemetry(bus, name, self.store)
         self.active_map = ActiveMap(self.head, self.store, self._telemetry, learner, text)
-        self.following = FollowTask(self.head, self.active_map, self.store)
+        self.following = FollowTask(self.head, self.active_map, self.store, self._telemetry)
         self.presets = presets.PresetBook(self.store)
         self._lock = threading.Lock()
         self._activity: Activity = "idle"
@@ -57,12 +58,14 @@ class HeadSession:
             self.following.start(order, min(self.store.order_left_s, LAPSE_S), announce=True)
 
     def state(self) -> LearnerState:
-        order = self.following.order
+        order, loop = self.following.order, self.following.loop
         return LearnerState(
             learner=self._learner,
             activity="following" if order else self._activity,
             following=order.detector if order else None,
-            target=self.following.target,
+            target=loop and loop.target,
+            style=loop and loop.style,
+            paused=bool(loop and loop.paused),
             fields=self.active_map.field_count,
             moves=self.active_map.stored.moves,
             expected_miss_px=self.active_map.expected_miss_px,
@@ -77,9 +80,11 @@ class HeadSession:
 
     def learn(self, command: Learn, cancelled: threading.Event) -> Learned:
         with self._doing("learning", cancelled):
-            return self.active_map.with_controller(
-                lambda controller: explore.explore(controller, command.moves, command.target)
+            learned = self.active_map.with_controller(
+                lambda controller: learn.learn(controller, self.head, command)
             )
+            self.active_map.keep_dynamics()
+            return learned
 
     def magnify(self, command: Magnify, cancelled: threading.Event) -> Arrived:
         return self._point(
@@ -128,8 +133,9 @@ class HeadSession:
             return
         with self._doing("idle", cancelled):
             self.active_map.require_readable()
-            self.head.frame(command.detector, None)  # Refuses a mistyped detector.
+            found = self.head.detect(command.detector, None, 0)  # Refuses a mistyped detector.
             state = self.head.state()
+            _require_possible(command, state, found)
             home = self.presets.home(state.home, None, state.units)
             order = FollowOrder(
                 detector=command.detector,
@@ -138,8 +144,11 @@ class HeadSession:
                 stops=state.stops,
                 device=state.device,
                 always=command.always,
+                shot=command.shot,
+                style=command.style,
+                within=command.within and self.presets.between(command.within, state),
             )
-            self.following.start(order)
+            self.following.start(order, at=command.at)
 
     def replace_map(self, text: str | None) -> None:
         with self._doing("idle", threading.Event()):
@@ -203,3 +212,20 @@ class HeadSession:
             self._activity = "idle"
             self._lock.release()
             self.store.save(wait_s=0.2)
+
+
+def _require_possible(command: Follow, motor: MotorState, found: Detections) -> None:
+    if command.at and not (-0.5 <= command.at[0] < found.width and -0.5 <= command.at[1] < found.height):
+        raise OculoError(
+            f"That point is outside the picture, which is {found.width} × {found.height}.", Code.OUTSIDE_FRAME
+        )
+    zooms = command.shot != "keep"
+    if zooms and (command.style == "saccades" or not (motor.speeds and motor.speeds.zoom)):
+        raise OculoError(
+            "A shot needs smooth following, and a zoom that can be read and driven at a speed.", Code.INVALID
+        )
+    if (zooms or command.style == "smooth") and (found.needs_rest or not motor.speeds):
+        why = (
+            "this detector needs the head at rest" if motor.speeds else "this head can't be driven at a speed"
+        )
+        raise OculoError(f"It can follow only by saccades, since {why}.", Code.INVALID)

@@ -22,10 +22,11 @@ from oculo import store
 from oculo.bus import wire
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
-from oculo.messages.learner import LearnerName
+from oculo.messages.learner import FollowStyle, LearnerName, Shot
 from oculo.messages.motor import Pose
 from oculo.storage.gaze_record import FIXATIONS_KEPT, FIXATIONS_PER_TRIAL, Fixation
 from oculo_learner.control.travel import Limit
+from oculo_learner.maps.dynamics import Dynamics
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.observations import StoredView
 
@@ -47,6 +48,10 @@ class FollowOrder(Message):
     device: str | None = None
     """The one that it is for. Format 1 named none, so its order is for the first that it meets."""
     always: bool = False
+    shot: Shot = "keep"
+    style: FollowStyle | None = None
+    within: tuple[Pose, Pose] | None = None
+    """The least pose, and the most."""
 
 
 class StoredTravel(Message):
@@ -54,6 +59,13 @@ class StoredTravel(Message):
     device: str
     """With its units."""
     limits: list[Limit]
+
+
+class StoredDynamics(Message):
+    format: Literal[1] = 1
+    device: str
+    """With its units."""
+    dynamics: Dynamics
 
 
 class StoredPreset(Message):
@@ -76,6 +88,8 @@ class HeadStore:
         )
         self._owner_key, self._claim = store.head_key(head, "owner"), secrets.token_hex(8).encode()
         self._travel_key, self._presets_key = store.head_key(head, "travel"), store.head_key(head, "presets")
+        self._dynamics_key = store.head_key(head, "dynamics")
+        self.dynamics: StoredDynamics | None = None
         self.presets: StoredPresets | None = None
         """None if what is stored can't be read."""
         self.travel: StoredTravel | None = None
@@ -106,16 +120,29 @@ class HeadStore:
         with store.reachable():
             batch = self._client.pipeline()
             batch.set(self._owner_key, self._mark(0))
-            batch.mget(self._map_key, self._follow_key, self._count_key, self._travel_key, self._presets_key)
+            batch.mget(
+                self._map_key,
+                self._follow_key,
+                self._count_key,
+                self._travel_key,
+                self._presets_key,
+                self._dynamics_key,
+            )
             batch.pttl(self._follow_key)
-            _, (text, order, count, travel, presets), left_ms = batch.execute()
+            _, (text, order, count, travel, presets, dynamics), left_ms = batch.execute()
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
+        self.dynamics = _parse(StoredDynamics, self._dynamics_key, dynamics)
         self.travel = _parse(StoredTravel, self._travel_key, travel)
         self.presets = (
             _parse(StoredPresets, self._presets_key, presets) if presets else StoredPresets(presets=[])
         )
-        kept = {self._map_key: text, self._travel_key: travel, self._presets_key: presets}
+        kept = {
+            self._map_key: text,
+            self._travel_key: travel,
+            self._presets_key: presets,
+            self._dynamics_key: dynamics,
+        }
         loaded = {key: value for key, value in kept.items() if value}
         self._latest, self._written = loaded, loaded.copy()
         return text, _parse(FollowOrder, self._follow_key, order)
@@ -166,6 +193,9 @@ class HeadStore:
 
     def keep_travel(self, travel: StoredTravel | None) -> None:
         self.travel = self._latest[self._travel_key] = travel
+
+    def keep_dynamics(self, dynamics: StoredDynamics | None) -> None:
+        self.dynamics = self._latest[self._dynamics_key] = dynamics
 
     def keep_fixation(self, pose: Pose, patch: bytes) -> Fixation:
         fixation = Fixation(

@@ -13,6 +13,7 @@ from oculo.messages.learner import Looked, LookEnded, Moved, Stepped
 from oculo.storage.gaze_record import PATCH_PX, Fixation
 from oculo_learner.control.saccade import Saccade
 from oculo_learner.maps.base import SaccadeMap
+from oculo_learner.maps.dynamics import Dynamics
 from oculo_learner.store import HeadStore
 from oculo_learner.vision.coordinates import in_fovea, length
 
@@ -40,6 +41,18 @@ LANDING_ERROR = Histogram(
     "How far the first saccade left the stimulus from the centre, at 640 x 480.",
     ["head"],
     buckets=(0.5, 1, 2, 5, 10, 20, 50, 100, 200),
+)
+FOLLOW_ERROR = Histogram(
+    "oculo_follow_error_widths",
+    "How far each frame of a followed subject was from the framing wanted, in widths of the picture.",
+    ["head"],
+    buckets=(0.02, 0.05, 0.1, 1 / 6, 0.25, 0.35, 0.5),
+)
+FOLLOW_SECONDS = Counter(
+    "oculo_follow_seconds", "Time spent following: moving, holding, lost or paused.", ["head", "state"]
+)
+FOLLOW_DELAY = Gauge(
+    "oculo_follow_delay_seconds", "The delays that smooth following allows for.", ["head", "of"]
 )
 
 
@@ -106,6 +119,15 @@ class Telemetry:
         )
         with suppress(OculoError):  # Two of the very largest frames don't fit in one message.
             self._bus.publish(stepped, head=self._head)
+
+    def followed(self, state: str, seconds: float, error: float | None) -> None:
+        FOLLOW_SECONDS.labels(self._head, state).inc(seconds)
+        if error is not None:
+            FOLLOW_ERROR.labels(self._head).observe(error)
+
+    def dynamics_changed(self, dynamics: Dynamics) -> None:
+        FOLLOW_DELAY.labels(self._head, "command").set(dynamics.command_delay_s)
+        FOLLOW_DELAY.labels(self._head, "stream").set(dynamics.stream_delay_s)
 
     def _record_gaze(self, step: Saccade) -> None:
         if self._fixation:

@@ -37,6 +37,7 @@ PRESETS = {
         decentre_px=(5, 4),
         readout_s=0.02,
         speed_deg_s=156,
+        drives=True,
         speed_table="evi",
         acceleration_deg_s2=900,
     ),

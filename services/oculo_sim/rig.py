@@ -66,6 +66,8 @@ class Rig:
     """How far the camera's weight pulls it down, where that is worst."""
     ringing_deg: float = 0.0
     speed_deg_s: float = 200.0
+    drives: bool = False
+    """Whether it takes a speed as a command, and not only a position."""
     speed_table: Literal["evi", "srg", "even"] = "even"
     """The shape of the slower speeds."""
     zoom_slows: float = 1.0

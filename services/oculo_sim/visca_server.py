@@ -49,7 +49,12 @@ class ViscaCamera:
             return _told(f"{round(head.zoom * LONGEST_ZOOM):04x}")
         if kind == b"\x81\x01\x06\x01" and packet[6:] == b"\x03\x03":
             head.halt()
-        elif kind == b"\x81\x01\x06\x01" and len(packet) == 8 and set(packet[6:]) <= set(WAYS):
+        elif (
+            kind == b"\x81\x01\x06\x01"
+            and len(packet) == 8
+            and set(packet[6:]) <= set(WAYS)
+            and head.rig.drives
+        ):
             ways = np.sign(gains) * (WAYS[packet[6]], -WAYS[packet[7]])
             head.drive(ways * self._speeds_deg_s(packet))
         elif kind in (b"\x81\x01\x06\x02", b"\x81\x01\x06\x03") and len(packet) == 6 + sum(self.nibbles):

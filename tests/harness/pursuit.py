@@ -44,10 +44,15 @@ class TruthHead(VirtualHead):
     def detect(self, detector, after, wait_s):
         sim, targets = self.sim, []
         if self._ahead is not None:
-            self._drift_px += sim.pixel_shown(self._ahead[0]) - self._ahead[1] + self._random.normal(0, 0.5, 2)
+            self._drift_px += (
+                sim.pixel_shown(self._ahead[0]) - self._ahead[1] + self._random.normal(0, 0.5, 2)
+            )
         self._ahead = (ahead := sim.direction_of(sim.rig.centre)), sim.pixel_shown(ahead)
         if detector and self.route:
-            place, reach = np.array(self.route(self.time_s - sim.rig.delay_s)), np.multiply(self.size_deg, (0.5, -0.5))
+            place, reach = (
+                np.array(self.route(self.time_s - sim.rig.delay_s)),
+                np.multiply(self.size_deg, (0.5, -0.5)),
+            )
             corners = sim.pixel_shown([direction(*place - reach), direction(*place + reach)])
             corners += self._random.normal(0, 640 * self.noise, 2)
             (x, y), box = (seen := np.clip(corners, 0, (639, 479))).mean(axis=0), np.ptp(seen, axis=0)
@@ -66,7 +71,9 @@ def _stored_map(rig: Rig):
 def ready(head: VirtualHead) -> SaccadeController:
     """With a map, and with the dynamics that it has just learned on this head."""
     lens_and_mount = {"fps": 8, "delay_s": 0, "start_s": 0, "speed_table": "even", "speed_deg_s": 100}
-    controller = SaccadeController(head, SceneMap(_stored_map(dataclasses.replace(head.sim.rig, **lens_and_mount))))
+    controller = SaccadeController(
+        head, SceneMap(_stored_map(dataclasses.replace(head.sim.rig, **lens_and_mount)))
+    )
     head.camera.delay.record(head.sim.rig.delay_s, False)
     _, note = learn_dynamics(controller, head)
     assert controller.dynamics, note
@@ -102,7 +109,9 @@ class Trace(NamedTuple):
     @property
     def roughness(self) -> float:
         """The head's RMS acceleration, over the subject's."""
-        head, subject = (np.linalg.norm(np.diff(each, 2, axis=0)) for each in (self.head_deg, self.subject_deg))
+        head, subject = (
+            np.linalg.norm(np.diff(each, 2, axis=0)) for each in (self.head_deg, self.subject_deg)
+        )
         return float(head / subject)
 
     @property
@@ -125,5 +134,7 @@ def trace(head: VirtualHead, tick, route: world.Route, seconds: float) -> Trace:
         tick()
     head.on_frame = lambda: None
     times_s, *columns = np.transpose(rows)
-    even = np.transpose([np.interp(np.arange(times_s[0], times_s[-1], SAMPLE_S), times_s, each) for each in columns])
+    even = np.transpose(
+        [np.interp(np.arange(times_s[0], times_s[-1], SAMPLE_S), times_s, each) for each in columns]
+    )
     return Trace(even[:, :2], even[:, 2:4], even[:, 4:6], even[:, 6])

@@ -65,7 +65,7 @@ class VirtualHead:
             idle_s=self.time_s - self._rested_s,
             stopped=False,
             stops=0,
-            speeds=SpeedLevels(pan=24, tilt=20, zoom=8 * (rig.zoom > 1)),
+            speeds=SpeedLevels(pan=24, tilt=20, zoom=8 * (rig.zoom > 1)) if rig.drives else None,
             read_s=self.time_s,
             zoom=round(self.sim.zoom * ZOOM_STEPS) / ZOOM_STEPS if rig.zoom > 1 and rig.tells_zoom else None,
         )

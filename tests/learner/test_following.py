@@ -5,9 +5,9 @@ import numpy as np
 from oculo.messages.learner import Look
 from oculo_learner.control.explore import make_ready
 from oculo_learner.control.follow import Follower, FollowPlan
-from oculo_learner.control.takeover import Takeover
 from oculo_learner.control.look import look
 from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.control.takeover import Takeover
 from oculo_learner.maps.paper import PaperMap
 from oculo_sim import world
 from tests.harness.scenarios import follow_for
@@ -107,5 +107,8 @@ def test_the_papers_learner_goes_back_for_a_target_that_its_own_move_lost(head):
 def test_someone_who_fills_the_view_is_kept_up_with_and_teaches_the_map_nothing(head, controller):
     head.fps, route = 8, world.to_and_fro(30, 6, start_s=head.time_s)
     head.sim.world.things = [world.passer_by(route, 70), world.ball(route)]
-    assert np.mean(follow_for(head, Follower(controller, FollowPlan("green"), Takeover()), route, 4.5) <= 60) >= 0.9
+    assert (
+        np.mean(follow_for(head, Follower(controller, FollowPlan("green"), Takeover()), route, 4.5) <= 60)
+        >= 0.9
+    )
     assert (controller.map.previous, controller.map.expected_miss_px < 2) == (None, True)

@@ -1,6 +1,6 @@
 """Commands for a running head."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,11 +11,16 @@ from oculo_cli.commands.pointing import in_words, mention_exploring
 
 if TYPE_CHECKING:
     from oculo.client import Client
+    from oculo.client.status import Status
 
 app = typer.Typer()
 
 BOX = typer.Option(help="Also zoom, until a box of this size around it fills the view.", metavar="W H")
-LOST = typer.Option(help="What to do without a target.", case_sensitive=False)
+
+
+def _following(now: "Status") -> str:
+    how = {"smooth": ", smoothly", "saccades": ", by saccades"}.get(now.style or "", "")
+    return f"following {now.following}{', paused since somebody else moved the head' if now.paused else how}"
 
 
 def _count(number: int, noun: str) -> str:
@@ -36,7 +41,7 @@ def status(client: "Client", as_json: Json = False) -> None:
     rows = {
         "head": f"{now.head}, {'STOPPED' if now.stopped else 'ready' if now.ready else 'not ready'}",
         "faults": "\n          ".join(now.faults),
-        "doing": f"following {now.following}" if now.following else now.activity,
+        "doing": _following(now) if now.following else now.activity,
         "map": now.learner and f"{now.learner}, {now.fields} fields from {now.moves} moves{miss}{unsaved}",
         "camera": now.fps and f"{now.fps:.0f} frames a second{delay}",
         "view": in_words(now),
@@ -96,22 +101,6 @@ def look(
         typer.echo(f"{saccades}. {looked.note}")
     if looked.outcome not in ("fixated", "unconfirmed"):
         raise OculoError(f"{looked.note} ({saccades}{off})")
-
-
-@app.command()
-@connected
-def follow(
-    client: "Client",
-    detector: Annotated[str, typer.Argument(help="A colour, colour:RRGGBB, motion, tag, tag:ID, or off.")],
-    lost: Annotated[Literal["hold", "home"], LOST] = "hold",
-    always: Annotated[
-        bool, typer.Option("--always", help="Don't let the order lapse after 5 minutes without the head.")
-    ] = False,
-) -> None:
-    """Keep fixating what a detector finds. Returns at once."""
-    client.follow(detector, lost, always)
-    off = detector.lower() == "off"
-    typer.echo("Not following." if off else f"Following {detector}, until `oculo follow off`.")
 
 
 @app.command()

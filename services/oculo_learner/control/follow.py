@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oculo.messages.learner import Pixel, Shot
+from oculo.messages.learner import FollowStyle, Pixel, Shot
 from oculo.messages.motor import Pose
 from oculo_learner.control.saccade import Saccade, SaccadeController
 from oculo_learner.control.takeover import Takeover
@@ -31,11 +31,15 @@ class FollowPlan(NamedTuple):
 
 
 class Follower:
+    STYLE: FollowStyle = "saccades"
+
     def __init__(self, controller: SaccadeController, plan: FollowPlan, takeover: Takeover) -> None:
         self._controller, self._plan, self._takeover = controller, plan, takeover
         self._view: View | None = None
         self._fresh = False
-        self._tracker = Tracker(lambda points, start, end: controller.map.predict(points, start, end), plan.at)
+        self._tracker = Tracker(
+            lambda points, start, end: controller.map.predict(points, start, end), plan.at
+        )
         self._seen_s: float | None = None
         self._stalled = False
         self._blocked_at_s = -np.inf
@@ -65,7 +69,9 @@ class Follower:
         if point is not None or self._seen_s is None:
             self._seen_s = now_s
         self.error = None if point is None else float(length(point)) / VIEW_PX
-        if last and np.any(np.abs(view.stance.pose - last.stance.pose) > [axis.probe / 5 for axis in view.motor.axes]):
+        if last and np.any(
+            np.abs(view.stance.pose - last.stance.pose) > [axis.probe / 5 for axis in view.motor.axes]
+        ):
             self._takeover.note_move(now_s)
         if not self._takeover.allows(now_s, point is not None) or 0 <= now_s - self._blocked_at_s < BLOCKED_S:
             return

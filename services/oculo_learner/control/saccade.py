@@ -9,10 +9,10 @@ import numpy as np
 from oculo.messages.camera import LONGEST_SHOW_S, Frame
 from oculo.messages.learner import Looked
 from oculo.messages.motor import MotorState, Pose
-from oculo_learner.control.pursuit.dynamics import Dynamics
 from oculo_learner.control.travel import Travel
 from oculo_learner.control.view import PoseLog, Sighting, View
 from oculo_learner.maps.base import Plan, SaccadeMap
+from oculo_learner.maps.dynamics import Dynamics
 from oculo_learner.maps.observations import Observation, Stance
 from oculo_learner.vision import comparing, matching, parallax, tracking
 from oculo_learner.vision.coordinates import FOVEA_PX, STILL_PX, Array, length
@@ -131,7 +131,9 @@ class SaccadeController:
                 return moves
             end = self.head.move((float(goal[0]), float(goal[1])), state)
             self.stance = self.stance and self.stance.moved_to(end.pose)
-            if _fell_short(np.array(state.pose), goal, end) or np.allclose(goal, nearest_goal(pose, pose, state)):
+            if _fell_short(np.array(state.pose), goal, end) or np.allclose(
+                goal, nearest_goal(pose, pose, state)
+            ):
                 return moves + 1
         return MOST_BLIND_MOVES
 
@@ -234,7 +236,11 @@ class SaccadeController:
     def shortfall_px(self, plan: Plan, view: View, within: Array | None = None) -> float:
         """How far from the centre the motor's limits, and any others, would leave what this plan aims at."""
         axes = view.motor.axes
-        limited = np.clip(plan.goal if within is None else np.clip(plan.goal, *within), [axis.low for axis in axes], [axis.high for axis in axes])
+        limited = np.clip(
+            plan.goal if within is None else np.clip(plan.goal, *within),
+            [axis.low for axis in axes],
+            [axis.high for axis in axes],
+        )
         if np.all(limited == plan.goal):
             return 0.0
         left = self.map.predict(

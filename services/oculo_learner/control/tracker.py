@@ -27,7 +27,9 @@ class TargetTrack:
 
 
 class Tracker:
-    def __init__(self, predict: Callable[[Array, Stance, Stance], Array | None], at: Pixel | None = None) -> None:
+    def __init__(
+        self, predict: Callable[[Array, Stance, Stance], Array | None], at: Pixel | None = None
+    ) -> None:
         """It starts with the target nearest to `at`, or else with the detector's first."""
         self._predict, self._at = predict, at
         self.track: TargetTrack | None = None

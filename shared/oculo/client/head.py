@@ -1,8 +1,9 @@
 """Oculo from Python. Every call blocks until it is done, and raises OculoError if it can't be."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ M = TypeVar("M", bound=Message)
 HeadEvent = learner.Moved | learner.LookEnded
 
 EVENTS_KEPT = 1000
+DOWNLOAD_POLL_S = 0.1
 
 
 class Events(Iterator[HeadEvent]):
@@ -133,13 +135,48 @@ class Client:
         """Explores until the map is good, with at most `moves` motor commands."""
         return self._interruptible(_checked(learner.Learn, moves=moves, target=target))
 
-    def follow(self, detector: str | None, lost: learner.WhenLost = "hold", always: bool = False) -> None:
+    def follow(
+        self,
+        detector: str | None,
+        lost: learner.WhenLost = "hold",
+        always: bool = False,
+        *,
+        shot: learner.Shot = "keep",
+        at: learner.Pixel | None = None,
+        style: learner.FollowStyle | None = None,
+        within: tuple[str, str] | None = None,
+        on_download: Callable[[camera.Download], object] = lambda _: None,
+    ) -> None:
         """Starts following what a detector finds, and returns at once. None or "off" ends it.
 
-        The order lapses after five minutes without the head, unless it is for `always`.
+        The order lapses after five minutes without the head, unless it is for `always`. If the detector's
+        weights have to be fetched first, it waits for that, and tells `on_download` how it is going.
         """
-        off = detector is None or detector.lower() == "off"
-        self.bus.call(_checked(learner.Follow, detector=None if off else detector, lost=lost, always=always))
+        name = None if detector is None or detector.lower() == "off" else detector
+        how = {"lost": lost, "always": always, "shot": shot, "at": at, "style": style, "within": within}
+        command = _checked(learner.Follow, detector=name, **how)
+        while True:
+            try:
+                self.bus.call(command)
+                return
+            except OculoError as error:
+                if error.code != Code.UNFINISHED:
+                    raise
+            while download := self.bus.call(camera.GetCameraState()).download:
+                on_download(download)
+                time.sleep(DOWNLOAD_POLL_S)
+
+    def feed(self, frame: camera.Frame, boxes: Iterable[Sequence[float]], kind: str = "person") -> None:
+        """Gives what your own detector found in that frame to `follow("fed")`. It does not wait for the head.
+
+        Each box is left, top, right and bottom, in the frame's own pixels. Feed an empty list too.
+        """
+        size = {"width": frame.width, "height": frame.height}
+        targets = [_target(box, frame, kind) for box in boxes]
+        found = _checked(
+            camera.Detections, number=frame.number, time_s=frame.time_s, age_s=0, targets=targets, **size
+        )
+        self.bus.call(learner.Sight(detections=found))
 
     def cancel(self) -> None:
         """Ends the look or the learning in progress, after its current move. It needs no `resume`."""
@@ -231,7 +268,16 @@ def _number(frame: camera.Frame | int | None) -> int | None:
     return frame.number if isinstance(frame, camera.Frame) else frame
 
 
-def _checked(kind: type[M], **fields: Any) -> M:
+def _target(box: Sequence[float], frame: camera.Frame, kind: str) -> camera.Target:
+    if len(box) != 4 or not (box[0] < box[2] and box[1] < box[3]):
+        raise OculoError("A box is four numbers: its left, top, right and bottom.", Code.INVALID)
+    left, top, right, bottom = map(float, box)
+    middle, size = {"x": (left + right) / 2, "y": (top + bottom) / 2}, (right - left, bottom - top)
+    whole = min(left, top, frame.width - 1 - right, frame.height - 1 - bottom) > 1
+    return _checked(camera.Target, **middle, size_px=max(size), box=size, kind=kind, whole=whole)
+
+
+def _checked(kind: type[M], /, **fields: Any) -> M:
     try:
         return kind(**fields)
     except ValidationError as error:

@@ -31,6 +31,8 @@ class Status(Pointing):
     learner: str | None = None
     activity: str | None = None
     following: str | None = None
+    style: str | None = None
+    paused: bool | None = None
     fields: int | None = None
     moves: int | None = None
     expected_miss_px: float | None = None

@@ -86,10 +86,10 @@ class Detections(Message):
     """From that frame's arrival to this answer."""
     width: PositiveInt
     height: PositiveInt
-    targets: list[Target]
+    targets: Annotated[list[Target], Field(max_length=256)]
     """Empty if `number` is the `after` that was asked with: the caller has them."""
     drift_px: tuple[float, float] = (0.0, 0.0)
-    """How far the whole picture has slid, since the detector was first asked. Only differences mean anything."""
+    """How far the whole picture has slid so far. Only differences mean anything."""
     needs_rest: bool = False
     """Whether the detector compares frames, and so finds nothing true while the head turns."""
 

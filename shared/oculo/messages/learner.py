@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from oculo.messages.base import Command, Done, Event, Message, text_like
-from oculo.messages.camera import DetectorName, Frame
+from oculo.messages.camera import Detections, DetectorName, Frame
 from oculo.messages.motor import MotorState, Pose
 
 MAX_MAP_BYTES = 1_000_000
+FED = "fed"
+"""Stands for a detector, where the targets come from a caller."""
 
 Pixel = tuple[float, float]
 LearnerName = Literal["scene", "paper"]
@@ -149,10 +151,24 @@ class Follow(Command[Done]):
     lost: WhenLost = "hold"
     always: bool = False
     """Whether the order stands however long the head is away."""
+    shot: Shot = "keep"
+    at: Pixel | None = None
+    """Which of several to follow. By default, the most prominent."""
+    style: FollowStyle | None = None
+    """By default smooth, where the head and the detector allow that."""
+    within: tuple[PresetName, PresetName] | None = None
+    """Two presets, at opposite corners of what the head may point at."""
 
     @property
     def urgent(self) -> bool:
         return self.detector is None
+
+
+class Sight(Command[Done]):
+    """What a caller's own detector found in a frame, for following `FED`."""
+
+    topic = "learner.sight"
+    detections: Detections
 
 
 class Cancel(Command[Done]):
@@ -184,6 +200,9 @@ class LearnerState(Message):
     following: str | None
     target: Pixel | None
     """Where the followed target was last seen; None while it is lost."""
+    style: FollowStyle | None = None
+    paused: bool = False
+    """Whether following waits, since somebody else has moved the head."""
     fields: int
     moves: int
     expected_miss_px: float | None

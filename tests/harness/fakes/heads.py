@@ -25,4 +25,6 @@ HEADS = {
 
 def unseen_head(**rig):
     """For tests that watch the motors and never the picture."""
-    return SimulatedHead(Rig(**{"speed_deg_s": 400} | rig), World(np.zeros((4, 8, 3), np.uint8)))
+    return SimulatedHead(
+        Rig(**{"speed_deg_s": 400, "drives": True} | rig), World(np.zeros((4, 8, 3), np.uint8))
+    )

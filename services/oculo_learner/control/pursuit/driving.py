@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oculo.errors import Code, OculoError
-from oculo_learner.control.pursuit.dynamics import Course, Dynamics
 from oculo_learner.control.pursuit.stream_delay import DelayTimer
 from oculo_learner.control.pursuit.timeline import TICK_S, DrivenHead, Glimpse, Timeline
 from oculo_learner.control.saccade import SaccadeController, nearest_goal
 from oculo_learner.maps.base import Calibration
+from oculo_learner.maps.dynamics import Course, Dynamics
 from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import VIEW_PX, Array, length
 
@@ -72,7 +72,10 @@ class Driving:
         ends = np.array([[axis.low for axis in axes], [axis.high for axis in axes]])
         ends = ends if poses is None else np.clip(poses, *ends)
         if not self._within or self._within[0] != ends.tobytes():
-            self._within = ends.tobytes(), np.sort([self.calibration.angles(Stance.at(end)) for end in ends], axis=0)
+            self._within = (
+                ends.tobytes(),
+                np.sort([self.calibration.angles(Stance.at(end)) for end in ends], axis=0),
+            )
         return self._within[1]
 
     def drive(self, levels: ArrayLike) -> None:
@@ -96,10 +99,15 @@ class Driving:
         if (start_s := max(end_s - WATCHED_S, self._known_s)) >= end_s:
             return False
         went = (self.timeline.at(end_s) - self.timeline.at(start_s))[:3]
-        steps = np.diff(self._course.at(np.linspace(start_s - 2 * TIMING_SLACK_S, end_s + TIMING_SLACK_S, 12)), axis=0)
+        steps = np.diff(
+            self._course.at(np.linspace(start_s - 2 * TIMING_SLACK_S, end_s + TIMING_SLACK_S, 12)), axis=0
+        )
         least, most = 1.5 * np.minimum(steps, 0).sum(axis=0), 1.5 * np.maximum(steps, 0).sum(axis=0)
         units = STRAY_WIDTHS * VIEW_PX / np.abs(self.calibration.rates_px(self.timeline.stance.zoom))
-        slack = [*np.maximum(units, [max(2 * a.resolution, a.probe / 20) for a in self.timeline.state.axes]), STRAY_ZOOM]
+        slack = [
+            *np.maximum(units, [max(2 * a.resolution, a.probe / 20) for a in self.timeline.state.axes]),
+            STRAY_ZOOM,
+        ]
         return bool(np.any(((went < least - slack) | (went > most + slack))[: 2 + zoom_too]))
 
     @property

@@ -9,11 +9,11 @@ from collections import deque
 
 import numpy as np
 
-from oculo.messages.learner import Pixel
+from oculo.messages.learner import FollowStyle, Pixel
 from oculo_learner.control.follow import FollowPlan
 from oculo_learner.control.pursuit import framing
 from oculo_learner.control.pursuit.driving import Driving
-from oculo_learner.control.pursuit.steering import COAST_S, Path, Steering
+from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, FORESIGHT_S, Chase, Path, Steering
 from oculo_learner.control.pursuit.timeline import DrivenHead, Glimpse
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.control.subject import Seen, SubjectTracker
@@ -24,18 +24,22 @@ from oculo_learner.vision.coordinates import VIEW_PX, Array, Retina, length
 
 SLACKS = 0.04, 0.11
 SLACK_OF_SIZE = 0.5
-"""How far a subject may sway before the head starts: a share of their width, within those shares of the view."""
+"""A subject may sway by this share of their width before the head starts, within those shares of the view."""
 BOX_NOISE = 0.04
 ESCAPE = 0.55
 """In widths. A subject who will be this far out, whatever the speed, gets a saccade."""
 JERKY, JERKY_SLACK = 0.6, 0.15
 """A head whose slowest speed is so many widths a second makes only saccades, at this error."""
 STUCK_PX, STUCK_TURN = 1.5, 0.06
-"""A subject who stays this still in the picture, while the head turns this many widths, is not in the world."""
+"""What stays this still in the picture, while the head turns this many widths, is not in the world."""
 
 
 class Pursuer:
-    def __init__(self, controller: SaccadeController, head: DrivenHead, plan: FollowPlan, takeover: Takeover) -> None:
+    STYLE: FollowStyle = "smooth"
+
+    def __init__(
+        self, controller: SaccadeController, head: DrivenHead, plan: FollowPlan, takeover: Takeover
+    ) -> None:
         self._controller, self._head, self._plan, self._takeover = controller, head, plan, takeover
         self._driving = Driving(controller, head)
         self._subjects: SubjectTracker | None = None
@@ -64,6 +68,8 @@ class Pursuer:
             self._see(glimpse)
         now_s = self._head.now_s()
         step_s, self._ticked_s = min(now_s - self._ticked_s, 0.3), now_s
+        if now_s - self._seen_s > COAST_S:
+            self.target = self.error = None
         if driving.moved_by_others(zoom_too=self._plan.shot != "keep"):
             self._takeover.note_move(now_s)
         if not self._takeover.allows(now_s, self.target is not None) or self._stuck_at is not None:
@@ -89,23 +95,36 @@ class Pursuer:
         (time_s, zoom, angles), retina = then, Retina(found.width, found.height)
         width = calibration.width(zoom)
         boxes = [framing.box_of(target, retina) for target in found.targets]
-        points = [middle for middle, _ in boxes] + [framing.anchor(target, retina) for target in found.targets]
+        points = [middle for middle, _ in boxes] + [
+            framing.anchor(target, retina) for target in found.targets
+        ]
         places = calibration.bearings(np.reshape(points, (-1, 2)), angles, zoom)
-        seen = [Seen(place, box[1] / VIEW_PX * width, target) for place, box, target in zip(places, boxes, found.targets, strict=False)]
+        seen = [
+            Seen(place, box[1] / VIEW_PX * width, target)
+            for place, box, target in zip(places, boxes, found.targets, strict=False)
+        ]
         if self._subjects is None:
             at = self._plan.at
             self._subjects = SubjectTracker(at and calibration.bearings(retina.point([at]), angles, zoom)[0])
-        subject = self._subjects.update(time_s, seen, lambda place: bool(length(place - angles) < 0.4 * width), width)
+        subject = self._subjects.update(
+            time_s, seen, lambda place: bool(length(place - angles) < 0.4 * width), width
+        )
         self.target, self.error = subject and (subject.target.x, subject.target.y), None
         if subject is None:
             return
         index = next(number for number, each in enumerate(seen) if each is subject)
         place = places[len(seen) + index]
-        if self._subjects.identity != self._identity or not self._paths or time_s - self._paths[0].time_s > LOST_S:
+        if (
+            self._subjects.identity != self._identity
+            or not self._paths
+            or time_s - self._paths[0].time_s > LOST_S
+        ):
             self._paths = [Path(time_s, each, width) for each in place]
         else:
             for path, each in zip(self._paths, place, strict=True):
-                path.see(time_s, each, BOX_NOISE * subject.size.min() * (1 if subject.target.whole else 2), width)
+                path.see(
+                    time_s, each, BOX_NOISE * subject.size.min() * (1 if subject.target.whole else 2), width
+                )
         self._identity, self._subject = self._subjects.identity, subject
         self._seen_s, self._went_home = self._head.now_s(), False
         self.error = float(length(points[len(seen) + index])) / VIEW_PX
@@ -121,7 +140,11 @@ class Pursuer:
         self._sightings.append((point, angles))
         points, turns = (np.array(each)[::-1] for each in zip(*self._sightings, strict=True))
         unmoved = np.logical_and.accumulate(length(points - point) < STUCK_PX)
-        if unmoved.sum() >= 6 and length(turns[unmoved] - angles).max() > STUCK_TURN and not self._driving.picture_slides:
+        if (
+            unmoved.sum() >= 6
+            and length(turns[unmoved] - angles).max() > STUCK_TURN
+            and not self._driving.picture_slides
+        ):
             self._stuck_at = point
 
     def _steer(self, now_s: float, step_s: float) -> None:
@@ -129,46 +152,49 @@ class Pursuer:
         due_s, zoom, angles = driving.when_obeyed(now_s)
         width, unseen_s = calibration.width(zoom), now_s - self._seen_s
         tables = [driving.table(axis, zoom) / width for axis in (0, 1)]
-        errors, paces, standing, slack = np.zeros(2), np.zeros(2), [True, True], SLACKS[1]
-        if self._paths and self._subject and unseen_s < COAST_S:
-            slack = float(np.clip(SLACK_OF_SIZE * self._subject.size[0] / width, *SLACKS))
-            for axis, path in enumerate(self._paths):
-                place, pace = path.ahead(due_s - path.time_s)
-                if (stands_at := path.standing_at(slack * width)) is not None and abs(place - stands_at) < slack * width:
-                    place, pace = stands_at, 0.0
-                else:
-                    place += width * framing.lead(self._subject.target.kind, pace / width)
-                    standing[axis] = False
-                bounded = float(np.clip(place, *self._bounds[:, axis]))
-                errors[axis], paces[axis] = (bounded - angles[axis]) / width, pace / width * (bounded == place)
-        slowest = max(np.abs(table[table != 0]).min() for table in tables)
-        hopeless = np.abs(errors + 0.3 * paces) - 0.3 * np.array([table.max() for table in tables]) / 2 > ESCAPE
-        if unseen_s < 0.3 and (hopeless.any() or (slowest > JERKY and length(errors) > JERKY_SLACK)):
-            self._saccade(calibration.goal_at(angles + width * (errors + 0.3 * paces), driving.timeline.stance))
+        chases = [
+            self._chase(axis, due_s, angles[axis], width) if unseen_s < COAST_S else Chase()
+            for axis in (0, 1)
+        ]
+        errors = np.array([chase.error + FORESIGHT_S * chase.pace for chase in chases])
+        jerky = max(np.abs(table[table != 0]).min() for table in tables) > JERKY
+        escaping = np.abs(errors) - FORESIGHT_S * np.array([table.max() for table in tables]) / 2 > ESCAPE
+        if unseen_s < FORESIGHT_S and (escaping.any() or (jerky and length(errors) > JERKY_SLACK)):
+            self._saccade(calibration.goal_at(angles + width * errors, driving.timeline.stance))
             return
+        each_axis = zip(self._steerings, chases, tables, driving.timeline.levels.tolist(), strict=False)
         levels = [
-            steering.level(errors[axis], paces[axis], slack, standing[axis], tables[axis], driving.timeline.levels[axis], step_s)
-            * (slowest <= JERKY)
-            for axis, steering in enumerate(self._steerings)
+            0 if jerky else each.level(chase, table, now, step_s) for each, chase, table, now in each_axis
         ]
         driving.drive([*levels, self._zoom_level(now_s, zoom)])
+
+    def _chase(self, axis: int, due_s: float, angle: float, width: float) -> Chase:
+        if not (self._paths and self._subject):
+            return Chase()
+        path, usual = self._paths[axis], np.clip(SLACK_OF_SIZE * self._subject.size[0] / width, *SLACKS)
+        (place, pace), slack = path.ahead(due_s - path.time_s), float(usual) * path.calm
+        stands_at = path.standing_at(slack * width)
+        if standing := stands_at is not None and abs(place - stands_at) < slack * width:
+            place, pace = stands_at or 0.0, 0.0
+        place += width * framing.lead(self._subject.target.kind, pace / width)
+        least, most = self._driving.angles_within(self._plan.within)[:, axis]
+        # It slows down in time for a bound.
+        pace = float(np.clip(pace, min(least - place, 0) / CATCH_UP_S, max(most - place, 0) / CATCH_UP_S))
+        return Chase(float(np.clip(place, least, most) - angle) / width, pace / width, slack, standing)
 
     def _zoom_level(self, now_s: float, zoom: float) -> int:
         if self._plan.shot == "keep":
             return 0
         widest, width = self._calibration.width(0), self._calibration.width(zoom)
-        rate = self._shot.rate(now_s, now_s - self._seen_s, widest / width, widest / self._calibration.width(1))
+        rate = self._shot.rate(
+            now_s, now_s - self._seen_s, widest / width, widest / self._calibration.width(1)
+        )
         table = self._driving.table(2, zoom) * math.log(width / self._calibration.width(zoom + 0.01)) / 0.01
         if not rate or len(table) == 1:
             return 0
         if (level := self._driving.timeline.levels[2]) and table[len(table) // 2 + level] * rate > 0:
             return int(level)  # A change of speed in the middle of a zoom would show.
         return int(np.argmin(np.where(table * rate > 0, np.abs(table - rate), np.inf))) - len(table) // 2
-
-    @property
-    def _bounds(self) -> Array:
-        """[least and most, axis], as angles."""
-        return self._driving.angles_within(self._plan.within)
 
     def _saccade(self, goal: Array) -> None:
         self._steerings = Steering(), Steering()

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oculo_learner.control.pursuit.dynamics import LONGEST_DELAY_S
 from oculo_learner.control.pursuit.timeline import Glimpse, Timeline
+from oculo_learner.maps.dynamics import LONGEST_DELAY_S
 from oculo_learner.vision.coordinates import Array, length
 
 DELAYS_S = np.arange(0, LONGEST_DELAY_S, 0.01)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oculo.errors import OculoError
-from oculo_learner.control.pursuit.dynamics import LONGEST_DELAY_S, ZOOM_KNOTS, Course, Dynamics
 from oculo_learner.control.pursuit.stream_delay import DelayTimer
 from oculo_learner.control.pursuit.timeline import DrivenHead, Timeline
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.maps.base import Calibration
+from oculo_learner.maps.dynamics import LONGEST_DELAY_S, ZOOM_KNOTS, Course, Dynamics
 from oculo_learner.vision.coordinates import VIEW_PX, Array
 
 MOST_COMMANDS = 36
@@ -33,6 +33,11 @@ def learn_dynamics(controller: SaccadeController, head: DrivenHead) -> tuple[int
     survey = _Survey(controller, head, calibration, view.frame.delay_s or 0.0)
     try:
         controller.dynamics, note = survey.run()
+    except OculoError:
+        if controller.head.state().speeds:
+            raise
+        controller.dynamics = None  # Many a camera can't be driven, and says so only when it is told to.
+        return controller.go_to(view.stance), ""
     finally:
         with suppress(OculoError):
             survey.timeline.drive(np.zeros(3, np.intp))
@@ -40,7 +45,9 @@ def learn_dynamics(controller: SaccadeController, head: DrivenHead) -> tuple[int
 
 
 class _Survey:
-    def __init__(self, controller: SaccadeController, head: DrivenHead, calibration: Calibration, late_s: float) -> None:
+    def __init__(
+        self, controller: SaccadeController, head: DrivenHead, calibration: Calibration, late_s: float
+    ) -> None:
         self._controller, self._head, self._calibration = controller, head, calibration
         self.timeline, self._timer = Timeline(controller, head), DelayTimer()
         self._late_s = min(late_s, LONGEST_DELAY_S)
@@ -81,7 +88,10 @@ class _Survey:
         level, last = 1, None
         for _ in range(MOST_LEVELS_TRIED):
             velocity = self._bout([*np.maximum(np.round(level * tops / tops[0]), 1), 0])[:2]
-            speed = float(np.max(np.abs(velocity * self._calibration.rates_px(self.timeline.stance.zoom)))) / VIEW_PX
+            speed = (
+                float(np.max(np.abs(velocity * self._calibration.rates_px(self.timeline.stance.zoom))))
+                / VIEW_PX
+            )
             if level == tops[0] or speed > min(FASTEST, FURTHEST / ((self._start_s or 0) + STEADY_S)):
                 return
             step = 1.0 if speed else tops[0] / 8
@@ -114,9 +124,13 @@ class _Survey:
         coming = timeline.levels[:2] * self._signs
         ways = np.where(coming, -np.sign(coming), np.where(before[:2] > self._origin, -1, 1)) * self._signs
         sent_s = self._send(np.multiply(levels, [*ways, 1]))
-        while self._head.now_s() < sent_s + (LONGEST_START_S if self._start_s is None else self._start_s + STEADY_S):
+        while self._head.now_s() < sent_s + (
+            LONGEST_START_S if self._start_s is None else self._start_s + STEADY_S
+        ):
             self._tick()
-            if self._start_s is None and np.any(np.abs(timeline.readings[-1, 1:3] - before[:2]) > self._flicker):
+            if self._start_s is None and np.any(
+                np.abs(timeline.readings[-1, 1:3] - before[:2]) > self._flicker
+            ):
                 self._start_s = timeline.readings[-1, 0] - sent_s
         end_s = timeline.readings[-1, 0]
         velocity = (timeline.at(end_s) - timeline.at(end_s - STEADY_S / 2))[:3] / (STEADY_S / 2)
@@ -152,13 +166,16 @@ class _Survey:
 
     def _fit(self, axis: int) -> tuple[float, float, list[float]]:
         """The command delay, the acceleration, and each level's speed."""
-        sent_s, levels = np.array([each[0] for each in self._sent]), np.array([each[1][axis] for each in self._sent])
+        sent_s, levels = (
+            np.array([each[0] for each in self._sent]),
+            np.array([each[1][axis] for each in self._sent]),
+        )
         readings = self.timeline.readings[self.timeline.readings[:, 0] >= sent_s[0] - 0.2]
         return fit_axis(readings[:, 0], readings[:, 1 + axis], sent_s, levels)
 
 
 def fit_axis(times_s: Array, places: Array, sent_s: Array, levels: Array) -> tuple[float, float, list[float]]:
-    """The delay, the acceleration and the speed of each level up to the top one, that best explain a survey."""
+    """The delay, the acceleration and each level's speed, up to the top one, that best explain a survey."""
     tried = np.unique(np.abs(levels[levels != 0]))
     uses = np.sign(levels)[:, None] * (np.abs(levels)[:, None] == tried)
 
@@ -177,9 +194,16 @@ def fit_axis(times_s: Array, places: Array, sent_s: Array, levels: Array) -> tup
 
     delay_s, ramp_s = min(np.arange(0, LONGEST_START_S, 0.06), key=lambda each: attempt(each, 0.01)[0]), 0.01
     # A slow start passes for a delay of half its length, so the two are searched along that line.
-    pairs = [(max(delay_s + more - ramp / 2, 0), ramp) for ramp in (0.01, 0.06, 0.12, 0.2, 0.3, 0.45) for more in (-0.06, -0.03, 0, 0.03)]
+    pairs = [
+        (max(delay_s + more - ramp / 2, 0), ramp)
+        for ramp in (0.01, 0.06, 0.12, 0.2, 0.3, 0.45)
+        for more in (-0.06, -0.03, 0, 0.03)
+    ]
     delay_s, ramp_s = min(pairs, key=lambda pair: attempt(*pair)[0])
-    delay_s = min(np.maximum(delay_s + np.array([-0.02, -0.01, 0, 0.01, 0.02]), 0), key=lambda each: attempt(each, ramp_s)[0])
+    delay_s = min(
+        np.maximum(delay_s + np.array([-0.02, -0.01, 0, 0.01, 0.02]), 0),
+        key=lambda each: attempt(each, ramp_s)[0],
+    )
     _, rate, speeds = attempt(delay_s, ramp_s)
     sizes = np.maximum.accumulate(np.maximum(speeds * np.sign(speeds[-1]), 1e-4 * abs(speeds[-1]) + 1e-12))
     every = np.exp(np.interp(np.arange(tried[-1]) + 1, tried, np.log(sizes))) * np.sign(speeds[-1])

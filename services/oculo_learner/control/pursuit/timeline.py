@@ -9,8 +9,8 @@ import numpy as np
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detections
 from oculo.messages.motor import MotorState, Pose
-from oculo_learner.control.pursuit.dynamics import Levels
 from oculo_learner.control.saccade import SaccadeController
+from oculo_learner.maps.dynamics import Levels
 from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import Array, Retina
 
@@ -102,7 +102,9 @@ class Timeline:
         speeds, sent_s = self.state.speeds, self._head.now_s()
         if speeds is None:
             raise OculoError("The head can no longer be driven at a speed.", Code.NO_MOTOR)
-        pan, tilt, zoom = np.clip(levels / np.array([speeds.pan, speeds.tilt, speeds.zoom or 1]), -1, 1).tolist()
+        pan, tilt, zoom = np.clip(
+            levels / np.array([speeds.pan, speeds.tilt, speeds.zoom or 1]), -1, 1
+        ).tolist()
         try:
             self.note(self._head.drive((pan, tilt), zoom, self.state))
         except OculoError as error:
