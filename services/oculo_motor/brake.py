@@ -95,7 +95,7 @@ class Brake:
         """The level nearest to `level` that can still be halted in time. `cycle_s` is between decisions."""
         if not level or not self._readings:
             return 0
-        sign, (read_s, place) = (1 if level > 0 else -1), self._readings[-1]
+        sign, (read_s, place, _) = (1 if level > 0 else -1), self._readings[-1]
         way = sign * (self._way or 1)
         ahead, behind = (limits[1] - place, place - limits[0])[::way]
         if math.isinf(ahead) and (self._way or math.isinf(behind)):

@@ -313,3 +313,13 @@ def test_nothing_that_arrives_keeps_the_broker_from_answering(message):
         board.router.receive(b"box", "box", message, board.now_s)
     board.hello("pi", service="motor")
     assert board.services()["motor", "door"]
+
+
+@pytest.mark.parametrize("topic", ["motor.move", "motor.zoom", "motor.drive"])
+def test_no_motion_passes_a_held_stop_or_comes_from_a_displaced_learner(board, topic):
+    board.hello("pi", service="motor")
+    assert board.send("box", topic) is None
+    assert board.send("box", topic, term=1) == "expired"
+    board.send("box", "motor.stop")
+    assert board.send("box", topic) == "stopped"
+    assert topics(board.heard("pi")) == [topic, "motor.stop"]

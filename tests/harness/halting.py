@@ -66,7 +66,7 @@ class Pursuit:
     def start(self):
         before = self.head.motor_deg[0]
         print(file=self.pursuer.stdin, flush=True)
-        until(lambda: self.head.motor_deg[0] > before + 0.5)
+        until(lambda: self.head.motor_deg[0] > before + 0.5, 10)
 
     def end(self, how):
         """Gives the seconds until the head came to rest. It has no inertia, and obeys at once."""
