@@ -1,5 +1,7 @@
 """How soon a driven head is halted when something ends or fails, and what driving costs the motor service.
 
+    python -m benchmarks.halting [DEVICES...] [--trials N]
+
 Real processes drive a simulated head, which obeys at once. A real one adds its own delay and coasting.
 """
 

@@ -62,8 +62,8 @@ class Driving:
         with self._deciding:
             if self._suspended and (any(command.velocity) or command.zoom):
                 raise OculoError("The head is still making another move. Try again.", Code.BUSY)
-            if fault := self._fault:
-                self._fault = None
+            fault, self._fault = self._fault, None
+            if fault and self._clock() < self._asked_s + guard.MAX_DRIVE_AGE_S:
                 raise fault
             now_s, moves = self._clock(), self._guard.moves
             try:
@@ -178,7 +178,7 @@ class Driving:
         try:
             if levels != before:
                 self.zooming |= bool(levels[2])
-                self._connection.drive(levels, self._yield_to_stop if any(levels) else lambda _: None)
+                self._connection.drive(levels, self._yield_to_end if any(levels) else lambda _: None)
         except OculoError as error:
             with self._deciding:
                 self._guard.end_lease()
@@ -216,10 +216,11 @@ class Driving:
         for brake, place in zip(self._brakes, (*reading.pose, zoom), strict=True):
             brake.note_reading(place, reading.read_s, zoom)
 
-    def _yield_to_stop(self, seconds: float) -> None:
+    def _yield_to_end(self, seconds: float) -> None:
         self._pause(seconds)
-        if self._guard.stopped:
-            raise Interrupted(str(guard.stopped()), Code.STOPPED)
+        with self._deciding:
+            if not any(self._guard.levels(self._clock())):
+                raise Interrupted("The drive is over.", Code.STOPPED)
 
     def _yield_to_halt(self, seconds: float) -> None:
         self._pause(seconds)

@@ -41,17 +41,18 @@ class Watchdog:
         self._process: subprocess.Popen[bytes] | None = None
         self._writing, self._closed = threading.Lock(), threading.Event()
         self._pulse = _HALTED
+        self._heart = threading.Thread(target=self._keep_beating, name="pulse", daemon=True)
 
     def arm(self) -> None:
         """Raises OculoError if there can be no watchdog."""
-        first, self._pulse = self._process is None, _DRIVEN
+        self._pulse = _DRIVEN
         try:
             self._beat()
         except OSError as error:
             self._pulse = _HALTED
             raise OculoError(f"The head is not driven, since its watchdog can't start ({error}).") from None
-        if first:
-            threading.Thread(target=self._keep_beating, name="pulse", daemon=True).start()
+        if not self._heart.ident:
+            self._heart.start()
 
     def disarm(self) -> None:
         if self._pulse == _DRIVEN:
@@ -125,7 +126,7 @@ class _Halter:
                     self._connect()
                 driver.halt()
                 driver.halt_zoom()
-            except (OSError, OculoError):
+            except Exception:  # Whatever a driver raises, it is tried again.
                 self._hang_up()
                 time.sleep(0.05)
             else:

@@ -128,6 +128,18 @@ def test_a_camera_that_is_mute_while_it_turns_is_halted_and_not_driven_again(tmp
 
 
 @ci
+@pytest.mark.parametrize("unanswered", [b"\x81\x09", DRIVE + b"\x18\x01"])
+def test_a_lease_ends_while_an_answer_is_awaited(unanswered, tmp_path):
+    camera = visca.Camera(unseen_head(speed_deg_s=10))
+    with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
+        state = drive_until(motor, lambda state: state.pose[0], 0.5)
+        camera.ignores = (unanswered,)
+        motor.drive(drive_from(state, 1))
+        until(lambda: not camera.head.remaining_s, 2)
+        camera.ignores = ()
+
+
+@ci
 def test_a_slow_camera_gets_only_the_newest_level(tmp_path):
     camera = visca.Camera(unseen_head(speed_deg_s=10, zoom=1))
     with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:

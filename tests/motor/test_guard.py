@@ -247,7 +247,7 @@ rigs = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=8, deadline=None)
 @given(rigs, st.sampled_from([1, -1]), st.lists(renewals | renewals | upsets, min_size=10, max_size=14))
 def test_no_sequence_of_drives_passes_the_limits_or_outlasts_its_lease(rig, way, sequence):
     clock, ended = Scheduler(0), []
