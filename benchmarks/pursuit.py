@@ -2,7 +2,7 @@
 
     python -m benchmarks.pursuit
 
-It runs the shipped learner code in virtual time. Its detector gives the truth, with noise, ten times a second.
+It runs the shipped learner code in virtual time. Its detector gives the noisy truth ten times a second.
 """
 
 import argparse
@@ -10,9 +10,8 @@ import itertools
 
 import numpy as np
 
-from benchmarks import pid
 from oculo_sim import people, world
-from tests.harness import pursuit
+from tests.harness import pid, pursuit
 from tests.harness.pursuit import Trace, TruthHead
 
 TABLES, POWERS = ("evi", "srg", "even"), (1, 3)
@@ -79,7 +78,7 @@ def main() -> None:
     once = gains[
         np.argmin(np.where(roughness <= np.mean([run[3].roughness for run in runs]), errors, np.inf))
     ]
-    columns = "Speeds | Delay | Zoom | In the middle third | Roughness | RMS error | ÷ a PID's, tuned here | tuned once"
+    columns = "Speeds | Delay | Zoom | Middle third | Roughness | RMS error | ÷ PID tuned here | ÷ tuned once"
     print(f"| {columns} |\n" + "|---" * 8 + "|")
     ratios = []
     for name, head, case, ours in runs:

@@ -88,6 +88,7 @@ class MotorController:
             zoom=reading.zoom,
             speeds=reading.speeds,
             read_s=reading.read_s,
+            braked=self._driving.braked,
         )
 
     def fresh_state(self) -> MotorState:

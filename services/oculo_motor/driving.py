@@ -46,6 +46,7 @@ class Driving:
         """Whether its thread is reading the head."""
         self.rest_s: float | None = -float("inf")
         """When the head came to rest after the last drive; None until then."""
+        self.braked = False
         self.zooming = False
         """Whether a change of zoom is a drive's doing."""
         self._suspended = self._halted_again = self._closed = False
@@ -169,6 +170,7 @@ class Driving:
             brake.allow(max(min(level, top), -top), top, limits, now_s, cycle_s)
             for brake, level, top, limits in zip(self._brakes, wanted, tops, reading.limits, strict=True)
         )
+        self.braked = (pan, tilt, zoom) != wanted
         if any(wanted):
             self._driven_s, self._halted_again = now_s, False
         return pan, tilt, zoom

@@ -63,6 +63,8 @@ class MotorState(Message):
     """None if the head can't be driven at a speed."""
     read_s: float = 0.0
     """When the head had this pose, on the same clock as `clock_s`."""
+    braked: bool = False
+    """Whether a drive is being held below its speed, since a limit is near."""
 
 
 class GetMotorState(Command[MotorState]):

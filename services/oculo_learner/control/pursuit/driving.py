@@ -123,6 +123,10 @@ class Driving:
 
     def _measure_speeds(self) -> None:
         timeline, end_s = self.timeline, self.timeline.readings[-1, 0]
+        if timeline.state.braked:
+            self._steady_s = np.maximum(
+                self._steady_s, end_s + self._dynamics.command_delay_s + TIMING_SLACK_S
+            )
         for axis in np.flatnonzero((end_s - self._steady_s > STEADY_S) & (timeline.levels != 0)).tolist():
             start_s, zoom = self._steady_s[axis], timeline.stance.zoom
             expected = self._dynamics.velocity(timeline.levels, zoom)[axis] * (end_s - start_s)

@@ -13,7 +13,7 @@ from oculo.messages.learner import FollowStyle, Pixel
 from oculo_learner.control.follow import FollowPlan
 from oculo_learner.control.pursuit import framing
 from oculo_learner.control.pursuit.driving import Driving
-from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, FORESIGHT_S, Chase, Path, Steering
+from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, Chase, Path, Steering
 from oculo_learner.control.pursuit.timeline import DrivenHead, Glimpse
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.control.subject import Seen, SubjectTracker
@@ -26,6 +26,7 @@ SLACKS = 0.04, 0.11
 SLACK_OF_SIZE = 0.5
 """A subject may sway by this share of their width before the head starts, within those shares of the view."""
 BOX_NOISE = 0.04
+SACCADE_S = 0.3
 ESCAPE = 0.55
 """In widths. A subject who will be this far out, whatever the speed, gets a saccade."""
 JERKY, JERKY_SLACK = 0.6, 0.15
@@ -156,10 +157,10 @@ class Pursuer:
             self._chase(axis, due_s, angles[axis], width) if unseen_s < COAST_S else Chase()
             for axis in (0, 1)
         ]
-        errors = np.array([chase.error + FORESIGHT_S * chase.pace for chase in chases])
+        errors = np.array([chase.error + SACCADE_S * chase.pace for chase in chases])
         jerky = max(np.abs(table[table != 0]).min() for table in tables) > JERKY
-        escaping = np.abs(errors) - FORESIGHT_S * np.array([table.max() for table in tables]) / 2 > ESCAPE
-        if unseen_s < FORESIGHT_S and (escaping.any() or (jerky and length(errors) > JERKY_SLACK)):
+        escaping = np.abs(errors) - SACCADE_S * np.array([table.max() for table in tables]) / 2 > ESCAPE
+        if unseen_s < SACCADE_S and (escaping.any() or (jerky and length(errors) > JERKY_SLACK)):
             self._saccade(calibration.goal_at(angles + width * errors, driving.timeline.stance))
             return
         each_axis = zip(self._steerings, chases, tables, driving.timeline.levels.tolist(), strict=False)

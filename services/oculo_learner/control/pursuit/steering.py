@@ -10,24 +10,24 @@ import numpy as np
 
 from oculo_learner.vision.coordinates import Array
 
-AGILITY = 0.06
+AGILITY = 0.2
 """The strength of a walker's changes of pace, in widths² for each cubed second."""
 LEAST_NOISE = 0.004
 PACE_MEMORY_S = 0.45
 """How long a change of pace is expected to last."""
 COAST_S = 1.2
 """How long an unseen subject is expected to keep going."""
-CATCH_UP_S = 1.3
-EASE_S = 0.34
+CATCH_UP_S = 1.25
+EASE_S = 0.32
 MOST_ACCELERATION = 0.8
 STICKINESS = 0.25
 """How far past the midpoint between two levels the wanted speed has to be, as a share of their gap."""
-FINE_GAP = 0.09
-FORESIGHT_S = 0.3
+FINE_GAP = 0.15
+FORESIGHT_S = 0.5
 STANDING_S, ANCHOR_S = 1.0, 3.0
-WALKING, WALK_WIDTHS = 0.08, 0.25
+WALKING, WALK_WIDTHS = 0.08, 0.18
 """A subject walks if they go so many widths a second, and have gone so far lately."""
-ALERT_S = 2.0, 5.0
+ALERT_S = 3.5, 6.0
 """After a walk, the slack is a quarter of its size for the first of these, and whole again by the second."""
 
 

@@ -56,6 +56,8 @@ class _Survey:
         self._start_s: float | None = None
         """About how long the head takes to answer."""
         self._signs = np.ones(2)
+        self._braked_s = np.inf
+        """When the motor first held a speed back. What follows says nothing of that speed."""
         self.commands = 0
 
     def run(self) -> tuple[Dynamics | None, str]:
@@ -92,7 +94,11 @@ class _Survey:
                 float(np.max(np.abs(velocity * self._calibration.rates_px(self.timeline.stance.zoom))))
                 / VIEW_PX
             )
-            if level == tops[0] or speed > min(FASTEST, FURTHEST / ((self._start_s or 0) + STEADY_S)):
+            if (
+                self._braked_s < np.inf
+                or level == tops[0]
+                or speed > min(FASTEST, FURTHEST / ((self._start_s or 0) + STEADY_S))
+            ):
                 return
             step = 1.0 if speed else tops[0] / 8
             if last and last[1] and speed:
@@ -102,7 +108,7 @@ class _Survey:
     def _zoom_speeds(self, top: int) -> list[float]:
         if not top:
             return []
-        self._sent = []
+        self._sent, self._braked_s = [], np.inf
         for level in sorted({1, max(top // 4, 1), max(top // 2, 1)}):
             if self.timeline.stance.zoom < 0.5:
                 self._bout([0, 0, level])
@@ -157,6 +163,8 @@ class _Survey:
     def _tick(self) -> None:
         glimpse = self.timeline.glimpse(None)
         self.timeline.drive(self.timeline.levels)
+        if self.timeline.state.braked and len(self._sent) > 1:
+            self._braked_s = min(self._braked_s, self._sent[-1][0])
         if glimpse:
             self._timer.note(glimpse, self.timeline, self._calibration.shifts_px(self.timeline.stance))
 
@@ -166,16 +174,21 @@ class _Survey:
 
     def _fit(self, axis: int) -> tuple[float, float, list[float]]:
         """The command delay, the acceleration, and each level's speed."""
-        sent_s, levels = (
-            np.array([each[0] for each in self._sent]),
-            np.array([each[1][axis] for each in self._sent]),
+        sent_s, levels = np.transpose(
+            [(at_s, each[axis]) for at_s, each in self._sent if at_s < self._braked_s]
         )
-        readings = self.timeline.readings[self.timeline.readings[:, 0] >= sent_s[0] - 0.2]
-        return fit_axis(readings[:, 0], readings[:, 1 + axis], sent_s, levels)
+        times_s = self.timeline.readings[:, 0]
+        readings = self.timeline.readings[(sent_s[0] - 0.2 <= times_s) & (times_s < self._braked_s + 0.05)]
+        return fit_axis(readings[:, 0], readings[:, 1 + axis], sent_s, levels, self._start_s or 0.0)
 
 
-def fit_axis(times_s: Array, places: Array, sent_s: Array, levels: Array) -> tuple[float, float, list[float]]:
-    """The delay, the acceleration and each level's speed, up to the top one, that best explain a survey."""
+def fit_axis(
+    times_s: Array, places: Array, sent_s: Array, levels: Array, start_s: float
+) -> tuple[float, float, list[float]]:
+    """The delay, the acceleration and each level's speed, up to the top one, that best explain a survey.
+
+    The head first moved `start_s` after a command. A whole bout more, and reversed, would fit just as well.
+    """
     tried = np.unique(np.abs(levels[levels != 0]))
     uses = np.sign(levels)[:, None] * (np.abs(levels)[:, None] == tried)
 
@@ -192,7 +205,10 @@ def fit_axis(times_s: Array, places: Array, sent_s: Array, levels: Array) -> tup
             speeds = speeds + solver @ errors
         return float(np.abs(errors - terms @ solver @ errors).sum()), rate, speeds
 
-    delay_s, ramp_s = min(np.arange(0, LONGEST_START_S, 0.06), key=lambda each: attempt(each, 0.01)[0]), 0.01
+    delay_s, ramp_s = (
+        min(np.arange(max(start_s - 0.36, 0), start_s + 0.07, 0.06), key=lambda each: attempt(each, 0.01)[0]),
+        0.01,
+    )
     # A slow start passes for a delay of half its length, so the two are searched along that line.
     pairs = [
         (max(delay_s + more - ramp / 2, 0), ramp)
