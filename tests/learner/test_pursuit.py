@@ -122,7 +122,9 @@ def test_the_head_keeps_to_the_stage(head, controller):
 def test_the_operator_wins_until_ten_quiet_seconds_have_passed(head, controller, route):
     pursuer = pursuit.pursuer(head, controller)
     follow(head, pursuer, route, 3)
-    pursuit.trace(head, lambda: pursuer.tick() or head.sim.drive((25, 0)), route, 0.9)  # A joystick repeats itself.
+    pursuit.trace(
+        head, lambda: pursuer.tick() or head.sim.drive((25, 0)), route, 0.9
+    )  # A joystick repeats itself.
     head.sim.halt()
     assert np.ptp(follow(head, pursuer, route, 9).head_deg[10:], axis=0).tolist() == [0, 0]
     assert abs(follow(head, pursuer, route, 8).errors[-1, 0]) < 0.1

@@ -11,7 +11,7 @@ from oculo_learner.vision.coordinates import Array, Retina
 
 HEADROOM = 0.12
 """As a share of the picture's height."""
-LEAD_S, MOST_LEAD = 0.2, 0.05
+LEAD_S, MOST_LEAD = 0.3, 0.05
 """The room ahead of a walker: so many seconds of their pace, up to a share of the width."""
 STATURES = {"full": 0.7, "medium": 1.5, "close": 2.6}
 """A person's whole height, in heights of the picture."""

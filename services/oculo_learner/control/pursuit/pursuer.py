@@ -175,9 +175,9 @@ class Pursuer:
         path, usual = self._paths[axis], np.clip(SLACK_OF_SIZE * self._subject.size[0] / width, *SLACKS)
         (place, pace), slack = path.ahead(due_s - path.time_s), float(usual) * path.calm
         stands_at = path.standing_at(slack * width)
-        if standing := stands_at is not None and abs(place - stands_at) < slack * width:
+        if standing := stands_at is not None and abs(place + FORESIGHT_S * pace - stands_at) < slack * width:
             place, pace = stands_at or 0.0, 0.0
-        place += width * framing.lead(self._subject.target.kind, pace / width)
+        place += width * framing.lead(self._subject.target.kind, path.trend / width)
         least, most = self._driving.angles_within(self._plan.within)[:, axis]
         # It slows down in time for a bound.
         pace = float(np.clip(pace, min(least - place, 0) / CATCH_UP_S, max(most - place, 0) / CATCH_UP_S))

@@ -18,7 +18,7 @@ PACE_MEMORY_S = 0.45
 COAST_S = 1.2
 """How long an unseen subject is expected to keep going."""
 CATCH_UP_S = 1.25
-EASE_S = 0.32
+EASE_S = 0.38
 MOST_ACCELERATION = 0.8
 STICKINESS = 0.25
 """How far past the midpoint between two levels the wanted speed has to be, as a share of their gap."""
@@ -73,6 +73,11 @@ class Path:
     def calm(self) -> float:
         """How much of the usual slack to allow. Someone who has just been walking will soon walk again."""
         return float(np.interp(self.time_s - self._walked_s, ALERT_S, (0.25, 1)))
+
+    @property
+    def trend(self) -> float:
+        """Its mean speed over the last few seconds."""
+        return float(self._recent[-1][1] - self._recent[0][1]) / ANCHOR_S
 
     def standing_at(self, reach: float) -> float | None:
         """The middle of where it has been lately, if it has kept within `reach` of that."""
