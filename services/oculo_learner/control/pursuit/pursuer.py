@@ -13,7 +13,7 @@ from oculo.messages.learner import FollowStyle, Pixel
 from oculo_learner.control.follow import FollowPlan
 from oculo_learner.control.pursuit import framing
 from oculo_learner.control.pursuit.driving import Driving
-from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, Chase, Path, Steering
+from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, FORESIGHT_S, Chase, Path, Steering
 from oculo_learner.control.pursuit.timeline import DrivenHead, Glimpse
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.control.subject import Seen, SubjectTracker
