@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
+from oculo.messages.camera import Target
 from oculo_camera.picture import Picture
 
 SIZE = 128, 96
@@ -17,9 +18,17 @@ class Drift:
         self.px = 0.0, 0.0
         """The sum of the shifts between the pictures so far. One that doesn't show counts as none."""
 
-    def add(self, picture: Picture) -> None:
+    def add(self, picture: Picture, targets: list[Target]) -> None:
+        """The targets are left out, since they may move by themselves."""
         small = cv2.resize(picture.grey(SIZE), SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
-        last, self._last = self._last, (small - cv2.blur(small, (9, 9))) * _WINDOW
+        detail, scale = (
+            (small - cv2.blur(small, (9, 9))) * _WINDOW,
+            np.divide(SIZE, (picture.width, picture.height)),
+        )
+        for target in targets:
+            middle, reach = scale * (target.x, target.y), 0.6 * scale * (target.box or target.size_px) + 2
+            cv2.rectangle(detail, *np.int32([middle - reach, middle + reach]).tolist(), [0], -1)
+        last, self._last = self._last, detail
         if last is not None:
             (x, y), response = cv2.phaseCorrelate(last, self._last)
             if response > LEAST_RESPONSE:

@@ -30,7 +30,7 @@ class Watch:
         if time_s < self._due_s or (self.latest and self.latest.number == number):
             return
         targets, most_fps, needs_rest = find()
-        self._drift.add(picture)
+        self._drift.add(picture, targets)
         # The turns keep to a schedule, or one that just misses a frame would lose that frame's time.
         period_s = 1 / most_fps
         on_schedule = time_s - self._due_s < period_s

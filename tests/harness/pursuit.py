@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.control.takeover import Takeover
 from oculo_learner.maps.scene.map import SceneMap
 from oculo_sim import presets, world
+from oculo_sim.head import SimulatedHead
 from oculo_sim.rig import SPEED_TABLES, Rig, direction
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead
@@ -122,17 +124,30 @@ class Trace(NamedTuple):
 
 def trace(head: VirtualHead, tick, route: world.Route, seconds: float) -> Trace:
     """Calls `tick` again and again, for so long."""
-    rows, sim, end_s = [], head.sim, head.time_s + seconds
-
-    def sample():
-        place = route(head.time_s)
-        off = (sim.pixel_of(direction(*place)) - sim.rig.centre) / sim.rig.width
-        rows.append((head.time_s, *off, *sim.motor_deg, *place, sim.zoom))
-
-    head.on_frame = sample
+    rows, end_s = [], head.time_s + seconds
+    head.on_frame = lambda: rows.append(_truth(head.sim, route))
     while head.time_s < end_s:
         tick()
     head.on_frame = lambda: None
+    return _evenly(rows)
+
+
+def trace_live(sim: SimulatedHead, route: world.Route, seconds: float) -> Trace:
+    """The same in real time, while other processes drive the head."""
+    rows, began_s = [], time.monotonic()
+    for due_s in np.arange(0, seconds, SAMPLE_S / 5):
+        time.sleep(max(began_s + due_s - time.monotonic(), 0))
+        rows.append(_truth(sim, route))
+    return _evenly(rows)
+
+
+def _truth(sim: SimulatedHead, route: world.Route) -> tuple[float, ...]:
+    time_s, motor_deg = sim.clock(), sim.motor_deg
+    off = (sim.pixel_of(direction(*(place := route(time_s)))) - sim.rig.centre) / sim.rig.width
+    return time_s, *off, *motor_deg, *place, sim.zoom
+
+
+def _evenly(rows: list[tuple[float, ...]]) -> Trace:
     times_s, *columns = np.transpose(rows)
     even = np.transpose(
         [np.interp(np.arange(times_s[0], times_s[-1], SAMPLE_S), times_s, each) for each in columns]

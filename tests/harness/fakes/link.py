@@ -4,28 +4,30 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
 
 from tests.harness.fakes.wires import in_background
 
 
 @contextmanager
-def link_to(broker):
-    """From a TCP port to a broker's Unix socket. Yields the port, and an event that is set while it is up."""
-    up = threading.Event()
+def link_to(broker, count=lambda size: None):
+    """From a TCP port to a broker. Yields the port, and an event that is set while it is up."""
+    up, place = threading.Event(), urlsplit(broker)
     up.set()
 
     def carry(source, sink):
         with suppress(OSError):
             while data := source.recv(1 << 16):
                 up.wait()
+                count(len(data))
                 sink.sendall(data)
             up.wait()
             sink.shutdown(socket.SHUT_RDWR)
 
     class Relay(BaseRequestHandler):
         def handle(self):
-            with suppress(OSError), socket.socket(socket.AF_UNIX) as far:
-                far.connect(broker.removeprefix("ipc://"))
+            with suppress(OSError), socket.socket(socket.AF_INET if place.port else socket.AF_UNIX) as far:
+                far.connect((place.hostname, place.port) if place.port else place.path)
                 threading.Thread(target=carry, args=(far, self.request), daemon=True).start()
                 carry(self.request, far)
 

@@ -49,7 +49,7 @@ class Driving:
             return None
         self._drifts = [*self._drifts[-5:], glimpse.drift]
         self._timer.note(glimpse, self.timeline, self.calibration.shifts_px(self.timeline.stance))
-        if (delay_s := self._timer.best_s(self._dynamics.stream_delay_s)) is not None:
+        if (delay_s := self._timer.nudged_s(self._dynamics.stream_delay_s)) != self._dynamics.stream_delay_s:
             self._controller.dynamics = self._dynamics.model_copy(update={"stream_delay_s": delay_s})
         return glimpse
 

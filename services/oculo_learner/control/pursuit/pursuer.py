@@ -22,8 +22,8 @@ from oculo_learner.control.tracker import LOST_S
 from oculo_learner.maps.base import Calibration
 from oculo_learner.vision.coordinates import VIEW_PX, Array, Retina, length
 
-SLACKS = 0.04, 0.11
-SLACK_OF_SIZE = 0.5
+SLACKS = 0.05, 0.12
+SLACK_OF_SIZE = 0.65
 """A subject may sway by this share of their width before the head starts, within those shares of the view."""
 BOX_NOISE = 0.04
 SACCADE_S = 0.3
@@ -174,8 +174,10 @@ class Pursuer:
             return Chase()
         path, usual = self._paths[axis], np.clip(SLACK_OF_SIZE * self._subject.size[0] / width, *SLACKS)
         (place, pace), slack = path.ahead(due_s - path.time_s), float(usual) * path.calm
+        # Someone who has been standing is not expected to go anywhere, until they have.
+        soon, _ = path.ahead((1 - path.calm) * (due_s - path.time_s + FORESIGHT_S))
         stands_at = path.standing_at(slack * width)
-        if standing := stands_at is not None and abs(place + FORESIGHT_S * pace - stands_at) < slack * width:
+        if standing := stands_at is not None and abs(soon - stands_at) < slack * width:
             place, pace = stands_at or 0.0, 0.0
         place += width * framing.lead(self._subject.target.kind, path.trend / width)
         least, most = self._driving.angles_within(self._plan.within)[:, axis]

@@ -10,15 +10,15 @@ import numpy as np
 
 from oculo_learner.vision.coordinates import Array
 
-AGILITY = 0.2
+AGILITY = 0.35
 """The strength of a walker's changes of pace, in widths² for each cubed second."""
 LEAST_NOISE = 0.004
-PACE_MEMORY_S = 0.45
+PACE_MEMORY_S = 0.38
 """How long a change of pace is expected to last."""
 COAST_S = 1.2
 """How long an unseen subject is expected to keep going."""
-CATCH_UP_S = 1.25
-EASE_S = 0.38
+CATCH_UP_S = 1.5
+EASE_S = 0.33
 MOST_ACCELERATION = 0.8
 STICKINESS = 0.25
 """How far past the midpoint between two levels the wanted speed has to be, as a share of their gap."""
@@ -28,7 +28,7 @@ STANDING_S, ANCHOR_S = 1.0, 3.0
 WALKING, WALK_WIDTHS = 0.08, 0.18
 """A subject walks if they go so many widths a second, and have gone so far lately."""
 ALERT_S = 3.5, 6.0
-"""After a walk, the slack is a quarter of its size for the first of these, and whole again by the second."""
+"""After a walk, the slack is a fifth of its size for the first of these, and whole again by the second."""
 
 
 class Path:
@@ -72,7 +72,7 @@ class Path:
     @property
     def calm(self) -> float:
         """How much of the usual slack to allow. Someone who has just been walking will soon walk again."""
-        return float(np.interp(self.time_s - self._walked_s, ALERT_S, (0.25, 1)))
+        return float(np.interp(self.time_s - self._walked_s, ALERT_S, (0.2, 1)))
 
     @property
     def trend(self) -> float:

@@ -9,12 +9,14 @@ from oculo_learner.vision.coordinates import Array, length
 DELAYS_S = np.arange(0, LONGEST_DELAY_S, 0.01)
 MEMORY = 0.99
 """For each frame of a moving head."""
-EVIDENCE = 4.0
+EVIDENCE = 8.0
+"""In frames that fit."""
+NUDGE_S = 0.01
 
 
 class DelayTimer:
     def __init__(self) -> None:
-        self._misfits = np.zeros(len(DELAYS_S))
+        self._fits = np.zeros(len(DELAYS_S))
         self._last: Glimpse | None = None
 
     def note(self, glimpse: Glimpse, timeline: Timeline, rates_px: Array) -> None:
@@ -27,11 +29,18 @@ class DelayTimer:
         expected_px, seen_px = np.transpose(turns) @ rates_px, glimpse.drift - last.drift
         # A picture that did not slide may only be filled by the subject.
         if length(seen_px) > 1 and np.ptp(expected_px, axis=0).max() > 2:
-            misfits = np.log1p((length(expected_px - seen_px) / (1.5 + 0.1 * length(seen_px))) ** 2)
-            self._misfits = MEMORY * self._misfits + misfits
+            # A shift that no delay explains counts for none of them.
+            fits = np.exp(-((length(expected_px - seen_px) / (1.5 + 0.15 * length(seen_px))) ** 2))
+            self._fits = MEMORY * self._fits + fits
 
-    def best_s(self, so_far_s: float | None = None) -> float | None:
-        """None unless it is clearly better than the delay so far, or than most if there is none."""
-        best = int(np.argmin(self._misfits))
-        rival = np.median(self._misfits) if so_far_s is None else np.interp(so_far_s, DELAYS_S, self._misfits)
-        return float(DELAYS_S[best]) if rival - self._misfits[best] > EVIDENCE else None
+    def best_s(self) -> float | None:
+        """None unless it is clearly better than most."""
+        best = int(np.argmax(self._fits))
+        return float(DELAYS_S[best]) if self._fits[best] - np.median(self._fits) > EVIDENCE else None
+
+    def nudged_s(self, so_far_s: float) -> float:
+        """A little nearer to the best, if that is clearly better. A leap would pass for the subject's."""
+        best_s = self.best_s()
+        if best_s is None or self._fits.max() - np.interp(so_far_s, DELAYS_S, self._fits) < EVIDENCE / 5:
+            return so_far_s
+        return float(np.clip(best_s, so_far_s - NUDGE_S, so_far_s + NUDGE_S))
