@@ -37,12 +37,13 @@ def _usage(services: list[psutil.Process]) -> tuple[float, float, float]:
     )
 
 
-def _robot(stack: ExitStack, box: Path, simulator: device.Device, data: Path, count) -> None:
+def _start(stack: ExitStack, box: Path, simulator: device.Device, data: Path, count) -> None:
     robot, key = Path(stack.enter_context(tempfile.TemporaryDirectory())), box / "robot.json"
     port, _ = stack.enter_context(link_to(f"tcp://{BROKER}", count))
     processes.oculo(
         box, "keys", "enrol", "robot", "--address", f"127.0.0.1:{port}", "--role", "robot", "--out", key
     )
+    stack.enter_context(processes.system(box, ["broker", "learner"]))
     devices = {"OCULO_CAMERA": simulator.camera_url, "OCULO_MOTOR": simulator.motor_url}
     environment = processes.environment(robot, OCULO_MODELS=str(data / "models"), **devices)
     for name in ("camera", "motor"):
@@ -64,13 +65,13 @@ def main() -> None:
     with ExitStack() as stack:
         box = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         simulator = stack.enter_context(device.serving(head))
-        stack.enter_context(processes.system(box, ["broker", "learner"], broker_listen=BROKER))
-        _robot(stack, box, simulator, data, lambda size: carried.__setitem__(0, carried[0] + size))
+        (box / "oculo.toml").write_text(f'broker_listen = "{BROKER}"')
+        _start(stack, box, simulator, data, lambda size: carried.__setitem__(0, carried[0] + size))
         client = stack.enter_context(oculo.connect(home=box))
         until(lambda: client.status().ready, 60)
         print(processes.oculo(box, "learn").stdout)
         print(
-            "| Subject | Middle third | Roughness | Error | Cores | kbit/s | Memory | Written |\n"
+            "| Subject | Middle third | Roughness | Error | Cores | kbit/s | Memory | Disk |\n"
             + "|---" * 8
             + "|"
         )
@@ -84,11 +85,11 @@ def main() -> None:
             pursuit.trace_live(head, route, WARM_UP_S)
             services = psutil.Process().children(recursive=True)
             before, carried[0] = _usage(services), 0
-            run = pursuit.trace_live(head, route, options.seconds)
+            run = pursuit.trace_live(head, route, run_s := options.seconds)
             after, left = _usage(services), "" if run.stays_in_picture else ", and left the picture"
             print(
                 f"| {name} | {run.in_middle_third:.1%}{left} | {run.roughness:.2f} | {run.rms_error:.3f} "
-                f"| {(after[0] - before[0]) / options.seconds:.2f} | {carried[0] / 125 / options.seconds:.0f} "
+                f"| {(after[0] - before[0]) / run_s:.2f} | {carried[0] / 125 / run_s:.0f} "
                 f"| {before[1]:.0f} to {after[1]:.0f} MB | {after[2] - before[2]:.2f} MB |",
                 flush=True,
             )

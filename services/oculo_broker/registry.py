@@ -95,7 +95,7 @@ class Registry:
     def refresh(self, peer: Peer, hello: Hello, now_s: float) -> None:
         peer.hello, peer.heard_s = hello.model_copy(update={"metrics": ""}), now_s
         if peer.service_id:
-            self._keep_metrics(peer, hello.metrics)
+            self._keep_metrics(peer, peer.metrics if hello.metrics is None else hello.metrics)
 
     def remove(self, peer: Peer, *, for_good: bool = False) -> None:
         """Its service is reported as down, unless it goes `for_good`."""

@@ -26,6 +26,9 @@ MAX_COMMANDS_AT_ONCE = 64
 C = TypeVar("C", bound=Command[Any])
 Work = Callable[[], Message | None]
 
+METRICS_S = 2.5
+"""The least time between heartbeats that carry the metrics, which are most of an idle robot's traffic."""
+
 log = logging.getLogger(__name__)
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -71,6 +74,7 @@ class Service(Bus):
         self.is_stopped: Callable[[], bool] = lambda: False
         """For a motor service's heartbeat."""
         self._instance, self._health_file = instance, settings.health_file
+        self._metrics_due_s = 0.0
         self._handlers: dict[str, tuple[type[Command[Any]], Callable[[Any, Invocation], Work]]] = {}
         self._threads = {urgent: ThreadPoolExecutor(MAX_COMMANDS_AT_ONCE, name) for urgent in (False, True)}
         self._calls: dict[int, Invocation] = {}
@@ -115,18 +119,21 @@ class Service(Bus):
                 signalled.wait(period_s)
 
     def _hello(self) -> Hello:
+        if with_metrics := time.monotonic() >= self._metrics_due_s:
+            self._metrics_due_s = time.monotonic() + METRICS_S
         about = {
             "service": self.name,
             "instance": self._instance,
             "pid": os.getpid(),
             "clock_s": time.monotonic(),
-            "metrics": prometheus_client.generate_latest().decode(),
+            "metrics": prometheus_client.generate_latest().decode() if with_metrics else None,
             "stopped": self.is_stopped(),
         }
         return super()._hello().model_copy(update=about)
 
     def _on_break(self) -> None:
         super()._on_break()
+        self._metrics_due_s = 0.0
         for call in list(self._calls.values()):
             call.cancelled.set()
 

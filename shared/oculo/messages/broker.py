@@ -31,7 +31,8 @@ class Hello(Command[Welcome]):
     pid: int = 0
     clock_s: float | None = None
     topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
-    metrics: Annotated[str, Field(max_length=1_000_000)] = ""
+    metrics: Annotated[str, Field(max_length=1_000_000)] | None = ""
+    """None leaves the last ones standing."""
     """In Prometheus's text format."""
     stopped: bool = False
     """From a motor service. The broker takes up a stop that it has missed."""

@@ -15,7 +15,7 @@ from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import Array, Retina
 
 READINGS_KEPT = 256
-TICK_S = 0.075
+TICK_S = 0.085
 """The least time between two turns of the loop, which bounds the traffic on the robot's link."""
 FRAME_WAIT_S = 0.05
 CLOCK_CREEP = 1e-3
