@@ -67,7 +67,10 @@ def expectation(draws: Draws) -> Figures:
         ratios = []
         for random, scene in draws:
             run = Run(kind(random), scene, random).learn()
-            ratios.append(np.median(run.frozen_misses_px()) / (2 * run.learned.expected_miss_px + 1))
+            if run.learned.note:
+                yield "Learning failed", run.learned.note
+            else:
+                ratios.append(np.median(run.frozen_misses_px()) / (2 * run.learned.expected_miss_px + 1))
         yield f"True median ÷ (twice the expected miss + 1 px), `{kind.__name__}`", _range(ratios)
 
 
