@@ -132,7 +132,8 @@ class Telemetry:
     def _record_gaze(self, step: Saccade) -> None:
         if self._fixation:
             fixation, began_s = self._fixation
-            if 0 < (held_s := step.start.frame.time_s - began_s) < LONGEST_FIXATION_S:
+            if 0 <= (held_s := step.start.frame.time_s - began_s) < LONGEST_FIXATION_S:
+                held_s = max(held_s, 1 / step.start.frame.fps)  # The next look may start from the same frame.
                 self._store.amend_last_fixation(fixation.model_copy(update={"duration_ms": 1000 * held_s}))
         self._fixation = None
         if step.landing is not None and in_fovea(step.landing):

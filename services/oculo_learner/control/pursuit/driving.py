@@ -29,8 +29,11 @@ class Driving:
         self._course = Course(self._dynamics.accelerations)
         self._steady_s = np.full(3, math.inf)
         """Since when each axis has had its level, or since its speed was last measured."""
-        self._known_s = head.now_s() - min(self.timeline.state.idle_s, 5)
-        """Before this, the head made a move that the readings don't show."""
+        idle_s = self.timeline.state.idle_s
+        self._known_s = head.now_s() + (
+            -min(idle_s, 5) if idle_s else self._dynamics.command_delay_s + WATCHED_S
+        )
+        """Until this, the head made a move that our readings and commands don't account for."""
         self._drifts: list[Array] = []
         self._within: tuple[object, Array] | None = None
 

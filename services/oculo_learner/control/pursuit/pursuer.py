@@ -23,6 +23,7 @@ from oculo_learner.maps.base import Calibration
 from oculo_learner.vision.coordinates import VIEW_PX, Array, Retina, length
 
 SLACKS = 0.05, 0.12
+HEADROOM_SLACK = 0.05
 SLACK_OF_SIZE = 0.65
 """A subject may sway by this share of their width before the head starts, within those shares of the view."""
 BOX_NOISE = 0.04
@@ -54,6 +55,9 @@ class Pursuer:
         self._stuck_at: Array | None = None
         self._ticked_s = self._seen_s = head.now_s()
         self._went_home = False
+        self._upright_axis = int(
+            np.argmax(np.abs(self._calibration.shifts_px(self._driving.timeline.stance)[:, 1]))
+        )
         self.target: Pixel | None = None
         self.error: float | None = None
         """How far the latest frame was from the framing wanted, in widths."""
@@ -122,10 +126,9 @@ class Pursuer:
         ):
             self._paths = [Path(time_s, each, width) for each in place]
         else:
+            noise = BOX_NOISE * subject.size.min() * (1 if subject.target.whole else 2)
             for path, each in zip(self._paths, place, strict=True):
-                path.see(
-                    time_s, each, BOX_NOISE * subject.size.min() * (1 if subject.target.whole else 2), width
-                )
+                path.see(time_s, each, noise, width, width * _slack(subject, width))
         self._identity, self._subject = self._subjects.identity, subject
         self._seen_s, self._went_home = self._head.now_s(), False
         self.error = float(length(points[len(seen) + index])) / VIEW_PX
@@ -172,8 +175,9 @@ class Pursuer:
     def _chase(self, axis: int, due_s: float, angle: float, width: float) -> Chase:
         if not (self._paths and self._subject):
             return Chase()
-        path, usual = self._paths[axis], np.clip(SLACK_OF_SIZE * self._subject.size[0] / width, *SLACKS)
-        (place, pace), slack = path.ahead(due_s - path.time_s), float(usual) * path.calm
+        path, usual = self._paths[axis], _slack(self._subject, width)
+        usual = min(usual, HEADROOM_SLACK) if axis == self._upright_axis else usual
+        (place, pace), slack = path.ahead(due_s - path.time_s), usual * path.calm
         # Someone who has been standing is not expected to go anywhere, until they have.
         soon, _ = path.ahead((1 - path.calm) * (due_s - path.time_s + FORESIGHT_S))
         stands_at = path.standing_at(slack * width)
@@ -202,3 +206,7 @@ class Pursuer:
     def _saccade(self, goal: Array) -> None:
         self._steerings = Steering(), Steering()
         self._driving.move(goal)
+
+
+def _slack(subject: Seen, width: float) -> float:
+    return float(np.clip(SLACK_OF_SIZE * subject.size[0] / width, *SLACKS))

@@ -25,8 +25,8 @@ STICKINESS = 0.25
 FINE_GAP = 0.15
 FORESIGHT_S = 0.5
 STANDING_S, ANCHOR_S = 1.0, 3.0
-WALKING, WALK_WIDTHS = 0.08, 0.18
-"""A subject walks if they go so many widths a second, and have gone so far lately."""
+WALKING = 0.03
+"""The least pace of a walk, in widths a second."""
 ALERT_S = 3.5, 6.0
 """After a walk, the slack is a fifth of its size for the first of these, and whole again by the second."""
 
@@ -40,7 +40,8 @@ class Path:
         self._walked_s = -np.inf
         self._recent: deque[tuple[float, float]] = deque([(time_s, place)])
 
-    def see(self, time_s: float, place: float, noise: float, width: float) -> None:
+    def see(self, time_s: float, place: float, noise: float, width: float, sway: float) -> None:
+        """`sway` is how far from its place a subject may lean without having walked."""
         step_s, self.time_s = max(time_s - self.time_s, 0), time_s
         advance, push = _advance(step_s), np.array([step_s**2 / 6, step_s / 2, 1])
         state = advance @ self._state
@@ -56,10 +57,7 @@ class Path:
             covariance - np.outer(gain, covariance[0]),
         )
         self._recent.append((time_s, self._state[0]))
-        if (
-            abs(self._state[1]) > WALKING * width
-            and abs(self._state[0] - self._recent[0][1]) > WALK_WIDTHS * width
-        ):
+        if abs(self._state[1]) > WALKING * width and abs(self._state[0] - self._recent[0][1]) > 2 * sway:
             self._walked_s = time_s
         while self._recent[0][0] < time_s - ANCHOR_S:
             self._recent.popleft()

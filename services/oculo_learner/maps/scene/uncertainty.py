@@ -34,9 +34,9 @@ class Uncertainty:
 
     @cached_property
     def anywhere_px(self) -> float:
-        """Of one from up to 60° away. A few moves in one place show only a part of a head's flaws."""
+        """Of one from up to 60° away. A few moves in one place may show none of a head's flaws."""
         shown = [self.fit.prior.flaw_scale(flaw) for flaw in at.FLAWS]
-        scale = min(max(3 * shown[-1], 0.3 * (max(shown) > 0.1), 0.05), 1)
+        scale = min(max(3 * shown[-1], 0.5 if max(shown) > 0.1 else 0.3), 1)
         return float(_spread_px(self._typical_slopes, self._covariance_with(scale, at.FLAWS[-1])).mean())
 
     @property
