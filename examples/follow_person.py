@@ -1,15 +1,12 @@
-"""Keeps a person in the middle of the picture, with a pretrained detector.
+"""Follows a person with a detector of your own. This one finds a purple jacket.
 
-    pip install transformers timm torch pillow
+    oculo up --sim --rig zoom --world stage
     python examples/follow_person.py
 
-Oculo must be running. Ctrl-C ends the script, and after `oculo stop` it ends at its next look. A detector
-that takes seconds over a frame still aims truly, because each look names the frame that its point came from.
+Ctrl-C ends it, and so does `oculo stop` or any other command that takes the head.
 """
 
-import math
 import sys
-from collections.abc import Callable, Iterator
 
 import cv2
 from cv2.typing import MatLike
@@ -17,63 +14,34 @@ from cv2.typing import MatLike
 import oculo
 from oculo.client import Client
 
-MODEL = "facebook/detr-resnet-50"
-LEAST_SCORE = 0.9
-CLOSE_ENOUGH = 0.05
-"""As a share of the picture's width. A box's wobble should not keep the motors busy."""
-PASSING = ("stale_frame", "busy", "no_frames")
-
-Detector = Callable[[MatLike], list[tuple[float, float]]]
-"""From a BGR picture, the pixel at the middle of each person."""
+PURPLE = (125, 100, 50), (145, 255, 255)
+"""The least and the most hue, saturation and value."""
+LEAST_PX = 200
 
 
-def load_detector() -> Detector:
-    from PIL import Image
-    from transformers import pipeline
-
-    model = pipeline("object-detection", model=MODEL)
-
-    def detect(bgr: MatLike) -> list[tuple[float, float]]:
-        found = model(Image.fromarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)), threshold=LEAST_SCORE)
-        boxes = [thing["box"] for thing in found if thing["label"] == "person"]
-        return [((box["xmin"] + box["xmax"]) / 2, (box["ymin"] + box["ymax"]) / 2) for box in boxes]
-
-    return detect
+def detect(bgr: MatLike) -> list[tuple[int, int, int, int]]:
+    """The left, top, right and bottom of each find. Put your own detector here."""
+    mask = cv2.inRange(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), *PURPLE)
+    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_RECT, (25, 25)))
+    blobs = cv2.connectedComponentsWithStats(mask)[2][1:].tolist()
+    return [(x, y, x + width, y + height) for x, y, width, height, area in blobs if area >= LEAST_PX]
 
 
-def follow(head: Client, detect: Detector) -> Iterator[str]:
-    """Takes one frame after another, and says what came of each."""
+def follow(head: Client) -> None:
+    head.follow("fed")
     frame = None
-    while True:
-        try:
-            frame = head.frame(after=frame)
-            middle = (frame.width - 1) / 2, (frame.height - 1) / 2
-            # Whoever was centred last is most likely still the nearest to the middle.
-            person = min(detect(frame.image()), key=lambda pixel: math.dist(pixel, middle), default=None)
-            if person is None:
-                yield "Nobody in sight"
-            elif math.dist(person, middle) < CLOSE_ENOUGH * frame.width:
-                yield "Centred"
-            else:
-                looked = head.look(*person, frame=frame)
-                yield f"Looked at ({person[0]:.0f}, {person[1]:.0f}): {looked.outcome}"
-        except oculo.OculoError as error:
-            if error.code not in PASSING:
-                raise
-            yield str(error)
-
-
-def main() -> None:
     try:
-        with oculo.connect() as head:
-            head.frame()  # Finds out that Oculo is not running before the model's download, not after.
-            for news in follow(head, load_detector()):
-                print(news, flush=True)
-    except oculo.OculoError as error:
-        sys.exit(str(error))
+        while head.status().following == "fed":
+            frame = head.frame(after=frame)
+            # For boxes around whole people, leave `kind` out, and they get headroom.
+            head.feed(frame, detect(frame.image()), kind="")
     except KeyboardInterrupt:
-        pass
+        head.follow("off")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        with oculo.connect() as head:
+            follow(head)
+    except oculo.OculoError as error:
+        sys.exit(str(error))

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 import oculo
-from examples import follow_person
 from oculo.client.head import EVENTS_KEPT, Events
 from oculo.messages.learner import LookEnded, Moved, ResetMap
-from oculo_sim import world
+from oculo_sim import people, world
+from oculo_sim.head import SimulatedHead
+from oculo_sim.rig import Rig, direction
 from tests.harness.console import in_background, running
 from tests.harness.system import environment
 from tests.harness.waiting import until
@@ -36,6 +37,10 @@ def client(started):
 @pytest.fixture
 def head(started):
     return started.head
+
+
+def hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def refusal(call, *arguments, **options):
@@ -120,24 +125,38 @@ def test_bad_values_are_named_and_move_nothing(client, head):
     assert head.moves == moves
 
 
-def test_the_example_centres_a_person_though_the_head_moves_while_it_detects(client, head):
-    person, interruptions = head.direction_of((480, 300)), [(250, 200)]
+@pytest.mark.ci
+def test_the_example_feeds_its_own_boxes_and_the_head_follows_them_smoothly(tmp_path, request):
+    def example():
+        script = request.config.rootpath / "examples/follow_person.py"
+        return subprocess.Popen([sys.executable, script], env=environment(tmp_path), preexec_fn=hear_ctrl_c)
 
-    def detect(bgr):
-        assert bgr.shape == (480, 640, 3)
-        found = [(5.0, 5.0), tuple(head.pixel_of(person))]
-        if interruptions:
-            client.look(*interruptions.pop())
-        return found
+    head = SimulatedHead(Rig(fps=15, drives=True, speed_table="evi", speed_deg_s=156), world.load("room"))
+    with running(tmp_path, head=head) as started:
+        client = started.client
+        with example() as script:
+            try:
+                until(lambda: client.status().style == "smooth", 60)
+                start_s = head.clock() + 1
+                route = lambda time_s: (np.clip(12 * (time_s - start_s), 0, 40), -4)  # noqa: E731
+                head.world.things = [people.walker(route)]
+                until(lambda: abs(head.pixel_of(direction(40, -4))[0] - 320) < 50)
+                script.send_signal(signal.SIGINT)
+                assert script.wait(30) == 0
+                assert client.status().following is None
+            finally:
+                script.kill()
+        with example() as script:
+            try:
+                until(lambda: client.status().following == "fed")
+                client.stop()
+                assert script.wait(30) == 0
+            finally:
+                script.kill()
 
-    assert list(islice(follow_person.follow(client, detect), 2)) == [
-        "Looked at (480, 300): fixated",
-        "Centred",
-    ]
-    assert head.miss_px(person) < 5
-    assert next(follow_person.follow(client, lambda _: [])) == "Nobody in sight"
-    client.stop()
-    assert refusal(next, follow_person.follow(client, lambda _: [(50, 50)])).code == "stopped"
+
+def test_a_box_that_is_inside_out_is_refused(client):
+    assert "left, top, right and bottom" in str(refusal(client.feed, client.frame(), [(90, 10, 20, 50)]))
 
 
 def test_ctrl_c_ends_the_learning_and_the_script(started, client, head):
@@ -147,7 +166,7 @@ def test_ctrl_c_ends_the_learning_and_the_script(started, client, head):
         [sys.executable, "-c", "import oculo; oculo.connect().learn()"],
         env=environment(started.home),
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=hear_ctrl_c,
     )
     until(lambda: head.moves > moves)
     os.kill(script.pid, signal.SIGINT)

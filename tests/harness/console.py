@@ -70,8 +70,8 @@ class Running:
 
 
 @contextmanager
-def running(home, *more_services):
-    head = SimulatedHead(Rig(fps=20), world.load("generated"))
+def running(home, *more_services, head=None):
+    head = head or SimulatedHead(Rig(fps=20), world.load("generated"))
     services = [*HEAD_SERVICES, *more_services]
     with (
         device.serving(head) as simulator,
