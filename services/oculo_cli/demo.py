@@ -1,4 +1,4 @@
-"""The whole story on the simulator: one head looks at what stands out, and another at random."""
+"""The whole story on the simulator: two heads look, by salience and at random, and one follows a walker."""
 
 import tempfile
 import time
@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,9 @@ from oculo.signals import on_ending
 from oculo.storage.gaze_record import FIXATIONS_PER_TRIAL
 from oculo_analysis.features.saliency import saliency_map
 from oculo_cli import local_system, plots, services
-from oculo_sim import device
+from oculo_sim import device, people
 from oculo_sim.head import SimulatedHead
+from oculo_sim.rig import direction
 
 FIXATIONS = 5 * FIXATIONS_PER_TRIAL
 INHIBITED = 4
@@ -29,19 +31,23 @@ INHIBITED = 4
 INHIBITION = 0.12
 """Their radius, as a share of the picture's width."""
 START_S = 60.0
+WALK_S = 9.0
 
 
 def run(out: Path, rig: str, world: str) -> None:
     on_ending()
     folders = {"salient": out, "random": out / "random"}
     with ExitStack() as stack:
-        typer.echo("Starting Oculo on two simulated pan-tilt cameras.")
-        heads = {way: stack.enter_context(_system(folder, rig, world)) for way, folder in folders.items()}
-        for way, (client, _) in heads.items():
-            _learn(client, folders[way])
+        typer.echo("Starting Oculo on two simulated pan-tilt cameras. The first also learns its speeds.")
+        heads = {
+            way: stack.enter_context(_system(folder, _head(rig, world, drives=way == "salient")))
+            for way, folder in folders.items()
+        }
+        # No pool is in a `with` block: after Ctrl-C a thread ends only when its client is closed.
+        for news in ThreadPoolExecutor(2).map(lambda way: _learn(heads[way][0], folders[way]), heads):
+            typer.echo(news)
         typer.echo("\nOne looks at whatever stands out, and the other at random. This is the first:")
         typer.echo("fixation        pixel  saccades per fixation  true miss")
-        # Not in a `with` block: after Ctrl-C the thread ends only when its client is closed.
         randomly = ThreadPoolExecutor(1).submit(lambda: list(_look_around(*heads["random"], salient=False)))
         client, head = heads["salient"]
         counts = []
@@ -59,15 +65,25 @@ def run(out: Path, rig: str, world: str) -> None:
         typer.echo("\nQueueing the analysis of each head's own gaze. Gains are in bits a fixation.")
         for way, (client, _) in heads.items():
             typer.echo(f"{way.capitalize():8} {_analyse(client, way, folders[way])}")
+
+        typer.echo(f"\nSomebody walks in, and the first head follows their purple jacket for {WALK_S:g} s.")
+        typer.echo(_follow(*heads["salient"], out))
     typer.echo(f"\nThe pictures and tables are in {out.absolute()}. Start with report.html.")
 
 
+def _head(rig: str, world: str, *, drives: bool) -> SimulatedHead:
+    """Whatever the rig, its slower speeds are as fine as a conference camera's."""
+    head = device.named_head(rig, world)
+    head.rig = replace(head.rig, drives=drives, speed_table="evi")
+    return head
+
+
 @contextmanager
-def _system(out: Path, rig: str, world: str) -> Iterator[tuple[Client, SimulatedHead]]:
+def _system(out: Path, head: SimulatedHead) -> Iterator[tuple[Client, SimulatedHead]]:
     """In a home of its own, which is removed afterwards."""
     out.mkdir(parents=True, exist_ok=True)
     with (
-        device.serving(device.named_head(rig, world)) as simulator,
+        device.serving(head) as simulator,
         tempfile.TemporaryDirectory(prefix="oculo-demo-") as home,
         (out / "services.log").open("wb") as log,
     ):
@@ -78,11 +94,11 @@ def _system(out: Path, rig: str, world: str) -> Iterator[tuple[Client, Simulated
             yield client, simulator.head
 
 
-def _learn(client: Client, out: Path) -> None:
+def _learn(client: Client, out: Path) -> str:
     _wait_for(lambda: (now := client.status()).ready and "analysis" in now.services, out)
     if (learned := client.learn()).note:
         raise OculoError(learned.note)
-    typer.echo(f"From a blank map, {learned.moves} moves: expected miss {learned.expected_miss_px:g} px.")
+    return f"From a blank map, {learned.moves} moves: expected miss {learned.expected_miss_px:g} px."
 
 
 def _look_around(
@@ -116,6 +132,28 @@ def _analyse(client: Client, way: str, out: Path) -> str:
     means = pd.read_csv(out / "participants.csv").iloc[0]
     return ", ".join(
         f"{level} {means[f'{level}_bits']:z.2f} ({found})" for level, found in job.findings.items()
+    )
+
+
+def _follow(client: Client, head: SimulatedHead, out: Path) -> str:
+    client.home()
+    x, y, z = head.direction_of(head.rig.centre)
+    ahead = {"azimuth_deg": np.degrees(np.arctan2(x, z)), "elevation_deg": -np.degrees(np.arcsin(y)) - 4}
+    start_s = head.clock() + 1
+    route = people.strolling(head.rig.fov_deg / 5, start_s=start_s, **ahead)
+    head.world.things = [people.walker(route)]
+    client.follow("purple")
+    offsets = []
+    while (now_s := head.clock()) < start_s + WALK_S:
+        if now_s >= start_s:
+            offsets.append(head.pixel_of(direction(*route(now_s)))[0] - head.rig.centre[0])
+        time.sleep(0.05)
+    (out / "following.jpg").write_bytes(client.frame().jpeg)
+    how = "smoothly" if client.status().style == "smooth" else "by saccades"
+    client.follow("off")
+    share = np.mean(np.abs(offsets) <= head.rig.width / 6)
+    return (
+        f"It followed {how}. They were truly in the middle third of the picture for {share:.0%} of the time."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from oculo_sim import presets, world
+from oculo_sim import people, presets, world
 from oculo_sim.head import SimulatedHead
 from oculo_sim.mjpeg_server import MjpegServer
 from oculo_sim.visca_server import ViscaServer
@@ -19,7 +19,9 @@ class Device:
 
 
 def named_head(rig_name: str, world_name: str) -> SimulatedHead:
-    return SimulatedHead(presets.preset(rig_name), world.load(world_name))
+    rig = presets.preset(rig_name)
+    scene = people.stage(people.stroll_on_stage()) if world_name == "stage" else world.load(world_name)
+    return SimulatedHead(rig, scene)
 
 
 @contextmanager

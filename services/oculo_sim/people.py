@@ -9,7 +9,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from oculo_sim.canvas import Canvas
-from oculo_sim.world import Route, Thing
+from oculo_sim.world import Route, Thing, World, load
 
 SPRITE_M = 1.1, 1.9
 STRIDE_M = 1.3
@@ -97,6 +97,18 @@ def walker(route: Route, height_deg: float = 30.0, shirt: int = 0x6B3FA0, trouse
 
     half_width = math.tan(math.radians(height_deg) / 2) * SPRITE_M[0] / SPRITE_M[1]
     return animated(sprite_at, 2 * math.degrees(math.atan(half_width)), route)
+
+
+def stroll_on_stage(seed: int = 0, start_s: float = 0.0) -> Route:
+    """Clear of the table, and seldom out of a 60-degree view from home."""
+    return strolling(11, seed, reach_deg=20, azimuth_deg=20, elevation_deg=-6, start_s=start_s)
+
+
+def stage(route: Route) -> World:
+    """The room, with a walker in a purple jacket."""
+    room = load("room")
+    room.things.append(walker(route, height_deg=34))
+    return room
 
 
 @functools.lru_cache(128)

@@ -8,7 +8,7 @@ from oculo_camera import detectors
 from oculo_learner.vision.coordinates import Retina
 from oculo_learner.vision.features import extract
 from oculo_learner.vision.matching import match
-from oculo_sim import presets, world
+from oculo_sim import device, presets, world
 from oculo_sim.render import GRAIN_PX_PER_RADIAN, Renderer
 from oculo_sim.rig import Rig, direction
 from tests.harness import scenarios
@@ -41,6 +41,15 @@ def test_the_room_is_the_same_each_time_and_has_no_gaps(room):
     assert np.array_equal(room.panorama, again.panorama)
     assert all(np.array_equal(a.sprite, b.sprite) for a, b in zip(room.things, again.things, strict=True))
     assert room.panorama.any(axis=2).all()
+
+
+def test_the_stages_walker_strolls_into_the_view_from_home():
+    head, jackets = device.named_head("zoom", "stage"), detectors.create("purple")
+    ahead = (head.rig.orientation((0, 0)),) * 2
+    pictures = (Renderer().draw(head.rig, head.world, ahead, time_s, 1) for time_s in range(0, 600, 67))
+    places = [found[0].x for found in map(jackets.detect, pictures) if found]
+    assert len(places) > 4
+    assert np.ptp(places) > 150
 
 
 def test_the_ball_is_the_only_target(room):

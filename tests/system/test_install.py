@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 import sysconfig
@@ -65,6 +66,7 @@ def test_the_demo_from_a_git_url_tells_the_story_and_leaves_nothing_behind(tmp_p
     printed += demo.communicate(timeout=300)[0]
     assert demo.returncode == 0
     assert "saccades per fixation" in printed
+    assert int(re.search(r"followed smoothly.* middle third .* (\d+)%", printed)[1]) >= 80
     assert len(children) >= 8
     assert not any(child.is_running() for child in children)
     assert not (tmp_path / "home").exists()

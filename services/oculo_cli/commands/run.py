@@ -17,7 +17,7 @@ LearnerFlag = Annotated[str | None, typer.Option(help="scene or paper.  [default
 WorldFlag = Annotated[
     str,
     typer.Option(
-        help="What the simulator shows: room, plain, generated, blank, tiles, blinds, or a panorama's file.",
+        help="The simulated world: room, stage, plain, generated, blank, tiles, blinds or a panorama's file.",
         metavar="NAME",
     ),
 ]
@@ -107,7 +107,7 @@ def demo(
     world: WorldFlag = "room",
     rig: RigFlag = "level",
 ) -> None:
-    """Show the whole story on the simulator: learn, look, and analyse the robot's own gaze."""
+    """Show the whole story on the simulator: learn, look, follow, and analyse the robot's own gaze."""
     with needs_extra("analysis"):
         from oculo_cli.demo import run
 
