@@ -1,5 +1,6 @@
 """Lays out the dashboards. `python -m grafana.build` writes the JSON that Grafana is given."""
 
+import itertools
 from pathlib import Path
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, timeseries
@@ -13,7 +14,7 @@ from grafana_foundation_sdk.models.dashboard import (
     VariableRefresh,
 )
 
-from grafana.panels import ANALYSIS, HEALTH, LEARNING, Panel
+from grafana.panels import ANALYSIS, FOLLOWING, HEALTH, LEARNING, Panel
 
 FOLDER = Path(__file__).parent / "dashboards"
 PROMETHEUS = DataSourceRef(type_val="prometheus", uid="prometheus")
@@ -32,7 +33,8 @@ def _graph(number: int, panel: Panel) -> timeseries.Panel:
     return graph
 
 
-def _board(name: str, panels: list[Panel]) -> str:
+def _board(name: str, panels: list[Panel], **rows: list[Panel]) -> str:
+    """Each of `rows` comes below the panels, under its title."""
     heads = dashboard.QueryVariable("head").label("Head").query("label_values(oculo_service_up, head)")
     heads.datasource(PROMETHEUS).refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
     heads.multi(True).include_all(True).all_value(".*").current(VariableOption(True, "All", "$__all"))
@@ -40,14 +42,22 @@ def _board(name: str, panels: list[Panel]) -> str:
     board = dashboard.Dashboard(f"Oculo: {name}").uid(f"oculo-{name}").tags(["oculo"]).with_variable(heads)
     board.link(others.include_vars(True).keep_time(True))
     board.time("now-15m", "now").refresh("5s").tooltip(DashboardCursorSync.CROSSHAIR)
-    for number, panel in enumerate(panels, 1):
-        board.with_panel(_graph(number, panel))
+    numbers = itertools.count(1)
+    for panel in panels:
+        board.with_panel(_graph(next(numbers), panel))
+    for title, row in rows.items():
+        board.with_row(dashboard.Row(title).id(next(numbers)))
+        for panel in row:
+            board.with_panel(_graph(next(numbers), panel).span(24 // len(row)))
     return JSONEncoder(sort_keys=True, indent=2).encode(board.build()) + "\n"
 
 
 def dashboards() -> dict[Path, str]:
-    boards = {"learning": LEARNING, "health": HEALTH, "analysis": ANALYSIS}
-    return {FOLDER / f"{name}.json": _board(name, panels) for name, panels in boards.items()}
+    return {
+        FOLDER / "learning.json": _board("learning", LEARNING, Following=FOLLOWING),
+        FOLDER / "health.json": _board("health", HEALTH),
+        FOLDER / "analysis.json": _board("analysis", ANALYSIS),
+    }
 
 
 if __name__ == "__main__":

@@ -80,6 +80,30 @@ LEARNING = [
     ),
 ]
 
+FOLLOWING = [
+    Panel(
+        "Framing error",
+        "How far the subject was from the framing wanted, as a share of the picture's width.",
+        "percentunit",
+        {
+            "{{head}} mean": mean("oculo_follow_error_widths"),
+            "{{head}} 95th percentile": quantile(0.95, "oculo_follow_error_widths"),
+        },
+    ),
+    Panel(
+        "Time spent",
+        "The share of time spent moving, holding still, with the subject lost, or paused for an operator.",
+        "percentunit",
+        {"{{head}} {{state}}": rate("oculo_follow_seconds_total", "head, state")},
+    ),
+    Panel(
+        "Delays",
+        "How late the head obeys a command, and how late its stream is. Smooth following allows for both.",
+        "s",
+        {"{{head}} {{of}}": level("oculo_follow_delay_seconds", "head, of")},
+    ),
+]
+
 SERVICE, SERVICE_LEGEND = "service, head, replica", "{{service}} {{head}} {{replica}}"
 HEALTH = [
     Panel(

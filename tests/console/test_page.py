@@ -6,6 +6,7 @@ import shutil
 import signal
 from dataclasses import replace
 
+import numpy as np
 import psutil
 import pytest
 import redis
@@ -150,6 +151,10 @@ def test_following_draws_the_target(started, visit):
     expect(page.locator("#target")).to_have_attribute(
         "transform", re.compile(r"translate\(3[0-3]\d\.?\d*,2[2-5]\d")
     )
+    head.world.things = []
+    expect(page.locator("#activity")).to_have_text("Waiting for green")
+    head.go(head.motor_deg + np.array([8, 0]))  # As a remote control would.
+    expect(page.locator("#activity")).to_have_text("Paused: somebody else moved the head")
     press(page, "End following")
     expect(page.locator("#target")).to_have_attribute("visibility", "hidden")
 

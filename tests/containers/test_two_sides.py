@@ -62,7 +62,7 @@ def site(tmp_path_factory):
         compute.up()
         robot.use_key("motor", enrol(compute, "pi", "robot", HOST, "--head", HEAD))
         ports = ["--host", "0.0.0.0", "--camera-port", 8080, "--motor-port", 5678]
-        robot("run", "-d", "--name", SIMULATOR, "camera", "oculo", "sim", *ports)
+        robot("run", "-d", "--name", SIMULATOR, "camera", "oculo", "sim", "--rig", "zoom", *ports)
         try:
             place = docker(
                 "inspect", "-f", "{{.NetworkSettings.Networks.bridge.IPAddress}}", SIMULATOR
@@ -87,6 +87,13 @@ def learned(site):
     # A rate needs a look after a scrape.
     until(lambda: prometheus("query", query='oculo_command_seconds_count{topic="learner.look"}')["result"])
     return learning, look(site, 190, 330)
+
+
+@pytest.fixture(scope="module")
+def followed(site, learned):
+    oculo(site.operator, "follow", "green", "--head", HEAD)
+    until(lambda: prometheus("query", query="rate(oculo_follow_error_widths_count[20s]) > 0")["result"], 60)
+    oculo(site.operator, "follow", "off", "--head", HEAD)
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +170,7 @@ def test_a_worker_trusts_only_the_certificate_in_its_key(site, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("name", ["learning", "health", "analysis"])
-def test_every_query_of_the_dashboard_returns_data(name, site, learned, fetched):
+def test_every_query_of_the_dashboard_returns_data(name, site, followed, fetched):
     board = json.loads((ROOT / f"grafana/dashboards/{name}.json").read_text())
     assert HEAD in prometheus("label/head/values", **{"match[]": "oculo_service_up"})
     # A job of uploaded files belongs to no robot, and shows under "All".
@@ -174,7 +181,7 @@ def test_every_query_of_the_dashboard_returns_data(name, site, learned, fetched)
         found = prometheus("query_range", query=query, start=site.began_s, end=time.time(), step=2)["result"]
         return any(math.isfinite(float(value)) for series in found for _, value in series["values"])
 
-    for query in [target["expr"] for panel in board["panels"] for target in panel["targets"]]:
+    for query in [target["expr"] for panel in board["panels"] for target in panel.get("targets", [])]:
         until(lambda query=query: has_data(query), 30, query)
 
 

@@ -35,6 +35,7 @@ const showSaccades = onChange(drawSaccades);
 function activity({ camera, motor, learner }) {
   if (motor?.stopped) return ["Stopped", "stopped"];
   if (!(camera?.streaming && motor && learner)) return ["Not ready", "faulty"];
+  if (learner.paused) return ["Paused: somebody else moved the head", "active"];
   if (learner.following) return [`${learner.target ? "Following" : "Waiting for"} ${learner.following}`, "active"];
   return { idle: ["Ready", "idle"], looking: ["Looking", "active"], learning: ["Learning", "active"] }[
     learner.activity
