@@ -27,9 +27,10 @@ class Drift:
         )
         for target in targets:
             middle, reach = scale * (target.x, target.y), 0.6 * scale * (target.box or target.size_px) + 2
-            cv2.rectangle(detail, *np.int32([middle - reach, middle + reach]).tolist(), [0], -1)
-        last, self._last = self._last, detail
-        if last is not None:
-            (x, y), response = cv2.phaseCorrelate(last, self._last)
+            first, last = np.array([middle - reach, middle + reach], int).tolist()
+            cv2.rectangle(detail, first, last, [0], -1)
+        earlier, self._last = self._last, detail
+        if earlier is not None:
+            (x, y), response = cv2.phaseCorrelate(earlier, self._last)
             if response > LEAST_RESPONSE:
                 self.px = self.px[0] + x * picture.width / SIZE[0], self.px[1] + y * picture.height / SIZE[1]

@@ -107,7 +107,8 @@ class RemoteHead:
         newest = self._seen(self._call(Detect(detector=None)))
         if not (fed := self.fed) or fed.number >> 32 != newest.number >> 32:
             return newest
-        return fed.model_copy(update={"age_s": newest.time_s + newest.age_s - fed.time_s})
+        age_s = newest.time_s + newest.age_s - fed.time_s
+        return fed.model_copy(update={"age_s": age_s, "drift_px": newest.drift_px})
 
     def frame(self, detector: str | None, after: int | None) -> Frame:
         frame = self._seen(self._call(GetFrame(detector=_built_in(detector), after=after), timeout_s=20))

@@ -84,11 +84,13 @@ class Connection:
         self._latest = reading
         metrics.CONNECTED.set(1)
 
-    def refresh_zoom(self, wait: Wait) -> None:
-        """Reads the zoom alone. A failure is left for `refresh` to find."""
+    def refresh_briefly(self, wait: Wait) -> None:
+        """Reads pose and zoom, until `wait` raises. A failure is left for `refresh` to find."""
         with suppress(OSError, OculoError):
-            before = self.reading
-            if (told := self._driver.read_zoom(wait)) is not None:
+            before, asked_s = self.reading, self._clock()
+            if pose := self._driver.glance(wait):
+                self._latest = before = replace(before, pose=pose, read_s=(asked_s + self._clock()) / 2)
+            if before.zoom is not None and (told := self._driver.read_zoom(wait)) is not None:
                 self._inquiries.note(told)
                 self._latest = replace(before, zoom=self._inquiries.zoom)
 

@@ -92,11 +92,10 @@ class MotorController:
         )
 
     def fresh_state(self) -> MotorState:
-        """With the zoom as it is now, if the device is free and tells it promptly."""
+        """With pose and zoom as they are now, if the device is free and tells them promptly."""
         prompt = statistics.median_low(self._reads_s) < 2 * FRESH_S  # A poll may be two inquiries.
-        zooms = self._connection.reading.zoom is not None
-        if zooms and prompt and self._rest_s is not None and not (self.stopped or self._driving.active):
-            reader = threading.Thread(target=self._read_zoom, args=(self._clock() + FRESH_S,), daemon=True)
+        if prompt and self._rest_s is not None and not (self.stopped or self._driving.active):
+            reader = threading.Thread(target=self._read_briefly, args=(self._clock() + FRESH_S,), daemon=True)
             reader.start()
             reader.join(FRESH_S)
         return self.state()
@@ -238,7 +237,7 @@ class MotorController:
             with suppress(OSError):
                 self._latch.note_halted()
 
-    def _read_zoom(self, due_s: float) -> None:
+    def _read_briefly(self, due_s: float) -> None:
         def wait(seconds: float) -> None:
             if self._interrupt.wait(seconds) or self._clock() > due_s:
                 raise Interrupted("The last reading will do.")
@@ -247,7 +246,7 @@ class MotorController:
             try:
                 with suppress(OculoError):
                     wait(0)
-                    self._connection.refresh_zoom(wait)
+                    self._connection.refresh_briefly(wait)
                     self._watch_zoom()
             finally:
                 self._device.release()

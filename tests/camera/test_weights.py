@@ -11,7 +11,7 @@ from oculo.errors import OculoError
 from oculo.messages.camera import Detect, GetCameraState
 from oculo_camera.detectors import weights
 from oculo_camera.detectors.people import FASTEST_DET, YUNET
-from oculo_camera.detectors.weights import ModelFolder, Weights
+from oculo_camera.detectors.weights import ModelFolder, WeightsFile
 from oculo_sim import device, people, world
 from tests.harness.system import environment, system
 from tests.harness.waiting import until
@@ -41,7 +41,7 @@ def maker(sent=CONTENT, status=200, cut=False, held=False):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.go_on = 0, threading.Event()
         url = f"http://127.0.0.1:{server.server_port}/net.onnx"
-        server.weights = Weights(url, hashlib.sha256(CONTENT).hexdigest(), len(CONTENT))
+        server.weights = WeightsFile(url, hashlib.sha256(CONTENT).hexdigest(), len(CONTENT))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

@@ -111,4 +111,14 @@ def test_someone_who_fills_the_view_is_kept_up_with_and_teaches_the_map_nothing(
         np.mean(follow_for(head, Follower(controller, FollowPlan("green"), Takeover()), route, 4.5) <= 60)
         >= 0.9
     )
-    assert (controller.map.previous, controller.map.expected_miss_px < 2) == (None, True)
+    assert (controller.map.previous, len(controller.map.belief.pairs)) == (None, 6)
+
+
+def test_a_turn_by_somebody_else_pauses_following_for_ten_seconds(head, controller):
+    route, follower = world.fixed(0, 0), Follower(controller, FollowPlan("green"), takeover := Takeover())
+    head.sim.world.things, head.fps = [world.ball(route)], 4
+    follow_for(head, follower, route, 0.5)
+    head.sim.go((12, 0))
+    assert follow_for(head, follower, route, 9)[-1] > 100
+    assert takeover.paused
+    assert follow_for(head, follower, route, 4)[-1] < 20

@@ -104,8 +104,7 @@ def test_a_visca_camera_with_no_zoom_is_rarely_asked(tmp_path, ignores, monkeypa
     with visca.tcp(camera) as url, motor_at(tmp_path, url) as motor:
         for _ in range(50):
             motor.poll()
-        heard = len(camera.heard)
-        assert (motor.fresh_state().zoom, len(camera.heard)) == (None, heard)
+        assert motor.fresh_state().zoom is None
         assert go(motor, (50, 60)).pose == (50, 60)
         motor.stop()
     assert camera.heard.count(INQUIRY) == 3
@@ -226,3 +225,12 @@ def test_an_onvif_zoom_that_is_told_only_on_arrival_is_waited_for(tmp_path):
     camera = onvif.Camera(zooming_head(zoom_s=1), tells_only_on_arrival=True)
     with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
         assert go(motor, 1.0).zoom == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fresh_state_has_a_turn_that_somebody_else_has_just_made(kind, tmp_path):
+    head = zooming_head()
+    with HEADS[kind](head) as url, motor_at(tmp_path, url) as motor:
+        before = motor.state().pose
+        head.go((20, 0), 1e9)
+        until(lambda: motor.fresh_state().pose != before, 2)

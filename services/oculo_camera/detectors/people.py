@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Target
 from oculo_camera.detectors.base import Detector, shrunk
-from oculo_camera.detectors.weights import ModelFolder, Weights
+from oculo_camera.detectors.weights import ModelFolder, WeightsFile
 
-FASTEST_DET = Weights(
+FASTEST_DET = WeightsFile(
     "https://raw.githubusercontent.com/dog-qiuqiu/FastestDet/50473cd155cb088aa4a99e64ff6a4b3c24fa07e1"
     "/example/onnx-runtime/FastestDet.onnx",
     "31cb14c017fce347cb4c846ec62fdf00d76bb3beecdf4be21e7116ac67feb880",
     998169,
 )
-YUNET = Weights(
+YUNET = WeightsFile(
     "https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/0047ac24afb1a50a0c6105001c89d1b5b805dbf1"
     "/onnx/yunet_n_320_320.onnx",
     "81dbde155e982455488235acb8ec2dec5d647edf7cf7080d33e4abb69b93a0d2",
@@ -39,7 +39,7 @@ _MIDDLE = np.exp(-0.5 * np.linspace(-3, 3, 24) ** 2)
 
 class _Network(Detector):
     most_fps = 10.0
-    weights: Weights
+    weights: WeightsFile
 
     def __init__(self, argument: str, models: ModelFolder | None) -> None:
         super().__init__(argument)

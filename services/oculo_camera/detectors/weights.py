@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oculo.errors import Code, OculoError
-from oculo.messages.camera import Download
+from oculo.messages.camera import WeightsDownload
 
 RETRY_S = 10.0
 SILENCE_S = 15.0
 
 
-class Weights(NamedTuple):
+class WeightsFile(NamedTuple):
     url: str
     sha256: str
     size_bytes: int
@@ -27,11 +27,11 @@ class ModelFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        self._failures: dict[Weights, tuple[float, str]] = {}
-        self.download: Download | None = None
+        self._failures: dict[WeightsFile, tuple[float, str]] = {}
+        self.download: WeightsDownload | None = None
         """The one in progress."""
 
-    def read(self, weights: Weights) -> bytes:
+    def read(self, weights: WeightsFile) -> bytes:
         """Never waits for the network. It starts the download, and refuses as `unfinished` meanwhile."""
         path = self._folder / weights.name
         with self._lock:
@@ -48,16 +48,16 @@ class ModelFolder:
             )
         return content
 
-    def _absence(self, weights: Weights) -> OculoError:
+    def _absence(self, weights: WeightsFile) -> OculoError:
         retry_s, failure = self._failures.get(weights, (0.0, ""))
         if time.monotonic() < retry_s:
             return OculoError(failure, Code.NOT_FOUND)
         if (download := self.download) is None:
-            download = self.download = Download(name=weights.name, share=0)
+            download = self.download = WeightsDownload(name=weights.name, share=0)
             threading.Thread(target=self._fetch, args=(weights,), name="download", daemon=True).start()
         return OculoError(f"Downloading {download.name}: {download.share:.0%}.", Code.UNFINISHED)
 
-    def _fetch(self, weights: Weights) -> None:
+    def _fetch(self, weights: WeightsFile) -> None:
         import pooch
         import requests
 
@@ -68,7 +68,7 @@ class ModelFolder:
                     part.write(chunk)
                     if part.tell() > weights.size_bytes:
                         return
-                    self.download = Download(name=weights.name, share=part.tell() / weights.size_bytes)
+                    self.download = WeightsDownload(name=weights.name, share=part.tell() / weights.size_bytes)
 
         why = "it failed"
         try:

@@ -10,7 +10,7 @@ from oculo_cli.arguments import connected
 
 if TYPE_CHECKING:
     from oculo.client import Client
-    from oculo.messages.camera import Download
+    from oculo.messages.camera import WeightsDownload
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def follow(
     stage = None if within is None else _two(within, "--within")
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
 
-        def show(download: "Download") -> None:
+        def show(download: "WeightsDownload") -> None:
             if not bar.tasks:
                 bar.add_task(f"Downloading {download.name}", total=1)
             bar.update(bar.task_ids[0], completed=download.share)

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from oculo.messages.base import Message
 from oculo_learner.vision.coordinates import Array
 
-Levels = NDArray[np.intp]
+LevelVector = NDArray[np.intp]
 
 ZOOM_KNOTS = 0.0, 0.5, 1.0
 LONGEST_DELAY_S = 2.0
@@ -34,7 +34,7 @@ class Dynamics(Message):
         speeds = np.multiply(self.speeds[axis], self._slowing(zoom) if axis < 2 else 1)
         return np.concatenate([-speeds[::-1], [0], speeds])
 
-    def velocity(self, levels: Levels, zoom: float) -> Array:
+    def velocity(self, levels: LevelVector, zoom: float) -> Array:
         return np.array([self.table(axis, zoom)[len(self.speeds[axis]) + levels[axis]] for axis in range(3)])
 
     def corrected(self, axis: int, level: int, zoom: float, ratio: float) -> Self:

@@ -145,7 +145,7 @@ class Client:
         at: learner.Pixel | None = None,
         style: learner.FollowStyle | None = None,
         within: tuple[str, str] | None = None,
-        on_download: Callable[[camera.Download], object] = lambda _: None,
+        on_download: Callable[[camera.WeightsDownload], object] = lambda _: None,
     ) -> None:
         """Starts following what a detector finds, and returns at once. None or "off" ends it.
 

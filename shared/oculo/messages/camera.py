@@ -112,7 +112,7 @@ class Preview(Command[Frame]):
     after: int | None = None
 
 
-class Download(Message):
+class WeightsDownload(Message):
     name: str
     share: float
     """From 0 to 1."""
@@ -124,7 +124,7 @@ class CameraState(Message):
     delay_s: float | None
     """From the end of a move to a still picture; None until a move has been seen."""
     fault: str = ""
-    download: Download | None = None
+    download: WeightsDownload | None = None
     """A detector's weights that are on their way. Meanwhile that detector is refused as `unfinished`."""
 
 

@@ -70,7 +70,7 @@ class MotorState(Message):
 class GetMotorState(Command[MotorState]):
     topic = "motor.state"
     fresh: bool = False
-    """Asks a head with a zoom now, since anybody may have changed that since it was last polled."""
+    """Asks the head now, since anybody may have moved or zoomed it since it was last polled."""
 
 
 class Motion(Command[MotorState]):

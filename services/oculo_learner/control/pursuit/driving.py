@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oculo.errors import Code, OculoError
+from oculo.messages.learner import FED
 from oculo_learner.control.pursuit.stream_delay import DelayTimer
 from oculo_learner.control.pursuit.timeline import TICK_S, DrivenHead, Glimpse, Timeline
 from oculo_learner.control.saccade import SaccadeController, nearest_goal
@@ -22,10 +23,10 @@ STEADY_S, FEWEST_STEPS = 0.6, 12
 """A speed is measured once it has held so long, and so far."""
 
 
-class Driving:
+class DriveModel:
     def __init__(self, controller: SaccadeController, head: DrivenHead) -> None:
         self._controller, self._head = controller, head
-        self.timeline, self._timer = Timeline(controller, head), DelayTimer()
+        self.timeline, self._timer = Timeline(controller, head), DelayTimer(self._dynamics.stream_delay_s)
         self._course = Course(self._dynamics.accelerations)
         self._steady_s = np.full(3, math.inf)
         """Since when each axis has had its level, or since its speed was last measured."""
@@ -51,6 +52,8 @@ class Driving:
         if (glimpse := self.timeline.glimpse(detector)) is None:
             return None
         self._drifts = [*self._drifts[-5:], glimpse.drift]
+        if detector == FED:
+            return glimpse  # Its drift is that of a later frame than its boxes.
         self._timer.note(glimpse, self.timeline, self.calibration.shifts_px(self.timeline.stance))
         if (delay_s := self._timer.nudged_s(self._dynamics.stream_delay_s)) != self._dynamics.stream_delay_s:
             self._controller.dynamics = self._dynamics.model_copy(update={"stream_delay_s": delay_s})

@@ -12,7 +12,7 @@ import numpy as np
 from oculo.messages.learner import FollowStyle, Pixel
 from oculo_learner.control.follow import FollowPlan
 from oculo_learner.control.pursuit import framing
-from oculo_learner.control.pursuit.driving import Driving
+from oculo_learner.control.pursuit.driving import DriveModel
 from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, FORESIGHT_S, Chase, Path, Steering
 from oculo_learner.control.pursuit.timeline import DrivenHead, Glimpse
 from oculo_learner.control.saccade import SaccadeController
@@ -43,7 +43,7 @@ class Pursuer:
         self, controller: SaccadeController, head: DrivenHead, plan: FollowPlan, takeover: Takeover
     ) -> None:
         self._controller, self._head, self._plan, self._takeover = controller, head, plan, takeover
-        self._driving = Driving(controller, head)
+        self._driving = DriveModel(controller, head)
         self._subjects: SubjectTracker | None = None
         self._identity = 0
         self._subject: Seen | None = None

@@ -15,8 +15,8 @@ NUDGE_S = 0.01
 
 
 class DelayTimer:
-    def __init__(self) -> None:
-        self._fits = np.zeros(len(DELAYS_S))
+    def __init__(self, known_s: float = np.inf) -> None:
+        self._fits = EVIDENCE * np.exp(-(((DELAYS_S - known_s) / 0.1) ** 2))
         self._last: Glimpse | None = None
 
     def note(self, glimpse: Glimpse, timeline: Timeline, rates_px: Array) -> None:

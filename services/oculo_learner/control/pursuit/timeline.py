@@ -10,7 +10,7 @@ from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detections
 from oculo.messages.motor import MotorState, Pose
 from oculo_learner.control.saccade import SaccadeController
-from oculo_learner.maps.dynamics import Levels
+from oculo_learner.maps.dynamics import LevelVector
 from oculo_learner.maps.observations import Stance
 from oculo_learner.vision.coordinates import Array, Retina
 
@@ -62,7 +62,7 @@ class Timeline:
         self._readings: deque[tuple[float, ...]] = deque(maxlen=READINGS_KEPT)
         self._frame: int | None = None
         self._ticked_s = head.now_s() - TICK_S
-        self.levels: Levels = np.zeros(3, np.intp)
+        self.levels: LevelVector = np.zeros(3, np.intp)
         self.note(controller.head.state(fresh=True))
 
     @property
@@ -97,7 +97,7 @@ class Timeline:
         drift = np.divide(found.drift_px, Retina(found.width, found.height).scale)
         return Glimpse(found, found.time_s + self._camera_clock.seconds, drift) if is_new else None
 
-    def drive(self, levels: Levels) -> float:
+    def drive(self, levels: LevelVector) -> float:
         """Gives the time at which it was sent."""
         speeds, sent_s = self.state.speeds, self._head.now_s()
         if speeds is None:
