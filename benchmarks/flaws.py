@@ -8,9 +8,11 @@ It runs the shipped camera and learner code in virtual time, on rigs that are dr
 import argparse
 import dataclasses
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
+from oculo.errors import OculoError
 from oculo_sim import presets, world
 from tests.harness import flawed, scenarios
 from tests.harness.flawed import Run
@@ -100,13 +102,14 @@ def dim(draws: Draws) -> Figures:
         seed, seconds = random.integers(2**32), []
         for name in ("level", "dim"):
             run = Run(presets.preset(name), room, np.random.default_rng(seed)).learn()
-            if not run.learned.note:
-                seconds.append(np.mean([(shot := run.look()).seconds + shot.cpu_s for _ in range(10)]))
+            with suppress(OculoError):  # It has lost itself among bare walls.
+                shots = [] if run.learned.note else [run.look() for _ in range(10)]
+                seconds += [np.mean([shot.seconds + shot.cpu_s for shot in shots])] if shots else []
         moves.append(np.nan if run.learned.note else run.learned.moves)
         slower += [seconds[1] / seconds[0]] if len(seconds) == 2 else []
     yield "Starts from which it learned", _share(np.isfinite(moves))
     yield "Moves to learn", _range([each for each in moves if np.isfinite(each)])
-    yield "A look's time ÷ that in the light", _range(slower)
+    yield f"A look's time ÷ that in the light, in {len(slower)} runs", _range(slower)
 
 
 def cost(draws: Draws) -> Figures:

@@ -100,7 +100,7 @@ def chessboard(rig: Rig, random: np.random.Generator) -> Aimer:
         if rig.mirror:
             x = rig.width - 1 + 2 * rig.decentre_px[0] - x
         x, y = cv2.undistortPoints(np.array([[(x, y)]]), matrix, distortion).ravel()
-        ray, angles_deg = np.array([-x if rig.mirror else x, y, 1]), stance.pose / rig.steps_per_degree
+        ray, angles_deg = np.array([x, y, 1]), stance.pose / rig.steps_per_degree
         goal_deg = true_aim_deg(sound, angles_deg, sound.orientation(angles_deg) @ ray / np.linalg.norm(ray))
         return np.where(np.isfinite(goal_deg), goal_deg, angles_deg) * rig.steps_per_degree
 

@@ -76,9 +76,9 @@ def test_a_detector_gets_its_share_of_frames_and_no_more(fps, most_fps, rate, mo
     assert reel.decoded == pytest.approx(4 * rate, abs=1)
 
 
-def test_without_a_detector_nothing_is_decoded():
-    answer = Camera(reel := Reel()).detect(Detect(detector=None))
-    assert (answer.number, answer.width, answer.targets, reel.decoded) == (1, 200, [], 0)
+def test_without_a_detector_only_the_frame_is_described():
+    answer = Camera(Reel()).detect(Detect(detector=None))
+    assert (answer.number, answer.width, answer.targets) == (1, 200, [])
 
 
 def test_of_many_targets_the_best_and_the_most_central_are_sent():

@@ -20,7 +20,7 @@ from oculo.bus import connection, link, service, wire
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
 from oculo.messages.broker import HEARTBEAT_S, SILENCE_S
-from oculo.messages.camera import Frame, GetFrame, Settle, Target
+from oculo.messages.camera import Detect, Detections, Frame, GetFrame, Settle, Target
 from oculo.messages.motor import Axis
 from oculo.settings import Settings
 from oculo.storage import files
@@ -205,6 +205,7 @@ class Site:
         camera = service.Service("camera", self.robot)
         camera.handle(GetFrame, frame)
         camera.handle(Settle, frame)
+        camera.handle(Detect, lambda *asked: Detections(**dict(frame(*asked)), age_s=0))
         camera.__enter__()
 
     def _motor(self):
