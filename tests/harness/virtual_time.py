@@ -126,5 +126,5 @@ class _Thread:
     def start(self):
         self._task = self._scheduler.spawn(self._run)
 
-    def join(self):
-        self._scheduler.block(lambda: self._task.dead)
+    def join(self, timeout=None):
+        self._scheduler.block(lambda: self._task.dead, timeout)

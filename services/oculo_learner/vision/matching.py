@@ -105,7 +105,10 @@ def magnified(matches: Matches) -> Matches | None:
 
 def motion(agreed: Matches, carry: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Where any points of the scene went: as predicted, plus what the matches say that this got wrong."""
-    misfit = _smooth_field(agreed.before, agreed.after - carry(agreed.before))
+    errors = agreed.after - carry(agreed.before)
+    if np.quantile(length(errors - (shift := np.median(errors, axis=0))), 0.75) < AGREEMENT_PX / 2:
+        return lambda points: carry(points) + shift  # A curve through a few close points would go astray.
+    misfit = _smooth_field(agreed.before, errors)
     return lambda points: carry(points) + misfit(points)
 
 

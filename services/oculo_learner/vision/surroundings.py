@@ -106,7 +106,11 @@ class Surroundings:
 
         A pattern may fit in one place by chance, and a near thing may be as bright as what is behind it.
         """
-        shift = self._alignment[0]
+        shift, radius, _ = self._alignment
+        # Along a lone edge, the alignment may have slid.
+        return self._detail_fits(shift) or (not radius and bool(shift.any()) and self._detail_fits(0 * shift))
+
+    def _detail_fits(self, shift: Shift) -> bool:
         later = window(self._later.band, shift, self._size)
         both = shrunk(self._seen & np.isfinite(window(self._later_tones, shift, self._size, np.nan)), 5)
         strength, faintest = np.maximum(np.abs(later), np.abs(self._band)), 1 + 3 * self._noise
