@@ -29,7 +29,7 @@ def test_a_point_on_a_passer_by_goes_with_it_and_one_beside_it_does_not(head, co
     head.sim.world.things = [world.passer_by(lambda _: (15 + 3 * head.sim.motor_deg.any(), 0))]
     scene_point = head.sim.direction_of((x, 240))
     assert look(controller, Look(x=x, y=240)).fixated
-    assert head.sim.miss_px(scene_point) == pytest.approx(29 * follows_it, abs=8)
+    assert head.sim.miss_px(scene_point) == pytest.approx(29 * follows_it, abs=3)
 
 
 def test_a_point_in_the_fovea_costs_no_move(head, controller):

@@ -154,7 +154,7 @@ def _gain(saccade_map: SaccadeMap, step: Saccade) -> float | None:
     way, went = with_scene - step.stimulus, step.landing - step.stimulus
     gain = float(went @ way) / max(float(way @ way), 1)
     in_line = length(went - gain * way) < 3 + 0.25 * length(went - way)
-    return gain if in_line and length(way) > 2 * FOVEA_PX and 0.7 < gain < 1.6 else None
+    return gain if in_line and length(way) > 2 * FOVEA_PX and 1 < gain < 1.6 else None
 
 
 def _half_steps(view: View) -> list[float]:
