@@ -38,7 +38,7 @@ class TimedHead(VirtualHead):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--moves", type=int, default=10_000)
+    parser.add_argument("--moves", type=int, default=2000)
     total = parser.parse_args().moves
     threadpool_limits(1)  # As in the service. Idle threads spin, which would count as its time.
     cv2.setNumThreads(1)

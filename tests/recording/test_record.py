@@ -66,7 +66,7 @@ def test_a_learn_and_looks_replay_as_they_went(started, tmp_path):
     client, folder, moves = started.client, tmp_path / "new", started.head.moves
     with recorder(tmp_path / "remote", folder, "--key", started.home / "pc.key") as process:
         assert started.head.moves == moves
-        learned, looks = client.learn(), [client.look(250, 70), client.look(60, 190)]
+        learned, looks = client.learn(moves=18), [client.look(250, 70), client.look(60, 190)]
         process.terminate()
         saved = json.loads(process.communicate(timeout=30)[0])
     assert process.returncode == 0

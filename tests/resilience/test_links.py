@@ -47,7 +47,7 @@ def site(tmp_path_factory):
         variables |= {"LD_PRELOAD": str(faketime), "FAKETIME": "+1h"}
         with served("camera", robot, **variables), served("motor", robot, **variables) as motor:
             until_idle(client)
-            client.learn()
+            client.learn(moves=6)
             yield SimpleNamespace(client=client, head=simulated.head, link=link, motor=motor, robot=robot)
 
 

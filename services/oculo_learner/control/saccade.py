@@ -111,6 +111,10 @@ class SaccadeController:
         # The last move was somebody else's, or was cut short, so the stream may still be showing it.
         return self._noted(self._view(self.head.settle(detector, state.idle_s), self.head.state(fresh=True)))
 
+    def note_unmoved(self, view: View) -> None:
+        """The motor has counted a move since this view, but the head refused it."""
+        self._noted(replace(view, motor=self.head.state()))
+
     def keep_fallback(self) -> None:
         self.fallback = self.map.snapshot()
 

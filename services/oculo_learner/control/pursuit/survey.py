@@ -37,11 +37,16 @@ def learn_dynamics(controller: SaccadeController, head: DrivenHead) -> tuple[int
         if controller.head.state().speeds:
             raise
         controller.dynamics = None  # Many a camera can't be driven, and says so only when it is told to.
-        return controller.go_to(view.stance), ""
+        if survey.timeline.stance.shows_same(view.stance):
+            controller.note_unmoved(view)
+            return 0, ""
+        note = ""
     finally:
         with suppress(OculoError):
             survey.timeline.drive(np.zeros(3, np.intp))
-    return survey.commands + controller.go_to(view.stance), note
+    commands = survey.commands + controller.go_to(view.stance)
+    controller.view()  # Until the picture has settled, no point of it could be looked at.
+    return commands, note
 
 
 class _Survey:
