@@ -54,6 +54,11 @@ class _RunsOn(OculoError):
     """The camera went far past its step, and has been halted."""
 
 
+def _due_s(size: float) -> float:
+    """When a relative move of this size that begins now should be over."""
+    return time.monotonic() + SMALL_MOVE_S + 10 * size
+
+
 class Onvif(Driver[OnvifOptions]):
     """Its notes say whether each mode "works" or "fails", and whether the "position" "follows" or "stays"."""
 
@@ -359,7 +364,7 @@ class Onvif(Driver[OnvifOptions]):
         if before:
             self._await(None, wait, before, self._watch_for_running_on(before, size))
             return
-        due_s = time.monotonic() + SMALL_MOVE_S + 10 * size
+        due_s = _due_s(size)
         while self._camera.status().moving and time.monotonic() < due_s:
             wait(self.poll_s)
         if time.monotonic() >= due_s:
@@ -373,7 +378,7 @@ class Onvif(Driver[OnvifOptions]):
             nonlocal due_s, last
             turning, last = last is not None and distance(position, last) > space.tolerance, position
             if turning:
-                due_s = min(due_s, time.monotonic() + SMALL_MOVE_S + 10 * size)
+                due_s = min(due_s, _due_s(size))
             if before and space.holds(before) and space.holds(position):
                 too_far = space.share(before, position) > 4 * size + 0.01
             else:
