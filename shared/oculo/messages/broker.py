@@ -32,8 +32,7 @@ class Hello(Command[Welcome]):
     clock_s: float | None = None
     topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
     metrics: Annotated[str, Field(max_length=1_000_000)] | None = ""
-    """None leaves the last ones standing."""
-    """In Prometheus's text format."""
+    """In Prometheus's text format. None leaves the last ones standing."""
     stopped: bool = False
     """From a motor service. The broker takes up a stop that it has missed."""
 
