@@ -29,7 +29,8 @@ SERVICES = {
 }
 
 
-def installed() -> list[str]:
+def wanted(settings: "Settings") -> list[str]:
+    """Those that `oculo up` runs."""
     return [name for name, entry in SERVICES.items() if not entry.extra or find_spec("dramatiq")]
 
 

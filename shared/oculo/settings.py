@@ -69,6 +69,10 @@ class Settings(BaseModel):
     metrics_listen: Listen = PRIVATE
     console_listen: Listen = PRIVATE
     """Each is HOST:PORT. Port 0 takes a free one."""
+    onvif_listen: Listen | None = None
+    """HOST:PORT. The ONVIF server runs only where this is set."""
+    onvif_address: str | None = None
+    """HOST:PORT at which its clients reach the ONVIF server, where that is not `onvif_listen`."""
     address: str | None = None
     """The name at which other machines reach this one, as written into the keys that it gives out."""
     console_url: str | None = None

@@ -29,8 +29,9 @@ from oculo_broker.auth.grants import EVERYTHING
 from oculo_broker.held_stops import HeldStops
 from oculo_broker.router import Router
 from oculo_learner import follow_task, remote_head, session, store
-from oculo_learner import service as learner_service
+from oculo_learner import sessions as learner_sessions
 from oculo_learner.control import view
+from oculo_learner.service import answer_commands
 from oculo_learner.vision.features import Features
 from oculo_motor import controller, driving
 from oculo_motor.driver import Driver, Options
@@ -40,7 +41,7 @@ from tests.harness.virtual_time import Process, Scheduler
 
 THREADED = (
     *(connection, link, service, client_package.stopping, controller, driving),
-    *(follow_task, remote_head, session, store, learner_service),
+    *(follow_task, remote_head, session, store, learner_sessions),
 )
 BLANK = cv2.imencode(".jpg", np.zeros((48, 64), np.uint8))[1].tobytes()
 NO_FEATURES = Features(np.empty((0, 2)), np.empty((0, 128), np.float32))
@@ -219,7 +220,9 @@ class Site:
 
     def _learner(self):
         learner = service.Service("learner", self.box, every_head=True)
-        self._serve(learner, learner_service.Sessions(learner, self.redis, "paper").tend, 1.0)
+        sessions = learner_sessions.Sessions(learner, self.redis, "paper")
+        answer_commands(learner, sessions)
+        self._serve(learner, sessions.tend, 1.0)
 
     def _serve(self, served, tick, period_s):
         served.__enter__()

@@ -58,7 +58,7 @@ def up(
             raise OculoError("Give --camera URL and --motor URL, or try --sim.", Code.INVALID)
         check_url(chosen.camera.get_secret_value())
         chosen_driver(chosen)
-        supervisor = stack.enter_context(local_system.running(chosen, services.installed()))
+        supervisor = stack.enter_context(local_system.running(chosen, services.wanted(chosen)))
         while not signalled.wait(0.1):
             supervisor.tend()
 
