@@ -31,6 +31,7 @@ from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.observations import StoredView
 
 EARLIER_MAPS_KEPT = 20
+LOOKS_KEPT = 100
 
 Value = Message | bytes | None
 
@@ -68,6 +69,12 @@ class StoredDynamics(Message):
     dynamics: Dynamics
 
 
+class StoredSaccades(Message):
+    format: Literal[1] = 1
+    counts: list[int] = []
+    """For each of the map's latest fixations, oldest first."""
+
+
 class StoredPreset(Message):
     name: str
     view: StoredView
@@ -89,6 +96,8 @@ class HeadStore:
         self._owner_key, self._claim = store.head_key(head, "owner"), secrets.token_hex(8).encode()
         self._travel_key, self._presets_key = store.head_key(head, "travel"), store.head_key(head, "presets")
         self._dynamics_key = store.head_key(head, "dynamics")
+        self._saccades_key = f"{self._map_key}:saccades"
+        self.saccades = StoredSaccades()
         self.dynamics: StoredDynamics | None = None
         self.presets: StoredPresets | None = None
         """None if what is stored can't be read."""
@@ -127,12 +136,14 @@ class HeadStore:
                 self._travel_key,
                 self._presets_key,
                 self._dynamics_key,
+                self._saccades_key,
             )
             batch.pttl(self._follow_key)
-            _, (text, order, count, travel, presets, dynamics), left_ms = batch.execute()
+            _, (text, order, count, travel, presets, dynamics, saccades), left_ms = batch.execute()
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
         self.dynamics = _parse(StoredDynamics, self._dynamics_key, dynamics)
+        self.saccades = _parse(StoredSaccades, self._saccades_key, saccades) or StoredSaccades()
         self.travel = _parse(StoredTravel, self._travel_key, travel)
         self.presets = (
             _parse(StoredPresets, self._presets_key, presets) if presets else StoredPresets(presets=[])
@@ -142,6 +153,7 @@ class HeadStore:
             self._travel_key: travel,
             self._presets_key: presets,
             self._dynamics_key: dynamics,
+            self._saccades_key: saccades,
         }
         loaded = {key: value for key, value in kept.items() if value}
         self._latest, self._written = loaded, loaded.copy()
@@ -174,6 +186,8 @@ class HeadStore:
                     batch.lpush(self._earlier_key, old)
                     batch.ltrim(self._earlier_key, 0, EARLIER_MAPS_KEPT - 1)
                 _put(batch, self._map_key, new)
+                batch.delete(self._saccades_key)
+            self.saccades, self._latest[self._saccades_key] = StoredSaccades(), None
             self._latest[self._map_key] = self._written[self._map_key] = new
 
     def replace_presets(self, new: StoredPresets) -> None:
@@ -196,6 +210,10 @@ class HeadStore:
 
     def keep_dynamics(self, dynamics: StoredDynamics | None) -> None:
         self.dynamics = self._latest[self._dynamics_key] = dynamics
+
+    def keep_saccades(self, count: int) -> None:
+        counts = [*self.saccades.counts, count][-LOOKS_KEPT:]
+        self.saccades = self._latest[self._saccades_key] = StoredSaccades(counts=counts)
 
     def keep_fixation(self, pose: Pose, patch: bytes) -> Fixation:
         fixation = Fixation(

@@ -62,7 +62,6 @@ class Telemetry:
         self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
         self._fixation: tuple[Fixation, float] | None = None
         self._steps = 0
-        self.recent_saccades: deque[int] = deque(maxlen=100)
         SAVING_FAILS.labels(head).set_function(lambda: bool(store.fault))
         # Prometheus misses the first rise of a series that does not start at zero.
         for kind in "ABC":
@@ -70,6 +69,10 @@ class Telemetry:
         LOOKS.labels(head, "fixated")
         for metric in (FIELDS_CREATED, LEARNING_RATE, SACCADES, LANDING_ERROR):
             metric.labels(head)
+
+    @property
+    def recent_saccades(self) -> list[int]:
+        return self._store.saccades.counts
 
     def map_changed(self, saccade_map: SaccadeMap) -> None:
         FIELDS.labels(self._head).set(len(saccade_map.sites))
@@ -96,7 +99,7 @@ class Telemetry:
         LOOKS.labels(self._head, looked.outcome).inc()
         if steps and looked.fixated:
             SACCADES.labels(self._head).observe(looked.saccades)
-            self.recent_saccades.append(looked.saccades)
+            self._store.keep_saccades(looked.saccades)
         if steps and steps[0].landing is not None and not (steps[0].stalled or steps[0].fell_short):
             LANDING_ERROR.labels(self._head).observe(float(length(steps[0].landing)))
         self._bus.publish(LookEnded(result=looked), head=self._head)

@@ -6,7 +6,7 @@ import pytest
 
 from oculo import connect, store
 from oculo.errors import OculoError
-from oculo.messages.learner import ResetMap
+from oculo.messages.learner import ExportMap, GetLearnerState, ImportMap, ResetMap
 from oculo_sim import device
 from tests.harness.system import OCULO, alive, environment, oculo, redis_of, system
 from tests.harness.waiting import until
@@ -70,6 +70,22 @@ def test_the_gaze_record_holds_each_fixation(running):
     assert first.duration_ms > 0
     assert (second.duration_ms, (second.pan, second.tilt)) == (None, client.status().pose)
     assert first.patch != second.patch
+
+
+def test_the_count_of_saccades_outlasts_the_learner_and_ends_with_the_map(running):
+    _, client, supervisor, _ = running
+
+    def counts_after_a_restart():
+        counts = client.bus.call(GetLearnerState()).recent_saccades
+        until(lambda: client.status().saved)
+        restart_learner(client, supervisor)
+        assert until(lambda: client.bus.call(GetLearnerState())).recent_saccades == counts
+        return counts
+
+    saccades = client.look(150, 300).saccades
+    assert counts_after_a_restart()[-1] == saccades
+    client.bus.call(ImportMap(text=client.bus.call(ExportMap()).text))
+    assert counts_after_a_restart() == []
 
 
 def test_a_stored_map_from_a_newer_release_is_never_overwritten(running):
