@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,14 @@ _SHORT_OF_STIMULUS = {
 }
 
 
+class Listing(NamedTuple):
+    trials: pd.DataFrame
+    fixations: pd.DataFrame
+    notes: tuple[str, ...]
+    kinds: list[str]
+    """Of the files."""
+
+
 def list_fixations(
     sources: Sources,
     options: ReadOptions | None = None,
@@ -41,7 +50,19 @@ def list_fixations(
 
     The columns `coordinates` and `time_from` say what each row's positions and onset are measured from.
     """
-    trials, _, log = collect(sources, options, design, progress, analysing=False)
+    listing = list_trials(sources, options, design, progress, sizes_of)
+    return listing.fixations, listing.notes
+
+
+def list_trials(
+    sources: Sources,
+    options: ReadOptions | None,
+    design: DesignTable,
+    progress: Progress,
+    sizes_of: SizesOf | None,
+) -> Listing:
+    """As much as the files give, even where that is too little for an analysis."""
+    trials, kinds, log = collect(sources, options, design, progress, analysing=False)
     unsized = sorted({t.shown.stimulus for t in trials if t.shown.fills and not t.shown.corner} - {""})
     sizes = sizes_of(unsized) if sizes_of and unsized else {}
     trials = [
@@ -57,7 +78,7 @@ def list_fixations(
         log.note("There are no fixations", participant)
     if not trials:
         log.note("There are no fixations")
-    return table, log.notes()
+    return Listing(trial_table(trials), table, log.notes(), list(kinds.values()))
 
 
 def draft_design(

@@ -78,6 +78,15 @@ def read_design(given: Path | pd.DataFrame, log: ReadingLog) -> tuple[str, list[
     return str(table.source), design
 
 
+def read_cells(given: Path) -> pd.DataFrame:
+    """Every column as text, unchecked, for someone to correct. Line 2 is the first row, blank or not."""
+    table = _find_table(given)
+    headers = {str(place): place for place, header in enumerate(table.headers) if header}
+    cells = table.read(headers, []).astype(str)
+    cells = cells.reindex(range(2, max(cells.index, default=1) + 1), fill_value="")
+    return cells.set_axis([table.headers[place] for place in headers.values()], axis=1)
+
+
 def _find_table(given: Path | pd.DataFrame) -> Table:
     sources: Sequence[Source] = [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given)
     for source in sources:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oculo_analysis.readers.tabular.spreadsheet import unguard
+from oculo.storage.cell_text import unguard
 
 _NO_VALUE = pa.array(
     ["", ".", "-", "nan", "NaN", "NAN", "NA", "na", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
