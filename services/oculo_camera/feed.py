@@ -34,6 +34,7 @@ class LiveFeed:
         self._arrived_s = time.monotonic()
         self._period_s = 0.05
         self.fault = ""
+        self.size: tuple[int, int] | None = None
         FRAME_AGE.set_function(lambda: time.monotonic() - self._arrived_s)
         threading.Thread(target=self._drain, name="feed", daemon=True).start()
 
@@ -83,5 +84,6 @@ class LiveFeed:
             if self._newest:
                 self._period_s += 0.1 * (now_s - self._arrived_s - self._period_s)
             self._number += 1
+            self.size = picture.width, picture.height
             self._newest, self._arrived_s, self.fault = Exposure(self._number, now_s, picture), now_s, ""
             self._arrival.notify_all()

@@ -10,11 +10,12 @@ from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import CameraState, Detect, GetCameraState, GetFrame, Preview, Settle
 from oculo.settings import Settings
+from oculo_camera import detectors
 from oculo_camera.camera import Camera
 from oculo_camera.detectors.weights import ModelFolder
 from oculo_camera.feed import LiveFeed
 from oculo_camera.lookout import Lookout
-from oculo_camera.sources import check_url, open_source
+from oculo_camera.sources import check_url, open_source, shareable_url
 
 DELAY = Gauge("oculo_camera_delay_seconds", "From the end of a move to a still picture.")
 
@@ -24,6 +25,7 @@ def serve(settings: Settings) -> None:
         raise OculoError("No camera is set. Give --camera URL, or set OCULO_CAMERA.", Code.INVALID)
     url, password = settings.camera.get_secret_value(), device_url.password(settings)
     check_url(url)
+    stream_url = shareable_url(url, password)
     cv2.setNumThreads(1)
     feed = LiveFeed(lambda: open_source(url, password))
     models = ModelFolder(settings.models or settings.home / "models")
@@ -37,6 +39,9 @@ def serve(settings: Settings) -> None:
             fps=feed.fps,
             delay_s=camera.delay.seconds,
             fault=feed.fault,
+            size=feed.size,
+            stream_url=stream_url,
+            detectors=detectors.names(),
             download=models.download,
         )
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 
 import cv2
@@ -31,8 +32,14 @@ def answer_commands(service: Service, sessions: Sessions) -> None:
             end_following(call.header.head)
         return cancellable(HeadSession.follow)(command, call)
 
+    def begin_jog(command: messages.Jog, call: Invocation) -> Work:
+        heard_s = time.monotonic()
+        return lambda: sessions[call.header.head].jogging.renew(command, heard_s)
+
     def begin_cancel(_: messages.Cancel, call: Invocation) -> Work:
         service.cancel(call.header.head)
+        if session := sessions.get(call.header.head):
+            session.jogging.cancel()
 
         def refuse_a_mistyped_head() -> None:
             sessions[call.header.head]
@@ -43,6 +50,9 @@ def answer_commands(service: Service, sessions: Sessions) -> None:
     service.accept(messages.Look, cancellable(HeadSession.look))
     service.accept(messages.Learn, cancellable(HeadSession.learn))
     service.accept(messages.Magnify, cancellable(HeadSession.magnify))
+    service.accept(messages.ZoomTo, cancellable(HeadSession.zoom_to))
+    service.accept(messages.Shift, cancellable(HeadSession.shift))
+    service.accept(messages.Jog, begin_jog)
     service.accept(messages.Turn, cancellable(HeadSession.turn))
     service.accept(messages.GoToPreset, cancellable(HeadSession.go_to_preset))
     service.handle(messages.SavePreset, lambda command, head: sessions[head].save_preset(command.name))
@@ -57,9 +67,7 @@ def answer_commands(service: Service, sessions: Sessions) -> None:
     service.handle(messages.GetLearnerState, lambda _, head: sessions[head].state())
     service.handle(messages.GetFields, lambda _, head: sessions[head].active_map.fields())
     service.handle(messages.Predict, lambda command, head: sessions[head].active_map.predict(command))
-    service.handle(
-        messages.ExportMap, lambda command, head: sessions[head].active_map.export(command.earlier)
-    )
+    service.handle(messages.ExportMap, lambda command, head: sessions[head].export_map(command))
     service.handle(messages.ImportMap, lambda command, head: sessions.open(head).replace_map(command.text))
     service.handle(messages.ResetMap, lambda _, head: sessions[head].replace_map(None))
 

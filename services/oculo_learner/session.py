@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal
 
 import redis
 
@@ -11,7 +10,9 @@ from oculo.bus.connection import Bus
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detections
 from oculo.messages.learner import (
+    Activity,
     Arrived,
+    ExportMap,
     Follow,
     GetPointing,
     GoToPreset,
@@ -22,23 +23,28 @@ from oculo.messages.learner import (
     Look,
     Looked,
     Magnify,
+    MapFile,
     Pointing,
     Preset,
     Presets,
+    Shift,
     Turn,
+    ZoomTo,
 )
 from oculo.messages.motor import GetMotorState, MotorState, Pose
 from oculo_learner import presets
 from oculo_learner.active_map import ActiveMap
-from oculo_learner.control import learn, look, pointing
+from oculo_learner.control import learn, look, pointing, shift
+from oculo_learner.control.jog import Jogger
 from oculo_learner.control.saccade import SaccadeController
 from oculo_learner.follow_task import LAPSE_S, FollowTask
+from oculo_learner.jog_task import JogTask
+from oculo_learner.maps import calibration_file
+from oculo_learner.maps import file as map_file
 from oculo_learner.maps.observations import Stance
 from oculo_learner.remote_head import Mandate, RemoteHead
 from oculo_learner.store import FollowOrder, HeadStore
 from oculo_learner.telemetry import Telemetry
-
-Activity = Literal["idle", "looking", "learning"]
 
 
 class HeadSession:
@@ -51,6 +57,7 @@ class HeadSession:
         self._telemetry = Telemetry(bus, name, self.store)
         self.active_map = ActiveMap(self.head, self.store, self._telemetry, learner, text)
         self.following = FollowTask(self.head, self.active_map, self.store, self._telemetry)
+        self.jogging = JogTask(self._jogger)
         self.presets = presets.PresetBook(self.store)
         self._lock = threading.Lock()
         self._activity: Activity = "idle"
@@ -65,6 +72,7 @@ class HeadSession:
             following=order.detector if order else None,
             target=loop and loop.target,
             style=loop and loop.style,
+            shot=order.shot if order else None,
             paused=bool(loop and loop.paused),
             fields=self.active_map.field_count,
             moves=self.active_map.stored.moves,
@@ -90,6 +98,14 @@ class HeadSession:
         return self._point(
             cancelled, lambda controller, home, _: pointing.magnify(controller, command.factor, home)
         )
+
+    def zoom_to(self, command: ZoomTo, cancelled: threading.Event) -> Arrived:
+        return self._point(
+            cancelled, lambda controller, home, _: pointing.zoom_to(controller, command.share, home)
+        )
+
+    def shift(self, command: Shift, cancelled: threading.Event) -> Arrived:
+        return self._point(cancelled, lambda controller, home, _: shift.shift(controller, command, home))
 
     def turn(self, command: Turn, cancelled: threading.Event) -> Arrived:
         return self._point(cancelled, lambda controller, home, _: pointing.turn(controller, command, home))
@@ -125,7 +141,7 @@ class HeadSession:
         where = self.active_map.describe(
             self.active_map.stance_at(command.pose, command.zoom), self._home(command.home)
         )
-        return where if command.zoom is not None else where.model_copy(update={"magnification": None})
+        return pointing.with_zoom(where, command.zoom)
 
     def follow(self, command: Follow, cancelled: threading.Event) -> None:
         if command.detector is None:
@@ -150,6 +166,15 @@ class HeadSession:
             )
             self.following.start(order, at=command.at)
 
+    def export_map(self, command: ExportMap) -> MapFile:
+        whole = self.active_map.export(command.earlier)
+        if command.format == "oculo":
+            return whole
+        stored, zoom = map_file.parse(whole.text, self._learner), self.active_map.stored.zoom
+        with suppress(OculoError):
+            zoom = self._bus.call(GetMotorState(fresh=True), head=self.head.name, timeout_s=1).zoom or 0
+        return MapFile(text=calibration_file.write(stored, zoom, command.format, self.head.name))
+
     def replace_map(self, text: str | None) -> None:
         with self._doing("idle", threading.Event()):
             self.active_map.replace(text)
@@ -170,11 +195,16 @@ class HeadSession:
         def act(controller: SaccadeController) -> Arrived:
             motor = self.head.state()
             home = self.presets.home(motor.home, self.active_map.stored.first_view, motor.units)
-            arrived = action(controller, home, motor)
-            return arrived if motor.zoom is not None else arrived.model_copy(update={"magnification": None})
+            return action(controller, home, motor)
 
         with self._doing("looking", cancelled):
             return self.active_map.with_controller(act)
+
+    @contextmanager
+    def _jogger(self, cancelled: threading.Event) -> Iterator[Jogger]:
+        with self._doing("jogging", cancelled):
+            self.active_map.expect(self.head.state())
+            yield Jogger(self.active_map.controller, self.head)
 
     def _follow_nothing(self) -> None:
         self.following.withdraw()

@@ -53,6 +53,7 @@ class MotorController:
         self._unsaved = False
         self._reads_s: deque[float] = deque([0.0], maxlen=3)
         self._interrupt = threading.Event()
+        self._cut_short = False
         self._rest_s: float | None = clock()
         """When the last move ended; None during one."""
         self._zoom_watch = ZoomWatch()
@@ -117,6 +118,7 @@ class MotorController:
             self._guard.check(command, self._clock())
             if not self._mover.acquire(blocking=False):
                 raise OculoError("The head is still making another move. Try again.", Code.BUSY)
+            self._cut_short = False
             try:
                 with self._driving.suspended():
                     self._move(command)
@@ -129,6 +131,9 @@ class MotorController:
         with self._admitting():
             self._driving.take(command)
         return self.state()
+
+    def halt(self) -> None:
+        self._cut_short = True
 
     def begin_stop(self) -> Callable[[], MotorState]:
         """Forbids moves at once. What it gives raises OculoError unless both disk and head confirm."""
@@ -296,10 +301,12 @@ class MotorController:
 
     def _wait(self, seconds: float, start_s: float) -> None:
         due_s = self._clock() + seconds
-        while not self.stopped and (left_s := due_s - self._clock()) > 0:
+        while not (self.stopped or self._cut_short) and (left_s := due_s - self._clock()) > 0:
             self._interrupt.wait(min(left_s, WATCH_S))
         if self._guard.stopped:
             raise Interrupted(str(guard.stopped()), Code.STOPPED)
+        if self._cut_short:
+            raise Interrupted("The move was halted.", Code.CANCELLED)
         if self._clock() > due_s + guard.MAX_AGE_S:
             raise Interrupted("The motor service froze during the move, and has ended it.", Code.EXPIRED)
         if self._clock() > start_s + MAX_MOVE_S:

@@ -9,7 +9,7 @@ from filelock import Timeout
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Drive, GetMotorState, Move, Resume, Stop, Zoom
+from oculo.messages.motor import Drive, GetMotorState, Halt, Move, Resume, Stop, Zoom
 from oculo.settings import Settings
 from oculo.storage.stops import Latch
 from oculo_motor import drivers, state_file
@@ -67,6 +67,7 @@ def service_of(motor: MotorController, settings: Settings) -> Service:
     service.handle(Move, lambda command, _: motor.move(command))
     service.handle(Zoom, lambda command, _: motor.move(command))
     service.handle(Drive, lambda command, _: motor.drive(command))
+    service.handle(Halt, lambda *_: motor.halt())
     service.accept(Stop, lambda *_: motor.begin_stop())
     service.accept(Resume, lambda *_: motor.begin_resume())
     return service

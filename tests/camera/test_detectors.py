@@ -78,7 +78,8 @@ def test_a_burnt_in_clock_is_told_from_the_scene_by_one_move():
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("grene", "Choose from: red"), ("colour:12", "RRGGBB"), ("tag:big", "families are")]
+    ("name", "words"),
+    [("grene", "Choose from: person, .*red"), ("colour:12", "RRGGBB"), ("tag:big", "families are")],
 )
 def test_a_mistyped_detector_is_explained(name, words):
     with pytest.raises(OculoError, match=words):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import oculo
-from oculo.client.head import EVENTS_KEPT, Events
+from oculo.client.events import EVENTS_KEPT, Events
 from oculo.messages.learner import LookEnded, Moved, ResetMap
 from oculo_sim import people, world
 from oculo_sim.head import SimulatedHead

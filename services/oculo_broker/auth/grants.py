@@ -7,7 +7,7 @@ from oculo.messages.base import Message, Name
 Role = Literal["box", "operator", "robot", "worker", "jobs"]
 
 _MAY_CALL: dict[Role, set[str]] = {
-    "operator": {"camera", "motor", "learner", "analysis", "console"},
+    "operator": {"camera", "motor", "learner", "analysis", "console", "onvif"},
     "robot": {"camera", "motor", "learner"},
     "jobs": {"analysis"},
 }

@@ -1,5 +1,6 @@
 """Finds targets in a picture. docs/detectors.md says how to add a detector."""
 
+import functools
 from importlib.metadata import entry_points
 
 from oculo.errors import Code, OculoError
@@ -11,7 +12,7 @@ from oculo_camera.detectors.people import Faces, People
 from oculo_camera.detectors.tags import Tags
 from oculo_camera.detectors.weights import ModelFolder
 
-__all__ = ["Detector", "Target", "create"]
+__all__ = ["Detector", "Target", "create", "names"]
 
 BUILT_IN: dict[str, type[Detector]] = {
     "colour": ColourBlobs,
@@ -20,6 +21,13 @@ BUILT_IN: dict[str, type[Detector]] = {
     "tag": Tags,
 }
 NETWORKS: dict[str, type[People | Faces]] = {"person": People, "face": Faces}
+
+
+@functools.cache
+def names() -> list[str]:
+    """Those that need no argument."""
+    added = sorted(entry_points(group="oculo.detectors").names)
+    return [*NETWORKS, "motion", "tag", *NAMED_COLOURS, *added]
 
 
 def create(description: str, models: ModelFolder | None = None) -> Detector:
@@ -34,9 +42,7 @@ def create(description: str, models: ModelFolder | None = None) -> Detector:
         return NETWORKS[name](argument, models)
     added = entry_points(group="oculo.detectors")
     if name not in added.names:
-        choices = ", ".join(
-            [*NAMED_COLOURS, "colour:RRGGBB", "motion", "tag[:ID]", *NETWORKS, *sorted(added.names)]
-        )
+        choices = ", ".join([*names(), "colour:RRGGBB", "tag:ID"])
         raise OculoError(f"There is no detector '{name}'. Choose from: {choices}.", Code.INVALID)
     detector: Detector = added[name].load()(argument)
     return detector

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
+from urllib.parse import unquote
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
@@ -16,9 +17,22 @@ from oculo_camera.sources.newest import Newest
 _MODULES = {"http": "mjpeg", "https": "mjpeg", "rtsp": "stream", "rtsps": "stream", "tcp": "tcp"}
 
 
+_SECRET = re.compile(r"pass|pw|user|usr|auth|token|key|secret|login|@", re.IGNORECASE)
+
+
 def check_url(url: str) -> None:
     """Raises OculoError if `url` can't name a camera. It connects to nothing."""
     _source(url, None)
+
+
+def shareable_url(url: str, password: str | None) -> str | None:
+    """An RTSP camera's address without its login, unless the rest of it may hold a password too."""
+    if not url.strip().lower().startswith("rtsp"):
+        return None
+    parsed = DeviceUrl.parse(url, password)
+    rest = unquote(f"{parsed.path}?{parsed.query}")
+    known = [secret for secret in (parsed.password, password) if secret]
+    return None if _SECRET.search(rest) or any(secret in rest for secret in known) else parsed.whole()
 
 
 @contextmanager

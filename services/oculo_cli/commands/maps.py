@@ -1,7 +1,7 @@
 """`oculo map`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -24,12 +24,17 @@ def export(
     client: "Client",
     file: Path,
     earlier: Annotated[int, typer.Option(min=0, max=1000, help="1 is the last map replaced, and so on.")] = 0,
+    kind: Annotated[
+        Literal["oculo", "opencv", "ros"],
+        typer.Option(
+            "--as", case_sensitive=False, help="opencv and ros give the lens, as a calibration file."
+        ),
+    ] = "oculo",
 ) -> None:
-    """Write the map to a JSON file."""
-    from oculo.messages.learner import ExportMap
+    """Write the map to a JSON file, or its lens to a YAML file."""
     from oculo.storage.files import write_whole
 
-    write_whole(file, client.bus.call(ExportMap(earlier=earlier)).text.encode())
+    write_whole(file, client.export_map(earlier, kind).encode())
     typer.echo(f"Wrote {file}.", err=True)
 
 
@@ -37,11 +42,11 @@ def export(
 @connected
 def import_(client: "Client", file: Path) -> None:
     """Use the map in this file, and keep the one that it replaces."""
-    from oculo.messages.learner import MAX_MAP_BYTES, ImportMap
+    from oculo.messages.learner import MAX_MAP_BYTES
 
     if file.stat().st_size > MAX_MAP_BYTES:
         raise OculoError(f"{file} is over {MAX_MAP_BYTES} bytes, which no map is.", Code.BAD_MAP)
-    client.bus.call(ImportMap(text=file.read_text(encoding="utf-8-sig", errors="replace")))
+    client.import_map(file.read_text(encoding="utf-8-sig", errors="replace"))
     typer.echo(f"Imported {file}. {KEPT}")
 
 
@@ -60,7 +65,5 @@ def plot(client: "Client", file: Path) -> None:
 @connected
 def reset(client: "Client") -> None:
     """Start from a blank map, and keep the one that it replaces."""
-    from oculo.messages.learner import ResetMap
-
-    client.bus.call(ResetMap())
+    client.reset_map()
     typer.echo(f"The map is blank. {KEPT}")

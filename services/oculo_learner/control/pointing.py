@@ -8,7 +8,7 @@ from oculo.errors import Code, OculoError
 from oculo.messages.learner import Arrived, Pointing, Turn
 from oculo_learner.control import explore, zoom
 from oculo_learner.control.fixate import STALLED
-from oculo_learner.control.saccade import MOST_BLIND_MOVES, ZOOM_FLICKER, SaccadeController
+from oculo_learner.control.saccade import MOST_BLIND_MOVES, SaccadeController
 from oculo_learner.control.view import View
 from oculo_learner.maps.base import Calibration, Plan, SaccadeMap
 from oculo_learner.maps.observations import Stance
@@ -30,22 +30,34 @@ def describe(saccade_map: SaccadeMap, retina: Retina, stance: Stance, home: Stan
     )
 
 
+def with_zoom(pointing: Pointing, zoom: float | None) -> Pointing:
+    """`zoom` is the motor's reading."""
+    return pointing.model_copy(update={"magnification": None} if zoom is None else {"zoom": zoom})
+
+
 def turn(controller: SaccadeController, command: Turn, home: Stance | None) -> Arrived:
     controller.map.require_model()
     view = controller.view()
     home, start = home or view.stance, view.stance
-    calibration, view, explored = _calibrated(controller, view, with_zoom=False)
+    calibration, view, explored = calibrated(controller, view, needs_zoom=False)
     start, degrees = home if command.from_home else start, np.array([command.pan, command.tilt])
     view, note = _turn_to(controller, view, lambda now: calibration.goal(start, degrees, now))
-    return _arrived(controller, view, home, note, explored)
+    return arrived(controller, view, home, note, explored)
 
 
 def magnify(controller: SaccadeController, factor: float, home: Stance | None) -> Arrived:
     view = controller.view()
     home = home or view.stance
-    calibration, view, explored = _calibrated(controller, view, zoom.is_unlearned(controller, view))
+    calibration, view, explored = calibrated(controller, view, zoom.is_unlearned(controller, view))
     view = zoom.magnify(controller, view, calibration, factor)
-    return _arrived(controller, view, home, _zoom_note(view, calibration.zoom_for(factor)), explored)
+    return arrived(controller, view, home, zoom_note(view, calibration.zoom_for(factor)), explored)
+
+
+def zoom_to(controller: SaccadeController, share: float, home: Stance | None) -> Arrived:
+    view = controller.view()
+    zoom.require(view.motor)
+    view = zoom.go(controller, view, share)
+    return arrived(controller, view, home, zoom_note(view, share), 0)
 
 
 def go_to(controller: SaccadeController, saved: Stance, home: Stance | None) -> Arrived:
@@ -56,21 +68,19 @@ def go_to(controller: SaccadeController, saved: Stance, home: Stance | None) -> 
         return calibration.goal(saved, np.zeros(2), now) if calibration else saved.pose
 
     _require_in_travel(controller, view, saved.pose)
-    zooms = view.motor.zoom is not None and abs(view.stance.zoom - min(saved.zoom, 1)) > ZOOM_FLICKER
-    widens = zooms and saved.zoom < view.stance.zoom
-    if widens:
-        view = zoom.step(controller, view, saved.zoom).end
+    if widens := saved.zoom < view.stance.zoom:
+        view = zoom.go(controller, view, saved.zoom)
     view, note = _turn_to(controller, view, goal)
-    if zooms and not (widens or note):
-        view = zoom.step(controller, view, saved.zoom).end
-    return _arrived(controller, view, home, note or _zoom_note(view, min(saved.zoom, 1)), 0)
+    if not (widens or note):
+        view = zoom.go(controller, view, saved.zoom)
+    return arrived(controller, view, home, note or zoom_note(view, min(saved.zoom, 1)), 0)
 
 
-def _calibrated(controller: SaccadeController, view: View, with_zoom: bool) -> tuple[Calibration, View, int]:
+def calibrated(controller: SaccadeController, view: View, needs_zoom: bool) -> tuple[Calibration, View, int]:
     """Explores if it has to. Also gives the view after that, and the moves made."""
     explored = 0
-    if with_zoom or not controller.map.calibration:
-        explored, view = explore.make_ready(controller, with_zoom), controller.view()
+    if needs_zoom or not controller.map.calibration:
+        explored, view = explore.make_ready(controller, needs_zoom), controller.view()
     assert controller.map.calibration, "exploring has not failed"
     return controller.map.calibration, view, explored
 
@@ -98,14 +108,14 @@ def _require_in_travel(controller: SaccadeController, view: View, goal: Array) -
             raise OculoError(f"That is beyond the head's travel. {controller.travel}".strip(), Code.LIMITS)
 
 
-def _zoom_note(view: View, goal: float) -> str:
+def zoom_note(view: View, goal: float) -> str:
     return (
         ZOOM_FELL_SHORT if view.motor.zoom is not None and abs(view.stance.zoom - goal) > ZOOM_SLACK else ""
     )
 
 
-def _arrived(
+def arrived(
     controller: SaccadeController, view: View, home: Stance | None, note: str, explored: int
 ) -> Arrived:
-    pointing = describe(controller.map, view.retina, view.stance, home)
+    pointing = with_zoom(describe(controller.map, view.retina, view.stance, home), view.motor.zoom)
     return Arrived(**dict(pointing), reached=not note, note=note, explored=explored)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from oculo.errors import Code, OculoError
+from oculo.messages.motor import MotorState
 from oculo_learner.control.fixate import UNCONFIRMED, Fixed, fixate
-from oculo_learner.control.saccade import Saccade, SaccadeController
+from oculo_learner.control.saccade import ZOOM_FLICKER, Saccade, SaccadeController
 from oculo_learner.control.view import View
 from oculo_learner.maps.base import Calibration, Plan
 from oculo_learner.maps.observations import Stance
@@ -17,10 +18,14 @@ BEYOND = 1.1
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
 
 
+def require(motor: MotorState) -> None:
+    if motor.zoom is None:
+        raise OculoError("This head has no zoom, or can't tell where its zoom is.", Code.INVALID)
+
+
 def is_unlearned(controller: SaccadeController, view: View) -> bool:
     """Whether the zoom has yet to be learned. Refuses where it never can be."""
-    if view.motor.zoom is None:
-        raise OculoError("This head has no zoom, or can't tell where its zoom is.", Code.INVALID)
+    require(view.motor)
     controller.map.require_model()
     calibration = controller.map.calibration
     return not (calibration and calibration.magnification(0.1))
@@ -37,6 +42,12 @@ def magnify(controller: SaccadeController, view: View, calibration: Calibration,
             Code.BLANK_MAP,
         )
     return step(controller, view, goal).end
+
+
+def go(controller: SaccadeController, view: View, goal: float) -> View:
+    """Moves nothing if the zoom is there already, or if there is none."""
+    there = view.motor.zoom is None or abs(view.stance.zoom - min(goal, 1)) <= ZOOM_FLICKER
+    return view if there else step(controller, view, goal).end
 
 
 def step(controller: SaccadeController, view: View, goal: float) -> Saccade:

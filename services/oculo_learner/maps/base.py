@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 from oculo.errors import Code, OculoError
@@ -17,6 +18,16 @@ class Plan(NamedTuple):
     type: MovementType = "A"
     zoom: float | None = None
     """If given, the head zooms to this, and does not turn."""
+
+
+class Lens(NamedTuple):
+    """A lens at one zoom, in points."""
+
+    centre: Array
+    focal_px: Array
+    """Across, and down."""
+    rays: Callable[[Array], Array]
+    """The unit vectors, [n, 3], along which points look: x to the right, y down and z ahead."""
 
 
 class Calibration(Protocol):
@@ -35,6 +46,12 @@ class Calibration(Protocol):
 
     def goal(self, start: Stance, degrees: Array, now: Stance) -> Array:
         """The move from `now` to the view that is so many degrees from `start`."""
+
+    def motor_units(self, degrees: Array) -> Array:
+        """What each motor turns by, for so many degrees rightwards and upwards. Backlash is left out."""
+
+    def lens(self, zoom: float) -> Lens | None:
+        """None if that part of the zoom has not been learned."""
 
     @property
     def gains(self) -> Array:

@@ -1,5 +1,6 @@
 """The Python client, which `oculo.connect()` gives."""
 
-from oculo.client.head import Client
+from oculo.client.client import Client
+from oculo.client.head import Head
 
-__all__ = ["Client"]
+__all__ = ["Client", "Head"]

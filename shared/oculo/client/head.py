@@ -1,92 +1,45 @@
-"""Oculo from Python. Every call blocks until it is done, and raises OculoError if it can't be."""
+"""The commands for one head."""
 
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
-from weakref import WeakSet
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from oculo.bus.connection import Bus
 from oculo.client import stopping
-from oculo.client.recorder import Recorder
 from oculo.client.status import Status, summarise
 from oculo.errors import Code, OculoError, explain
 from oculo.messages import camera, learner, motor
-from oculo.messages.base import Command, Message, R
+from oculo.messages.base import Command, Message, Name, R
 from oculo.messages.broker import ListServices
 from oculo.messages.console import GetConsoleAddress
 from oculo.settings import Settings
-from oculo.storage.recording import DEFAULT_MAX_MB
-
-if TYPE_CHECKING:
-    from oculo.client.jobs import Jobs
 
 M = TypeVar("M", bound=Message)
 
-HeadEvent = learner.Moved | learner.LookEnded
-
-EVENTS_KEPT = 1000
 DOWNLOAD_POLL_S = 0.1
 
 
-class Events(Iterator[HeadEvent]):
-    """Events in order. A reader that falls `EVENTS_KEPT` behind loses the oldest."""
-
-    def __init__(self, timeout_s: float | None) -> None:
-        self._timeout_s = timeout_s
-        self._unread: deque[HeadEvent] = deque(maxlen=EVENTS_KEPT)
-        self._change = threading.Condition()
-        self._closed = False
-
-    def __next__(self) -> HeadEvent:
-        with self._change:
-            self._change.wait_for(lambda: self._unread or self._closed, self._timeout_s)
-            if not self._unread:
-                raise StopIteration
-            return self._unread.popleft()
-
-    def put(self, event: HeadEvent) -> None:
-        with self._change:
-            if not self._closed:
-                self._unread.append(event)
-                self._change.notify()
-
-    def close(self) -> None:
-        """Ends the iteration, from any thread, once what has already come is read."""
-        with self._change:
-            self._closed = True
-            self._change.notify_all()
+class _Named(Message):
+    head: Name
 
 
-class Client:
-    """One head of a running system, from `oculo.connect()`. Threads may share it."""
+class Head:
+    """Every call blocks until it is done, and raises OculoError if it can't be. Threads may share it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.bus = Bus(settings).__enter__()
-        self._readers: WeakSet[Events] = WeakSet()
-        self._readers_lock = threading.Lock()
-        self.bus.subscribe(learner.Moved, self._hear)
-        self.bus.subscribe(learner.LookEnded, self._hear)
+    def __init__(self, bus: Bus, settings: Settings) -> None:
+        self.bus, self._settings, self.name = bus, settings, settings.head
 
-    def __enter__(self) -> Self:
-        return self
+    def heads(self) -> list[str]:
+        """The names of all heads whose motor the broker knows, this one's or not."""
+        services = self.bus.call(ListServices()).services
+        return sorted({info.head for info in services if info.service == "motor" and info.head})
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Ends each iteration over `events`. The head goes on following, if it was."""
-        self.bus.__exit__()
-        with self._readers_lock:
-            for reader in self._readers:
-                reader.close()
+    def for_head(self, name: str) -> "Head":
+        """Another head, over the same connection."""
+        return Head(self.bus, self._settings.model_copy(update={"head": _checked(_Named, head=name).head}))
 
     def look(
         self,
@@ -107,6 +60,25 @@ class Client:
         """Sets the magnification, where 1 is the widest."""
         return self._interruptible(_checked(learner.Magnify, factor=factor))
 
+    def zoom_to(self, share: float) -> learner.Arrived:
+        """Sets the zoom as a share of its range, from 0 at the widest to 1. That needs no learning."""
+        return self._interruptible(_checked(learner.ZoomTo, share=share))
+
+    def shift(self, x: float, y: float, zoom: float = 0) -> learner.Arrived:
+        """Shifts the view rightwards and upwards, where 1 brings the picture's edge to its centre.
+
+        Unlike `look`, it makes even the smallest move, and goes as far as the travel allows. It then zooms
+        in by that share of the zoom's range.
+        """
+        return self._interruptible(_checked(learner.Shift, x=x, y=y, zoom=zoom))
+
+    def jog(self, pan: float, tilt: float, zoom: float = 0) -> None:
+        """Turns rightwards and upwards, and zooms in, at speeds from -1 to 1. It returns at once.
+
+        The head halts one second after the last call, or at a call with zeros.
+        """
+        self._call(_checked(learner.Jog, pan=pan, tilt=tilt, zoom=zoom))
+
     def move(self, pan: float, tilt: float, to: bool = False) -> learner.Arrived:
         """Turns by so many degrees, rightwards and upwards in the picture: from here, or `to` from home."""
         return self._interruptible(_checked(learner.Turn, pan=pan, tilt=tilt, from_home=to))
@@ -117,7 +89,7 @@ class Client:
 
     def save_preset(self, name: str) -> None:
         """Names the present view, zoom included. It replaces a preset of that name."""
-        self.bus.call(_checked(learner.SavePreset, name=name))
+        self._call(_checked(learner.SavePreset, name=name))
 
     def go_to_preset(self, name: str) -> learner.Arrived:
         """Goes to a saved view. Letter case does not matter."""
@@ -125,11 +97,11 @@ class Client:
 
     def delete_preset(self, name: str) -> None:
         """Forgets a saved view."""
-        self.bus.call(_checked(learner.DeletePreset, name=name))
+        self._call(_checked(learner.DeletePreset, name=name))
 
     def presets(self) -> list[learner.Preset]:
         """The saved views, in the order of their names."""
-        return self.bus.call(learner.ListPresets()).presets
+        return self._call(learner.ListPresets()).presets
 
     def learn(self, moves: int | None = None, target: str = "green") -> learner.Learned:
         """Explores until the map is good, with at most `moves` motor commands."""
@@ -157,12 +129,12 @@ class Client:
         command = _checked(learner.Follow, detector=name, **how)
         while True:
             try:
-                self.bus.call(command)
+                self._call(command)
                 return
             except OculoError as error:
                 if error.code != Code.UNFINISHED:
                     raise
-            while download := self.bus.call(camera.GetCameraState()).download:
+            while download := self._call(camera.GetCameraState()).download:
                 on_download(download)
                 time.sleep(DOWNLOAD_POLL_S)
 
@@ -176,11 +148,18 @@ class Client:
         found = _checked(
             camera.Detections, number=frame.number, time_s=frame.time_s, age_s=0, targets=targets, **size
         )
-        self.bus.call(learner.Sight(detections=found))
+        self._call(learner.Sight(detections=found))
 
     def cancel(self) -> None:
-        """Ends the look or the learning in progress, after its current move. It needs no `resume`."""
-        self.bus.call(learner.Cancel())
+        """Ends the look, jog or learning in progress, after its current move. It needs no `resume`."""
+        self._call(learner.Cancel())
+
+    def halt(self) -> None:
+        """Like `cancel`, but it cuts the current move short too."""
+        try:
+            self.cancel()
+        finally:
+            self._call(motor.Halt())
 
     def stop(self) -> None:
         """Stops the head, and keeps it stopped until `resume`. It raises unless the motor confirms.
@@ -191,37 +170,41 @@ class Client:
 
     def resume(self) -> None:
         """Releases a stop. Nothing moves until it is told to."""
-        self.bus.call(motor.Resume())
+        self._call(motor.Resume())
 
     def frame(self, after: camera.Frame | int | None = None, max_width: int | None = None) -> camera.Frame:
         """The newest frame, or one newer than `after`. Its `image()` gives the pixels.
 
         `max_width` shrinks only the image: `look` still counts in the frame's `width` and `height`.
         """
-        return self.bus.call(_checked(camera.Preview, after=_number(after), max_width=max_width))
+        return self._call(_checked(camera.Preview, after=_number(after), max_width=max_width))
+
+    def detect(self, detector: str) -> camera.Detections:
+        """What a detector has found in the latest frame that it saw."""
+        return self._call(_checked(camera.Detect, detector=detector))
 
     def predict(self, x: float, y: float, move: motor.Pose) -> learner.Pixel | None:
         """Where this pixel would be after that relative move, in motor units. None if the map is blank."""
-        return self.bus.call(_checked(learner.Predict, x=x, y=y, move=move)).pixel
+        return self._call(_checked(learner.Predict, x=x, y=y, move=move)).pixel
 
     def fields(self) -> learner.FieldMap:
         """Each field of the sensory layer, with the move that it is linked to."""
-        return self.bus.call(learner.GetFields())
+        return self._call(learner.GetFields())
 
-    def events(self, timeout_s: float | None = None) -> Events:
-        """Each `Moved` and `LookEnded` from this call on, until none has come for `timeout_s`."""
-        # The answer shows that the broker is there, and has had our subscription.
-        self.bus.call(ListServices())
-        with self._readers_lock:
-            self._readers.add(reader := Events(timeout_s))
-        return reader
+    def export_map(self, earlier: int = 0, format: learner.MapFormat = "oculo") -> str:
+        """The text of the map's file, or of a calibration file for "opencv" or "ros".
 
-    def record(self, folder: str | Path, max_mb: float = DEFAULT_MAX_MB) -> Recorder:
-        """For a `with` block, during which each move is saved in a new folder. It moves nothing itself.
-
-        The frames show whatever the camera sees.
+        With `earlier`, 1 is the last map that was replaced, and so on.
         """
-        return Recorder(self._settings, Path(folder), max_mb)
+        return self._call(_checked(learner.ExportMap, earlier=earlier, format=format)).text
+
+    def import_map(self, text: str) -> None:
+        """Uses this map, and keeps the one that it replaces."""
+        self._call(_checked(learner.ImportMap, text=text))
+
+    def reset_map(self) -> None:
+        """Starts from a blank map, and keeps the one that it replaces."""
+        self._call(learner.ResetMap())
 
     def status(self) -> Status:
         """Raises only if the broker is away. Any other service's failure is among the `faults`."""
@@ -234,34 +217,26 @@ class Client:
             pointing: learner.Pointing | OculoError = learner.Pointing()
             if isinstance(state := moved.result(), motor.MotorState):
                 pointing = self._ask(learner.GetPointing(pose=state.pose, zoom=state.zoom, home=state.home))
-        status = summarise(self.bus.head, services, seen.result(), state, learned.result(), shown.result())
-        return status if isinstance(pointing, OculoError) else status.model_copy(update=dict(pointing))
+        return summarise(
+            self.name, services, seen.result(), state, learned.result(), shown.result(), pointing
+        )
 
-    @cached_property
-    def jobs(self) -> "Jobs":
-        """The analysis queue."""
-        from oculo.client.jobs import Jobs
-
-        return Jobs(self.bus)
+    def _call(self, command: Command[R]) -> R:
+        return self.bus.call(command, head=self.name)
 
     def _ask(self, command: Command[R]) -> R | OculoError:
         try:
-            return self.bus.call(command, timeout_s=2)
+            return self.bus.call(command, head=self.name, timeout_s=2)
         except OculoError as error:
             return error
 
     def _interruptible(self, command: Command[R]) -> R:
         """After Ctrl-C the head must not go on moving for nobody."""
         try:
-            return self.bus.call(command)
+            return self._call(command)
         except KeyboardInterrupt:
             self._ask(learner.Cancel())
             raise
-
-    def _hear(self, event: HeadEvent, _: str) -> None:
-        with self._readers_lock:
-            for reader in self._readers:
-                reader.put(event)
 
 
 def _number(frame: camera.Frame | int | None) -> int | None:

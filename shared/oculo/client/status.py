@@ -3,10 +3,10 @@
 from oculo.errors import Code, OculoError
 from oculo.messages.base import Message
 from oculo.messages.broker import Services
-from oculo.messages.camera import CameraState
+from oculo.messages.camera import CameraState, WeightsDownload
 from oculo.messages.console import ConsoleAddress
-from oculo.messages.learner import LearnerState, Pointing
-from oculo.messages.motor import MotorState, Pose
+from oculo.messages.learner import LearnerState, Pixel, Pointing
+from oculo.messages.motor import MotorState, Pose, SpeedLevels
 
 
 class ServiceStatus(Message):
@@ -24,19 +24,31 @@ class Status(Pointing):
     services: dict[str, ServiceStatus]
     metrics_url: str
     console_url: str | None = None
+    streaming: bool | None = None
     fps: float | None = None
+    size: tuple[int, int] | None = None
+    stream_url: str | None = None
+    detectors: list[str] | None = None
+    download: WeightsDownload | None = None
     delay_s: float | None = None
     stopped: bool | None = None
+    moving: bool | None = None
+    """Whether a command has the head, or the picture may still be showing a move."""
     pose: Pose | None = None
+    units: str | None = None
+    speeds: SpeedLevels | None = None
     learner: str | None = None
     activity: str | None = None
     following: str | None = None
     style: str | None = None
+    shot: str | None = None
+    target: Pixel | None = None
     paused: bool | None = None
     fields: int | None = None
     moves: int | None = None
     expected_miss_px: float | None = None
     saved: bool | None = None
+    recent_saccades: list[int] | None = None
 
 
 def summarise(
@@ -46,6 +58,7 @@ def summarise(
     motor: MotorState | OculoError,
     learner: LearnerState | OculoError,
     console: ConsoleAddress | OculoError,
+    pointing: Pointing | OculoError,
 ) -> Status:
     services = {name: ServiceStatus() for name in ("broker", "camera", "learner", "motor")}
     for info in sorted(listed.services, key=lambda info: not info.alive):
@@ -59,11 +72,19 @@ def summarise(
         faults.append(f"The camera sends no frames. {camera.fault}".strip())
     if isinstance(learner, LearnerState) and learner.fault:
         faults.append(learner.fault)
-    told = {name: value for answer in answers if isinstance(answer, Message) for name, value in answer}
+    told = {
+        name: value
+        for answer in (pointing, *answers)
+        if isinstance(answer, Message)
+        for name, value in answer
+    }
     if isinstance(learner, OculoError):
         told.pop("moves", None)
     if isinstance(motor, OculoError) and motor.code == Code.STOPPED:
         told["stopped"] = True
+    if isinstance(motor, MotorState):
+        commanded = told.get("activity") in ("looking", "learning", "jogging")
+        told["moving"] = commanded or (motor.moves > 0 and motor.idle_s <= (told.get("delay_s") or 0))
     return Status(
         head=head,
         ready=not faults,

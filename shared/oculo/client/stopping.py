@@ -18,7 +18,7 @@ HALT_S = 10.0
 def stop(bus: Bus, settings: Settings) -> None:
     """Raises OculoError unless the motor confirms. Its code is "stop_kept" if the stop holds regardless."""
     state, kept = _own_state(settings), False
-    if state and (latch := Latch(state, bus.head)).exists:
+    if state and (latch := Latch(state, settings.head)).exists:
         with suppress(OSError):
             latch.engage()
             kept = True
@@ -26,13 +26,13 @@ def stop(bus: Bus, settings: Settings) -> None:
             if latch.in_use and _halts_without_broker(latch, bus):
                 return
     try:
-        bus.call(Stop())
+        bus.call(Stop(), head=settings.head)
     except OculoError as error:
         if error.code == Code.STOP_KEPT:
             raise
         if state and error.code in (Code.UNREACHABLE, Code.TIMEOUT):
             with suppress(OSError):  # The folder is there only if this is the broker's home.
-                held_by_broker(state).add(bus.head)
+                held_by_broker(state).add(settings.head)
                 kept = True
         if kept:
             raise OculoError(

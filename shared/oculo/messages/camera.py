@@ -124,6 +124,11 @@ class CameraState(Message):
     delay_s: float | None
     """From the end of a move to a still picture; None until a move has been seen."""
     fault: str = ""
+    size: tuple[int, int] | None = None
+    """The width and the height of the latest frame."""
+    stream_url: str | None = None
+    """The camera's own RTSP address, less its login. None if it has none, or if that may hold a password."""
+    detectors: list[str] = []
     download: WeightsDownload | None = None
     """A detector's weights that are on their way. Meanwhile that detector is refused as `unfinished`."""
 

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from oculo.messages.base import Command, Done, Event, Message, text_like
 from oculo.messages.camera import Detections, DetectorName, Frame
-from oculo.messages.motor import MotorState, Pose
+from oculo.messages.motor import MotorState, Pose, Share
 
 MAX_MAP_BYTES = 1_000_000
+JOG_LEASE_S = 1.0
 FED = "fed"
 """Stands for a detector, where the targets come from a caller."""
 
@@ -20,6 +21,8 @@ Outcome = Literal["fixated", "unconfirmed", "missed", "out_of_reach", "stalled"]
 WhenLost = Literal["hold", "home"]
 Shot = Literal["keep", "full", "medium", "close"]
 FollowStyle = Literal["smooth", "saccades"]
+MapFormat = Literal["oculo", "opencv", "ros"]
+Activity = Literal["idle", "looking", "learning", "jogging", "following"]
 BoxSide = Annotated[float, Field(ge=1, le=1e6)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 PresetName = Annotated[
@@ -56,6 +59,8 @@ class Pointing(Message):
     """Rightwards and upwards from home."""
     magnification: float | None = None
     """Where 1 is the widest."""
+    zoom: float | None = None
+    """As a share of the lens's range, from 0 at the widest. None if the head can't tell."""
     field_of_view_deg: tuple[float, float] | None = None
     """Across, and down."""
 
@@ -81,6 +86,44 @@ class Magnify(Command[Arrived]):
     topic = "learner.zoom"
     timeout_s = 300.0
     factor: Annotated[float, Field(ge=1, le=1000)]
+
+
+class ZoomTo(Command[Arrived]):
+    """To a share of the lens's range, which needs nothing learned."""
+
+    topic = "learner.zoom.to"
+    timeout_s = 300.0
+    share: Annotated[float, Field(ge=0, le=1)]
+
+
+class Shift(Command[Arrived]):
+    """Shifts the view rightwards and upwards, where 1 brings the picture's edge to its centre.
+
+    Unlike a look, it has no dead zone, goes by the whole scene, and goes as far as the travel allows.
+    """
+
+    topic = "learner.shift"
+    timeout_s = 300.0
+    x: Share
+    y: Share
+    zoom: Share = 0.0
+    """Then it zooms in by this share of the lens's range."""
+
+
+class Jog(Command[Done]):
+    """Turns and zooms for `JOG_LEASE_S`, and answers at once. Another renews that, and all zeros ends it.
+
+    At 1, the head turns rightwards or upwards by about the view's width a second, or zooms in at full speed.
+    """
+
+    topic = "learner.jog"
+    pan: Share
+    tilt: Share
+    zoom: Share = 0.0
+
+    @property
+    def urgent(self) -> bool:
+        return not (self.pan or self.tilt or self.zoom)
 
 
 class Turn(Command[Arrived]):
@@ -172,7 +215,7 @@ class Sight(Command[Done]):
 
 
 class Cancel(Command[Done]):
-    """Ends the look or the learning in progress, after its current move."""
+    """Ends the look, the jog or the learning in progress, after its current move."""
 
     topic = "learner.cancel"
 
@@ -196,11 +239,12 @@ class Predict(Command[Prediction]):
 
 class LearnerState(Message):
     learner: LearnerName
-    activity: Literal["idle", "looking", "learning", "following"]
+    activity: Activity
     following: str | None
     target: Pixel | None
     """Where the followed target was last seen; None while it is lost."""
     style: FollowStyle | None = None
+    shot: Shot | None = None
     paused: bool = False
     """Whether following waits, since somebody else has moved the head."""
     fields: int
@@ -247,6 +291,8 @@ class ExportMap(Command[MapFile]):
     topic = "learner.export"
     earlier: Annotated[int, Field(ge=0)] = 0
     """0 is the map in use, 1 the last one replaced, and so on."""
+    format: MapFormat = "oculo"
+    """The others hold only the lens, as those tools' calibration files do."""
 
 
 class ImportMap(Command[Done]):

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from oculo.messages.base import Command, Event, Message
+from oculo.messages.base import Command, Done, Event, Message
 
 Pose = tuple[float, float]
 
@@ -110,6 +110,16 @@ class Drive(Motion):
     timeout_s = 5.0
     velocity: tuple[Share, Share]
     zoom: Share = 0.0
+
+
+class Halt(Command[Done]):
+    """Cuts short the move or the zoom in progress. Unlike a stop, it forbids nothing."""
+
+    topic = "motor.halt"
+
+    @property
+    def urgent(self) -> bool:
+        return True
 
 
 class Stop(Command[MotorState]):

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from oculo_learner.maps.base import Lens
 from oculo_learner.maps.observations import Stance
 from oculo_learner.maps.scene.belief import Belief
 from oculo_learner.maps.scene.geometry import ANGLES, LOG_POWER, STATE_SIZE
@@ -36,6 +37,17 @@ class SceneCalibration:
 
     def goal(self, start: Stance, degrees: Array, now: Stance) -> Array:
         return self.goal_at(self.angles(start) + np.radians(degrees) @ self._wiring, now)
+
+    def motor_units(self, degrees: Array) -> Array:
+        return np.asarray(np.radians(degrees) @ self._wiring / self.gains)
+
+    def lens(self, zoom: float) -> Lens | None:
+        if not self.belief.knows(zoom):
+            return None
+        geometry = self.belief.geometry
+        state = geometry.state(Stance.at((0, 0), zoom))
+        centre, near = geometry.points(np.array([(0, 0, 1), (1e-4, 1e-4, 1)]), state)
+        return Lens(centre, (near - centre) / 1e-4, lambda points: geometry.rays(points, state))
 
     @property
     def gains(self) -> Array:
