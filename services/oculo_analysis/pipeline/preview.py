@@ -15,7 +15,14 @@ import pandas as pd
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage import preview as stored
-from oculo.storage.preview import Cells, DesignCells, ParticipantPreview, Preview, TrialList, TrialPreview
+from oculo.storage.preview import (
+    Cells,
+    DesignCells,
+    ParticipantPreview,
+    StudyPreview,
+    TrialList,
+    TrialPreview,
+)
 from oculo_analysis.features.extract import thumbnail
 from oculo_analysis.features.measures import TRIAL
 from oculo_analysis.pipeline.screening import screen
@@ -71,7 +78,7 @@ def preview(
             )
         )
     best = screened or gaze
-    summary = Preview(
+    summary = StudyPreview(
         problem=problem,
         kinds=Counter(listing.kinds),
         participants=participants,

@@ -6,7 +6,7 @@ PREVIEW_FILE, DESIGN_FILE = "preview.json", "design.json"
 
 
 def trials_file(participant: int) -> str:
-    """Holds a `TrialList`. A participant's number is their place in `Preview.participants`, from 0."""
+    """Holds a `TrialList`. A participant's number is their place in `StudyPreview.participants`, from 0."""
     return f"trials/{participant}.json"
 
 
@@ -55,7 +55,7 @@ class ParticipantPreview(Message):
     fixations: int
 
 
-class Preview(Message):
+class StudyPreview(Message):
     problem: str | None
     """Why an analysis would refuse these files. The rest then holds as much as could be read."""
     kinds: dict[str, int]
