@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo_cli.commands import (
     analyze,
     doctor,
@@ -66,4 +66,14 @@ def main() -> None:
     try:
         app(prog_name="oculo")
     except (OculoError, OSError) as error:
-        sys.exit(f"oculo: {error}")
+        sys.exit("\n".join([f"oculo: {error}", *_causes(error)]))
+
+
+def _causes(error: OculoError | OSError) -> list[str]:
+    """Why services on this machine can't run, if the error may come of that."""
+    if isinstance(error, OSError) or error.code not in (Code.UNREACHABLE, Code.UNAVAILABLE, Code.NO_STORE):
+        return []
+    from oculo.settings import find_home
+    from oculo_cli.failures import Failures
+
+    return list(Failures(find_home()).read().values())

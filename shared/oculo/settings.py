@@ -22,7 +22,7 @@ PRIVATE = "127.0.0.1:0"
 """As an address to listen on: for this user of this machine alone."""
 
 _PATH_SETTINGS = "key", "health_file", "password_file", "console_certificate", "models"
-_DEVICE_SETTINGS = {"camera", "motor", "password", "password_file"}
+_WITHHELD = {"camera", "motor", "password", "password_file", "alert_webhook"}
 
 _ADDRESS = re.compile(r"(?:tcp://)?([a-z0-9_][a-z0-9_.-]*)(?::([0-9]{1,5}))?/?")
 
@@ -48,6 +48,12 @@ def _listening_address(address: str) -> str:
         return "{}:{}".format(*host_and_port(address))
     except OculoError as error:
         raise ValueError(str(error).removesuffix(".")) from None
+
+
+def _web_address(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"https?://[^\s/]\S*", url.get_secret_value(), re.IGNORECASE):
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return url
 
 
 Listen = Annotated[str, AfterValidator(_listening_address)]
@@ -82,6 +88,14 @@ class Settings(BaseModel):
     redis_url: SecretStr | None = None
     health_file: Path | None = None
     """A service touches this file every second or so, while it is running and the broker answers."""
+    frozen_after_s: float = Field(default=20, ge=1, le=3600)
+    """A supervised process that shows no life for this long is restarted."""
+    redis_memory_mb: int | None = Field(default=None, ge=16, le=2**30)
+    """By default, half of the machine's."""
+    worker_memory_mb: int | None = Field(default=None, ge=16, le=2**30)
+    """For all of a worker's processes together. By default, three quarters of the machine's."""
+    alert_webhook: Annotated[SecretStr, AfterValidator(_web_address)] | None = None
+    """The URL that alerts are posted to."""
 
     camera: SecretStr | None = None
     motor: SecretStr | None = None
@@ -125,13 +139,13 @@ class Settings(BaseModel):
     def environment(self, service: str | None = None) -> dict[str, str]:
         """The variables that give another process these settings.
 
-        A device's URL and password go only to that device's `service`.
+        A device's URL and password go only to that device's `service`, and the webhook to none.
         """
         needed = {service, "password", "password_file"} if service in ("camera", "motor") else set()
         return {
             f"OCULO_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in self
-            if value is not None and name not in _DEVICE_SETTINGS - needed
+            if value is not None and name not in _WITHHELD - needed
         }
 
 

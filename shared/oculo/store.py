@@ -30,13 +30,13 @@ class _PinnedTls(redis.Connection):
             return self._tls.wrap_socket(plain)
 
 
-def connect(settings: Settings) -> redis.Redis:
+def connect(settings: Settings, timeout_s: float = 3) -> redis.Redis:
     """A client that fails quickly while Redis is away, and works again when it is back."""
     login = _login(settings)
     tls = {"connection_class": _PinnedTls, "certificate": login.certificate} if login.certificate else {}
     try:
         return redis.Redis.from_url(
-            login.url, socket_timeout=3, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1), **tls
+            login.url, socket_timeout=timeout_s, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1), **tls
         )
     except ValueError:
         raise OculoError("The Redis URL must look like redis://:PASSWORD@HOST:6379.", Code.INVALID) from None
@@ -58,6 +58,13 @@ def reachable() -> Iterator[None]:
     try:
         yield
     except redis.RedisError as error:
+        # A transaction may fail with the first of its commands' errors, or with one that quotes it.
+        if isinstance(error, redis.OutOfMemoryError) or "OOM command not allowed" in str(error):
+            raise OculoError(
+                "Redis is at its memory cap, and takes no more. Delete or cancel jobs, or raise "
+                "`redis_memory_mb`.",
+                Code.FULL,
+            ) from error
         raise OculoError(
             f"Redis does not answer ({error}). Try again when it is back.", Code.NO_STORE
         ) from error

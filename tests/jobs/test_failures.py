@@ -75,7 +75,7 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
 def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp_path):
     with running_queue(tmp_path, ["broker", "analysis"]) as queue:
         job = submit_one_task(queue, study, tmp_path)
-        with Supervisor(queue.settings().environment()) as supervisor:
+        with Supervisor(queue.settings()) as supervisor:
             supervisor.add("worker", [*OCULO, "serve", "worker"])
             queue.until_training(job)
         redis = store.connect(queue.settings())

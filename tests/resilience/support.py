@@ -2,13 +2,17 @@
 
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from oculo import store
 from oculo_sim import device
 from tests.harness.system import OCULO, environment
 from tests.harness.waiting import until
 
 LEARNING_SIDE = ["broker", "camera", "motor", "learner"]
 FOVEA_PX = 20
+MAP = (Path(__file__).parents[1] / "releases/0.1.0/map.json").read_text()
+MAP_KEY = store.head_key("default", "map:scene")
 
 
 def simulator():

@@ -1,7 +1,6 @@
 """A wiped Redis, a power cut and a full disk, with real processes."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -12,10 +11,7 @@ from oculo_cli import local_system
 from tests.harness.system import alive, redis_of, system
 from tests.harness.system import oculo as command
 from tests.harness.waiting import until
-from tests.resilience.support import fill, small_disk
-
-MAP = (Path(__file__).parents[1] / "releases/0.1.0/map.json").read_text()
-MAP_KEY = store.head_key("default", "map:scene")
+from tests.resilience.support import MAP, MAP_KEY, fill, small_disk
 
 
 def test_a_map_is_saved_again_when_redis_is_wiped_or_goes_back_in_time(tmp_path):

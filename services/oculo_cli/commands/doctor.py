@@ -37,5 +37,5 @@ def doctor(
             typer.echo(finding)
     if as_json:
         typer.echo(json.dumps([finding._asdict() for finding in findings], indent=2))
-    if failed := [finding.part for finding in findings if finding.ok is False]:
+    if failed := dict.fromkeys(finding.part for finding in findings if finding.ok is False):
         raise OculoError(f"Something is wrong with the {' and the '.join(failed)}; see above.")

@@ -31,7 +31,14 @@ def _count(number: int, noun: str) -> str:
 @connected
 def status(client: "Client", as_json: Json = False) -> None:
     """Say how the head and the services are doing."""
+    from oculo.settings import find_home
+    from oculo_cli.failures import Failures
+
     now = client.status()
+    failures = Failures(find_home()).read().items()
+    now.faults.extend(
+        why for name, why in failures if not (name in now.services and now.services[name].alive)
+    )
     if as_json:
         typer.echo(now.model_dump_json())
         return

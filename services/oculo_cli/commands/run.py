@@ -1,4 +1,4 @@
-"""Commands that run things: `up`, `serve`, `sim` and `demo`."""
+"""Commands that run things: `up`, `supervise`, `serve`, `sim` and `demo`."""
 
 import os
 from contextlib import ExitStack
@@ -36,17 +36,17 @@ def up(
     head: HeadName = None,
 ) -> None:
     """Run every service on this box, until Ctrl-C. Nothing moves until told."""
-    from oculo import logs, settings
+    from oculo import liveness, logs, settings
     from oculo.bus.service import until_signalled
     from oculo_camera.sources import check_url
-    from oculo_cli import local_system
+    from oculo_cli import alerts, local_system
     from oculo_motor.service import chosen_driver
 
     logs.start("up")
     signalled = until_signalled()
     if sim and (camera or motor):
         raise OculoError("--sim brings its own camera and motor. Give one or the other.", Code.INVALID)
-    with ExitStack() as stack:
+    with liveness.reporting(), ExitStack() as stack:
         if sim:
             from oculo_sim import device
 
@@ -59,6 +59,32 @@ def up(
         check_url(chosen.camera.get_secret_value())
         chosen_driver(chosen)
         supervisor = stack.enter_context(local_system.running(chosen, services.wanted(chosen)))
+        stack.enter_context(alerts.posting(chosen))
+        while not signalled.wait(0.1):
+            supervisor.tend()
+
+
+@app.command()
+def supervise(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help=", ".join(services.SERVICES))],
+) -> None:
+    """Run these services, and restart one that dies or freezes, as a container or a systemd unit does."""
+    from oculo import liveness, logs, settings
+    from oculo.bus.service import until_signalled
+    from oculo_cli.supervisor import Supervisor
+
+    logs.start("up")
+    signalled = until_signalled()
+    if unknown := [name for name in names if name not in services.SERVICES]:
+        services.find(unknown[0])
+    with liveness.reporting(), ExitStack() as stack:
+        supervisor = stack.enter_context(Supervisor(chosen := settings.load()))
+        if "broker" in names and chosen.alert_webhook:
+            from oculo_cli import alerts
+
+            stack.enter_context(alerts.posting(chosen))
+        for name in names:
+            supervisor.add_service(name, chosen.environment(name))
         while not signalled.wait(0.1):
             supervisor.tend()
 
@@ -73,14 +99,15 @@ def serve(
     broker: Broker = None,
     key: Key = None,
 ) -> None:
-    """Run one service, as a container does."""
-    from oculo import logs, settings
+    """Run one service, until it ends."""
+    from oculo import liveness, logs, settings
 
     # The services' matrices are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logs.start(name)
-    chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head, broker=broker, key=key)
-    services.find(name)(chosen)
+    with liveness.reporting():
+        chosen = settings.load(camera=camera, motor=motor, learner=learner, head=head, broker=broker, key=key)
+        services.find(name)(chosen)
 
 
 @app.command()

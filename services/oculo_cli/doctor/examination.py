@@ -8,11 +8,13 @@ from oculo.settings import Settings
 from oculo_cli.doctor import compute, devices
 from oculo_cli.doctor.devices import Call, inventory
 from oculo_cli.doctor.finding import Finding, check
+from oculo_cli.failures import Failures
 
 
 def examine(settings: Settings, *, camera_given: bool, motor_given: bool, move: bool) -> Iterator[Finding]:
     """A URL given on the command line is opened directly. Otherwise a running service is asked first."""
     yield from inventory()
+    yield from (Finding(name, False, why) for name, why in Failures(settings.home).read().items())
     with ExitStack() as stack:
         bus = stack.enter_context(Bus(settings))
         link, alive = compute.check_link(settings, bus)

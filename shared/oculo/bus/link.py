@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import zmq
 
+from oculo import liveness
 from oculo.bus import wire
 from oculo.bus.endpoint import Endpoint
 from oculo.errors import Code, OculoError
@@ -134,6 +135,7 @@ class Link:
         self._outbox.close(linger=0)
         self._context.term()
 
+    @liveness.watched()
     def _run(self) -> None:
         while not self._closing.is_set():
             try:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import prometheus_client
 
+from oculo import liveness
 from oculo.bus import wire
 from oculo.bus.connection import Bus
 from oculo.bus.link import Arrival
@@ -168,6 +169,7 @@ class Service(Bus):
         if not command.urgent:
             self._calls[header.id] = call
 
+    @liveness.watched()
     def _answer(self, call: Invocation, work: Work) -> None:
         header = call.header
         try:
