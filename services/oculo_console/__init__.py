@@ -1,1 +1,1 @@
-"""The live web page."""
+"""The HTTP API, and the web page that uses it."""

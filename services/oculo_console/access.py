@@ -7,6 +7,7 @@ that it could lend to another site, or to another port of this host.
 import hmac
 import ipaddress
 import socket
+from collections.abc import Container
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -14,13 +15,11 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oculo.errors import Code, OculoError
-from oculo_console.replies import refusal
-
-MAX_BODY_BYTES = 4096
+from oculo_console.refusals import refusal
 
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
     ),
     "Cache-Control": "no-store",
@@ -39,9 +38,12 @@ def report_key(token: str, job: str) -> str:
 class Gate:
     """Stands before every route. A path that it does not know needs the token."""
 
-    def __init__(self, app: ASGIApp, token: str, base_url: str) -> None:
-        """`base_url` is the console's address as browsers see it, perhaps through a proxy."""
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str, base_url: str, pages: Container[str]) -> None:
+        """`base_url` is the console's address as browsers see it, perhaps through a proxy.
+
+        The `pages` are opened by a link, and so have the token in their query.
+        """
+        self._app, self._token, self._pages = app, token, pages
         self._outside = urlsplit(base_url.lower())
         machine = socket.gethostname().lower()
         self._host_names = {"localhost", machine, f"{machine}.local", self._outside.hostname}
@@ -59,7 +61,6 @@ class Gate:
             if scope["path"] != "/health":
                 self._check_site(request)
                 self._check_token(request)
-            _check_size(request)
         except OculoError as error:
             app = refusal(request, error)
         await app(scope, receive, send_guarded)
@@ -87,25 +88,14 @@ class Gate:
         path: str = request.scope["path"]
         if path.startswith("/static/"):
             return
+        advice = "Open the whole address that `oculo status` gives."
         if path.startswith("/reports/"):
             given = request.query_params.get("key", "")
             wanted = report_key(self._token, path.removeprefix("/reports/"))
-        elif path == "/":
+        elif path in self._pages:
             given, wanted = request.query_params.get("token", ""), self._token
         else:
             given, wanted = request.headers.get("authorization", ""), f"Bearer {self._token}"
+            advice = "Send it as `Authorization: Bearer TOKEN`. `oculo status` shows it."
         if not hmac.compare_digest(given.encode(), wanted.encode()):
-            raise OculoError(
-                "The token is missing or wrong. Open the whole address that `oculo status` gives.",
-                Code.NO_TOKEN,
-            )
-
-
-def _check_size(request: Request) -> None:
-    if (
-        "transfer-encoding" in request.headers
-        or int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES
-    ):
-        raise OculoError(
-            f"A request must state its length, of at most {MAX_BODY_BYTES} bytes.", Code.TOO_LARGE
-        )
+            raise OculoError(f"The token is missing or wrong. {advice}", Code.NO_TOKEN)

@@ -4,38 +4,47 @@ import html
 from pathlib import Path
 from string import Template
 
-from pydantic import ValidationError
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from oculo.bus.connection import Bus
-from oculo.errors import OculoError
+from oculo.settings import Settings
+from oculo_console import commands, heads, jobs, maps
 from oculo_console.access import Gate
-from oculo_console.heads import Heads
-from oculo_console.jobs import Queue
-from oculo_console.replies import refusal
+from oculo_console.refusals import refuse_in_one_shape
 
 FOLDER = Path(__file__).parent
+API = "/api/v1"
+PAGES = {"/": "page.html"}
 
 
-def create(bus: Bus, token: str, base_url: str) -> ASGIApp:
-    """It asks the bus only what a page asks of it, so with no page open it does nothing."""
-    heads = Heads(bus)
-    template = Template((FOLDER / "page.html").read_text(encoding="utf-8"))
+def create(bus: Bus, settings: Settings, token: str, base_url: str) -> ASGIApp:
+    """It asks the bus only what a caller asks of it, so with no page open it does nothing."""
+    app = FastAPI(
+        title="Oculo",
+        version="1",
+        summary="Watches and drives pan-tilt heads, and keeps the analysis queue.",
+        servers=[{"url": base_url}],
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,  # Both viewers would load their scripts from another site.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    refuse_in_one_shape(app)
+    app.state.bus, app.state.settings, app.state.token, app.state.stopped_s = bus, settings, token, {}
+    for router in (heads.router, commands.router, maps.router, jobs.router):
+        app.include_router(router, prefix=API)
+    app.include_router(jobs.links)
+    for path in PAGES:
+        app.add_route(path, _page, include_in_schema=False)
+    app.add_route("/health", lambda _: PlainTextResponse("ok"), include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=FOLDER / "static"))
+    return Gate(app, token, base_url, PAGES)
 
-    async def page(_: Request) -> Response:
-        return HTMLResponse(template.substitute(head=html.escape(await heads.first())))
 
-    routes = [
-        Route("/", page),
-        Route("/health", lambda _: PlainTextResponse("ok")),
-        Mount("/static", StaticFiles(directory=FOLDER / "static")),
-        *heads.routes,
-        *Queue(bus, token).routes,
-    ]
-    app = Starlette(routes=routes, exception_handlers={OculoError: refusal, ValidationError: refusal})
-    return Gate(app, token, base_url)
+async def _page(request: Request) -> Response:
+    template = Template((FOLDER / PAGES[request.scope["path"]]).read_text(encoding="utf-8"))
+    return HTMLResponse(template.substitute(head=html.escape(await heads.first_head(request.app.state.bus))))

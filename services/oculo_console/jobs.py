@@ -1,13 +1,19 @@
-"""The routes that show the analysis queue and its reports."""
+"""The routes of the analysis queue and its results."""
 
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
-from starlette.routing import Route
+import mimetypes
+from typing import Annotated
+from zipfile import ZipFile
 
-from oculo.bus.connection import Bus
+from fastapi import APIRouter, Path, Query, Request, Response
+
 from oculo.client.jobs import Jobs
+from oculo.errors import Code, OculoError
+from oculo.messages import jobs as messages
+from oculo.messages.base import Message, Name
+from oculo.messages.jobs import Job, JobId
+from oculo.storage.results import RESULT_FILES
 from oculo_console.access import report_key
-from oculo_console.replies import Lane
+from oculo_console.routing import Lane, TheBus, api_router
 
 REPORT_POLICY = (
     "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
@@ -15,26 +21,71 @@ REPORT_POLICY = (
 )
 """A report holds its submitter's text. So it gets an origin of its own, runs nothing and fetches nothing."""
 
+router = api_router("Jobs")
+links = APIRouter(include_in_schema=False)
+_lane = Lane(16)
 
-class Queue:
-    def __init__(self, bus: Bus, token: str) -> None:
-        self._bus, self._token = bus, token
-        self._lane = Lane(16)
-        self.routes = [
-            Route("/api/jobs", self._list),
-            Route("/api/jobs/{job}/cancel", self._cancel, methods=["POST"]),
-            Route("/reports/{job}", self._report),
-        ]
 
-    async def _list(self, _: Request) -> Response:
-        jobs = await self._lane.run(Jobs(self._bus).list)
-        keys = {job.id: report_key(self._token, job.id) for job in jobs}
-        return JSONResponse([j.model_dump() | {"ended": j.ended, "report_key": keys[j.id]} for j in jobs])
+class ListedJob(Job):
+    report_url: str | None
+    """From the console's address, once the job is done. It opens that report alone, without the token."""
 
-    async def _cancel(self, request: Request) -> Response:
-        job = await self._lane.run(lambda: Jobs(self._bus).cancel(request.path_params["job"]))
-        return JSONResponse(job.model_dump())
 
-    async def _report(self, request: Request) -> Response:
-        report = await self._lane.run(lambda: Jobs(self._bus).report(request.path_params["job"]))
-        return HTMLResponse(report, headers={"Content-Security-Policy": REPORT_POLICY})
+class Queue(Message):
+    jobs: list[ListedJob]
+    """Newest first."""
+
+
+def _listed(job: Job, request: Request) -> ListedJob:
+    url = f"reports/{job.id}?key={report_key(request.app.state.token, job.id)}"
+    return ListedJob(**dict(job), report_url=url if job.state == "done" else None)
+
+
+@router.get("/jobs")
+async def list_jobs(
+    bus: TheBus, request: Request, newest: Annotated[int | None, Query(ge=1)] = None
+) -> Queue:
+    """Every job, or only so many of the `newest`."""
+    jobs = await _lane.run(Jobs(bus).list)
+    return Queue(jobs=[_listed(job, request) for job in jobs[:newest]])
+
+
+@router.post("/heads/{head}/analyze")
+async def analyze_head(head: Name, bus: TheBus, request: Request) -> ListedJob:
+    """Queues the analysis of the head's own gaze."""
+    return _listed(await _lane.run(lambda: Jobs(bus).submit_head(head)), request)
+
+
+@router.get("/jobs/{job}")
+async def get_job(job: JobId, bus: TheBus, request: Request) -> ListedJob:
+    """One job."""
+    return _listed(await _lane.run(lambda: bus.call(messages.GetJob(job=job))), request)
+
+
+@router.post("/jobs/{job}/cancel")
+async def cancel_job(job: JobId, bus: TheBus, request: Request) -> ListedJob:
+    """Answers with the job as it then is: one that had ended already is unchanged."""
+    return _listed(await _lane.run(lambda: bus.call(messages.CancelJob(job=job))), request)
+
+
+@router.delete("/jobs/{job}", status_code=204)
+async def delete_job(job: JobId, bus: TheBus) -> None:
+    """Removes a job with its results, and stops it if it is running."""
+    await _lane.run(lambda: bus.call(messages.DeleteJob(job=job)))
+
+
+@router.get("/jobs/{job}/files/{name}", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+async def result_file(
+    job: JobId, name: Annotated[str, Path(json_schema_extra={"enum": list(RESULT_FILES)})], bus: TheBus
+) -> Response:
+    """A finished job's report, or one of its tables."""
+    if name not in RESULT_FILES:
+        raise OculoError(f"A job's files are {', '.join(RESULT_FILES)}.", Code.NOT_FOUND)
+    content = await _lane.run(lambda: ZipFile(Jobs(bus)._download(job)).read(name))
+    media_type, _ = mimetypes.guess_type(name)
+    return Response(content, media_type=media_type, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+@links.get("/reports/{job}")
+async def report(job: JobId, bus: TheBus) -> Response:
+    return await result_file(job, "report.html", bus)

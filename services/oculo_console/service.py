@@ -20,7 +20,7 @@ def serve(settings: Settings) -> None:
     service = Service("console", settings, every_head=True)
     service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=address.url))
     config = uvicorn.Config(
-        app.create(service, address.token, address.base_url),
+        app.create(service, settings, address.token, address.base_url),
         access_log=False,  # It would hold the token.
         log_config=None,
         lifespan="off",

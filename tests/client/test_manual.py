@@ -13,8 +13,8 @@ def test_the_manuals_code_runs_and_the_console_serves_its_report(tmp_path, monke
         monkeypatch.chdir(tmp_path)
         exec(manual("python"), {})
         console = Console(started.ready().console_url)
-        (job,) = console.ask("/api/jobs").json
-        report = console.ask(f"/reports/{job['id']}?key={job['report_key']}")
+        (job,) = console.ask("/api/v1/jobs").json["jobs"]
+        report = console.ask(f"/{job['report_url']}")
 
     first_look, late_look, move, code, residual_error = capsys.readouterr().out.splitlines()
     assert first_look.startswith("True 1 ")

@@ -25,6 +25,7 @@ from tests.harness.system import alive, frozen, system
 from tests.harness.waiting import until
 
 HEAD_SERVICES = ["broker", "camera", "motor", "learner"]
+HEAD = "/api/v1/heads/default"
 
 
 @dataclass
@@ -70,12 +71,15 @@ class Running:
 
 
 @contextmanager
-def running(home, *more_services, head=None):
+def running(home, *more_services, head=None, **flags):
     head = head or SimulatedHead(Rig(fps=20), world.load("generated"))
     services = [*HEAD_SERVICES, *more_services]
     with (
         device.serving(head) as simulator,
-        system(home, services, camera=simulator.camera_url, motor=simulator.motor_url) as (_, supervisor),
+        system(home, services, camera=simulator.camera_url, motor=simulator.motor_url, **flags) as (
+            _,
+            supervisor,
+        ),
         oculo.connect(home=home) as client,
     ):
         started = Running(home, head, client, supervisor)
@@ -109,18 +113,18 @@ class Reply:
 
 
 class Console:
-    """Speaks to the console as its page does. A header given as None is left out."""
+    """Speaks to the console as a program does. A header given as None is left out."""
 
     def __init__(self, url):
         self.address = urlsplit(url)
         self.token = parse_qs(self.address.query)["token"][0]
 
-    def ask(self, path, body=None, **headers):
+    def ask(self, path, body=None, method=None, **headers):
         headers = {"Authorization": f"Bearer {self.token}"} | headers
         connection = HTTPConnection(self.address.netloc, timeout=30)
         try:
             connection.request(
-                "GET" if body is None else "POST",
+                method or ("GET" if body is None else "POST"),
                 path,
                 json.dumps(body) if isinstance(body, dict) else body,
                 {name: value for name, value in headers.items() if value is not None},
@@ -130,15 +134,9 @@ class Console:
         finally:
             connection.close()
 
-    def picture(self):
-        """The fields by which a click names the picture that is on the screen now."""
-        headers = until(
-            lambda: (reply := self.ask("/api/heads/default/picture")).status == 200 and reply
-        ).headers
-        return {
-            "frame": json.loads(headers["Oculo-Frame"])["number"],
-            "clock_s": float(headers["Oculo-Clock"]),
-        }
+    def clock(self):
+        """The header by which a command shows how old the picture was that prompted it."""
+        return {"Oculo-Clock": self.ask("/api/v1/heads").headers["Oculo-Clock"]}
 
     def order(self, command, **fields):
-        return self.ask(f"/api/heads/default/{command}", self.picture() | fields)
+        return self.ask(f"{HEAD}/{command}", fields)

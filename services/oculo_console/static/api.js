@@ -1,15 +1,18 @@
-// Every request that the page makes.
+// Every request that the pages make.
 
 const RETRY_MS = 700;
 const WATCH_TIMEOUT_MS = 6000;
 const STOP_TIMEOUT_MS = 22000;
 
-const token = new URLSearchParams(location.search).get("token");
+export const token = new URLSearchParams(location.search).get("token");
+/** `slow` while the link is too slow for a whole picture. Polling then leaves it room. */
+export const link = { slow: false };
+
 const otherTabs = new BroadcastChannel("oculo-stop");
 const inFlight = new Set();
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-let clockS = 0;
+let latestClock = "0";
 
 /** `code` is the server's, or else "offline" or "overtaken" (by a stop). */
 export class Refusal extends Error {
@@ -19,20 +22,26 @@ export class Refusal extends Error {
   }
 }
 
-async function request(path, { body, timeoutMs, read = (reply) => reply.json(), givesWay = true }) {
+const readJson = (reply) => (reply.status === 204 ? null : reply.json());
+
+/**
+ * Asks for `path` under /api/v1, and throws a Refusal if that fails. A `body` is sent as JSON, unless it is a Blob.
+ * Unless `givesWay` is false, Stop in any tab aborts the request.
+ */
+export async function request(path, { method = "GET", body, headers, timeoutMs, read = readJson, givesWay = true } = {}) {
   const controller = new AbortController();
   const timer = timeoutMs && setTimeout(() => controller.abort(), timeoutMs);
   if (givesWay) inFlight.add(controller);
   try {
-    const reply = await fetch(`api/${path}`, {
-      method: body ? "POST" : "GET",
-      body: body && JSON.stringify(body),
-      headers: { Authorization: `Bearer ${token}` },
+    const reply = await fetch(`api/v1/${path}`, {
+      method,
+      body: body instanceof Blob ? body : JSON.stringify(body),
+      headers: { Authorization: `Bearer ${token}`, ...headers },
       priority: givesWay ? "auto" : "high",
       referrerPolicy: "strict-origin", // Under "no-referrer" some browsers hide the Origin too.
       signal: controller.signal,
     });
-    clockS = Number(reply.headers.get("Oculo-Clock") ?? clockS);
+    latestClock = reply.headers.get("Oculo-Clock") ?? latestClock;
     if (reply.ok) return await read(reply);
     const { code, message } = await reply.json();
     throw new Refusal(code, message);
@@ -55,21 +64,22 @@ otherTabs.onmessage = giveWay;
 export const get = (path, read) => request(path, { read, timeoutMs: WATCH_TIMEOUT_MS });
 
 /** Echoes the console's clock, so that the console can refuse a command that was held up on its way. */
-export const post = (path, fields = {}) => request(path, { body: { clock_s: clockS, ...fields } });
+export const post = (path, body, clock = latestClock) =>
+  request(path, { method: "POST", body, headers: { "Oculo-Clock": clock } });
 
-export function stop(head) {
+export function stop(headPath) {
   giveWay();
   otherTabs.postMessage("stop");
-  return request(`heads/${head}/stop`, { body: {}, timeoutMs: STOP_TIMEOUT_MS, givesWay: false });
+  return request(`${headPath}/stop`, { method: "POST", timeoutMs: STOP_TIMEOUT_MS, givesWay: false });
 }
 
 /** Runs `step` again and again, one at a time, at most once in `periodMs`, and never in a hidden tab. */
-export async function poll(periodMs, step, onRefusal) {
+export async function poll(periodMs, step, onRefusal = () => {}) {
   for (;;) {
     while (document.hidden) {
       await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     }
-    const due = sleep(periodMs);
+    const due = sleep(link.slow ? 4 * periodMs : periodMs);
     try {
       await step();
     } catch (error) {

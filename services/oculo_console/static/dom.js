@@ -2,6 +2,8 @@
 
 export const byId = (id) => document.getElementById(id);
 
+export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+
 /** Leaves equal text alone, so that a screen reader does not announce it again. */
 export function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -9,6 +11,12 @@ export function write(element, text) {
 
 export function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+export function html(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
   return element;
 }
 
@@ -33,8 +41,32 @@ export const number = (value) =>
 
 export const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 
-/** The line under the picture. `tone` is "good", "bad" or "plain". */
-export function say(text, tone = "plain") {
-  byId("outcome").className = tone;
-  write(byId("outcome"), text);
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** A double click is one press: by its second half the button may mean something else. */
+export function onPress(button, action) {
+  button.addEventListener("click", (event) => event.detail > 1 || action());
+  return button;
+}
+
+/**
+ * A button that asks first: in place, because a dialog would block Stop. "Keep" appears under the pointer,
+ * and the button that confirms beside it.
+ */
+export function askingButton(label, subject, action) {
+  const [ask, confirm] = ["", "danger"].map((className) => html("button", { type: "button", className }));
+  function show(asking) {
+    confirm.hidden = !asking;
+    write(ask, asking ? "Keep" : label);
+    ask.ariaLabel = `${ask.textContent} ${subject}`;
+  }
+  write(confirm, `Yes, ${label.toLowerCase()}`);
+  show(false);
+  onPress(ask, () => show(confirm.hidden));
+  onPress(confirm, () => {
+    ask.focus();
+    show(false);
+    action();
+  });
+  return html("span", { className: "asking" }, confirm, ask);
 }

@@ -1,71 +1,97 @@
-// The analysis queue. Rows are updated in place, so that a button keeps its focus.
+// The analysis queue, in #jobs and #jobs-note. Rows are updated in place, so that a button keeps its focus.
 
-import { get, post } from "./api.js";
-import { byId, write } from "./dom.js";
+import { get, poll, post, request } from "./api.js";
+import { askingButton, byId, capitalised, html, onPress, write } from "./dom.js";
 
-const SURE_MS = 4000;
+const PERIOD_MS = 1500;
+const NEWEST = 50;
+const TABLES = ["trials.csv", "participants.csv", "summary.json"];
+const ENDED = ["done", "failed", "cancelled"];
 
 const list = byId("jobs");
 const note = byId("jobs-note");
 const rows = new Map();
 
-export async function showJobs() {
-  const jobs = await get("jobs");
+export const watchJobs = () => poll(PERIOD_MS, showJobs, showQueueFault);
+
+async function showJobs() {
+  const { jobs } = await get(`jobs?newest=${NEWEST}`);
   const ids = new Set(jobs.map((job) => job.id));
   for (const [id, row] of rows) {
     if (ids.has(id)) continue;
-    row.remove();
+    row.item.remove();
     rows.delete(id);
   }
   let next = list.firstElementChild;
   for (const job of jobs) {
-    const row = rows.get(job.id) ?? newRow(job);
-    fill(row, job);
-    if (row === next) next = row.nextElementSibling;
-    else list.insertBefore(row, next);
+    if (!rows.has(job.id)) rows.set(job.id, newRow(job));
+    const { item, fill } = rows.get(job.id);
+    fill(job);
+    if (item === next) next = item.nextElementSibling;
+    else list.insertBefore(item, next);
   }
   list.classList.remove("stale");
-  write(note, jobs.length ? "" : "No jobs yet. Queue one with “oculo jobs submit”.");
+  write(note, { 0: "No jobs yet.", [NEWEST]: `The newest ${NEWEST}. “oculo jobs list” shows all.` }[jobs.length] ?? "");
 }
 
-export function showQueueFault(refusal) {
+/** The rows stay, without the progress that can no longer be vouched for. */
+function showQueueFault(refusal) {
   list.classList.add("stale");
   write(note, refusal.code === "unavailable" ? "The analysis queue is not running." : refusal.message);
 }
 
-function newRow(job) {
-  const row = byId("job").content.firstElementChild.cloneNode(true);
-  const [report, cancel] = [row.querySelector(".report"), row.querySelector(".cancel")];
-  row.querySelector(".name").textContent = job.name;
-  row.querySelector("progress").ariaLabel = `Progress of ${job.name}`;
-  report.href = `reports/${job.id}?key=${job.report_key}`;
-  report.ariaLabel = `Report of ${job.name}`;
-  cancel.title = `Cancel ${job.name}`;
-  // It asks in place, because a dialog would block the Stop button.
-  cancel.addEventListener("click", () => {
-    if (cancel.textContent === "Sure?") post(`jobs/${job.id}/cancel`).catch(showQueueFault);
-    write(cancel, "Sure?");
-    setTimeout(write, SURE_MS, cancel, "Cancel");
-  });
-  rows.set(job.id, row);
-  return row;
+async function download(job, name) {
+  const href = URL.createObjectURL(await request(`jobs/${job.id}/files/${name}`, { read: (reply) => reply.blob() }));
+  html("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }
 
-function fill(row, job) {
-  const when = new Date(job.submitted_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+function newRow(job) {
+  const [detail, state, fault] = ["detail note", "state", "fault"].map((className) => html("span", { className }));
+  const attempt = (action) => () => action().then(() => write(fault, ""), (refusal) => write(fault, refusal.message));
+  const progress = html("progress", { max: 1, ariaLabel: `Progress of ${job.name}` });
+  const report = html("a", { className: "button", target: "_blank", rel: "noopener" }, "Report");
+  const tables = TABLES.map((name) =>
+    onPress(html("button", { type: "button", className: "link" }, name), attempt(() => download(job, name))),
+  );
+  const files = html("span", { className: "files" }, ...tables);
+  const cancel = askingButton("Cancel", `job ${job.id}`, attempt(() => post(`jobs/${job.id}/cancel`)));
+  const remove = askingButton("Delete", `job ${job.id}`, attempt(() => request(`jobs/${job.id}`, { method: "DELETE" })));
+  const item = html(
+    "li",
+    {},
+    html("div", { className: "about" }, html("b", { className: "name" }, job.name), detail, files, fault),
+    html("div", { className: "course" }, state, progress),
+    html("div", { className: "actions" }, report, cancel, remove),
+  );
+
+  function fill(latest) {
+    const ended = ENDED.includes(latest.state);
+    item.dataset.state = latest.holdup ? "held" : latest.state;
+    write(detail, particulars(latest));
+    write(state, capitalised(course(latest)));
+    Object.assign(progress, { value: latest.progress, hidden: ended });
+    report.href = latest.report_url ?? "";
+    report.hidden = files.hidden = !latest.report_url;
+    [cancel.hidden, remove.hidden] = [ended, !ended];
+  }
+  return { item, fill };
+}
+
+/** With enough to tell two runs of one file apart. */
+function particulars(job) {
+  const when = new Date(job.submitted_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  const options = Object.entries(job.options ?? {}).map(([name, value]) => `${name} ${value}`);
+  const findings = Object.entries(job.findings).map(([level, finding]) => `${level} ${finding}`);
   const errors = Object.entries({ "residual error": job.residual_error, "mean-patch error": job.mean_patch_error })
     .filter(([, error]) => error !== null)
     .map(([name, error]) => `${name} ${error.toFixed(4)}`);
-  const findings = Object.entries(job.findings).map(([level, finding]) => `${level} ${finding}`);
-  row.dataset.state = job.state;
-  write(row.querySelector(".detail"), [job.id, when, job.error, ...findings, ...errors].filter(Boolean).join(" · "));
-  write(row.querySelector(".state"), course(job));
-  Object.assign(row.querySelector("progress"), { value: job.progress, hidden: job.ended });
-  row.querySelector(".report").hidden = job.state !== "done";
-  row.querySelector(".cancel").hidden = job.ended;
+  const lines = [[job.id, when, options.join(", ") || "default options"], [job.error, ...findings, ...errors]];
+  return lines.map((parts) => parts.filter(Boolean).join(" · ")).join("\n").trim();
 }
 
 function course(job) {
+  if (job.holdup) return job.holdup;
   if (job.state !== "training") return job.state;
   const done = `training, ${Math.floor(100 * job.progress)}%`;
   if (job.left_s === null) return done;

@@ -1,7 +1,7 @@
 // The two-layer map, after Figure 10 of Chao, Lee and Lee (2010).
 // A field has the same colour and number in both layers.
 
-import { byId, number, svg, write } from "./dom.js";
+import { byId, number, setAttributes, svg, write } from "./dom.js";
 
 /** Each layer's drawing is 320 by 260, about its middle. */
 const [HALF_WIDTH, HALF_HEIGHT] = [160, 130];
@@ -13,7 +13,7 @@ let drawn = { fields: [] };
 const offsetOf = (field, map) => [field.x - (map.width - 1) / 2, field.y - (map.height - 1) / 2];
 
 /** The hue tells the field's direction from the centre. */
-export function colourOf(field, map) {
+function colourOf(field, map) {
   const [x, y] = offsetOf(field, map);
   return `oklch(0.76 0.14 ${Math.round((Math.atan2(y, x) * 180) / Math.PI + 380) % 360})`;
 }
@@ -101,6 +101,18 @@ export function drawMap(map) {
   }
   drawn = map;
   pick(undefined);
+}
+
+/** The sensory layer, over the picture. */
+export function drawFields(map) {
+  // The map keeps the size that it last moved at, which need not be the camera's now.
+  byId("retina").setAttribute("viewBox", `-0.5 -0.5 ${map.width} ${map.height}`);
+  setAttributes(byId("fovea"), { cx: (map.width - 1) / 2, cy: (map.height - 1) / 2, r: map.fovea_px });
+  byId("overlay-fields").replaceChildren(
+    ...map.fields.map((field) =>
+      svg("circle", { cx: field.x, cy: field.y, r: field.radius_px, color: colourOf(field, map) }),
+    ),
+  );
 }
 
 function pick(index) {

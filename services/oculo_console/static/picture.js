@@ -1,35 +1,55 @@
-// The live picture, what is drawn over it, and choosing a point in it.
+// The live picture, at the largest size that the link can keep live.
 
-import { get, poll } from "./api.js";
-import { byId, say, setAttributes, svg, write } from "./dom.js";
-import { colourOf } from "./map.js";
+import { get, link, poll } from "./api.js";
+import { byId, write } from "./dom.js";
+import { headPath } from "./head.js";
 
 const PERIOD_MS = 40;
 const STALE_MS = 1500;
-const WIDEST_PX = 1280;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const WIDTHS_PX = [160, 240, 320, 480, 640, 960, 1280];
+/** A frame should take between these to download. Each width has about twice the bytes of the one before. */
+const [QUICK_MS, SLOW_MS] = [100, 300];
 
 const view = byId("view");
 const canvas = byId("picture");
-const overlay = byId("overlay");
 
 /** The frame on the canvas: its number, width and height, and when it came by each side's clock. */
 let shown = null;
 let staleTimer;
-let cross = null;
+let size = WIDTHS_PX.indexOf(320);
+let downloadMs = 0;
 
-export function showPictures(head) {
-  poll(PERIOD_MS, () => showNext(head), (refusal) => showStale(refusal.message));
+export const showPictures = () => poll(PERIOD_MS, showNext, (refusal) => showStale(refusal.message));
+
+/** The frame on the screen, or null if that is too old to aim from. */
+export const liveFrame = () =>
+  shown && !view.classList.contains("stale") && performance.now() - shown.atMs <= STALE_MS ? shown : null;
+
+/** Only the body is timed, so that neither a distant console nor a slow camera shrinks the picture. */
+async function download(reply) {
+  const beganMs = performance.now();
+  const jpeg = await reply.blob();
+  downloadMs = (downloadMs + performance.now() - beganMs) / 2;
+  return [reply.headers, jpeg];
 }
 
-async function showNext(head) {
-  const wantedPx = Math.ceil((view.clientWidth * devicePixelRatio) / 640) * 640;
-  const query = new URLSearchParams({ max_width: Math.min(wantedPx || 640, WIDEST_PX) });
+function chooseSize() {
+  const usefulPx = Math.min(view.clientWidth * devicePixelRatio, shown.width, WIDTHS_PX.at(-1));
+  const largest = WIDTHS_PX.findIndex((width) => width >= usefulPx);
+  const wanted = Math.max(0, size + (downloadMs < QUICK_MS) - (downloadMs > SLOW_MS));
+  const next = Math.min(wanted, largest);
+  downloadMs *= 2 ** (next - size);
+  size = next;
+  link.slow = size < largest && downloadMs >= QUICK_MS;
+}
+
+async function showNext() {
+  const query = new URLSearchParams({ max_width: WIDTHS_PX[size] });
   if (shown) query.set("after", shown.number);
-  const [headers, jpeg] = await get(`heads/${head}/picture?${query}`, async (reply) => [
-    reply.headers,
-    await reply.blob(),
-  ]);
+  const [headers, jpeg] = await get(`${headPath}/frame?${query}`, download).catch((refusal) => {
+    if (refusal.code === "offline") size = 0; // The link may have become too slow for this size to arrive.
+    throw refusal;
+  });
   const bitmap = await createImageBitmap(jpeg).catch(() => null);
   if (!bitmap) return; // One damaged frame is skipped; many leave the picture stale.
 
@@ -40,14 +60,12 @@ async function showNext(head) {
   }
   canvas.getContext("2d", { alpha: false }).drawImage(bitmap, 0, 0);
   bitmap.close();
-  if (frame.width !== shown?.width || frame.height !== shown?.height) {
-    overlay.setAttribute("viewBox", `-0.5 -0.5 ${frame.width} ${frame.height}`);
-    view.style.setProperty("--shape", frame.width / frame.height);
-  }
-  shown = { ...frame, clockS: Number(headers.get("Oculo-Clock")), atMs: performance.now() };
+  view.style.setProperty("--shape", frame.width / frame.height);
+  shown = { ...frame, clock: headers.get("Oculo-Clock"), atMs: performance.now() };
   view.classList.remove("stale");
   clearTimeout(staleTimer);
   staleTimer = setTimeout(showStale, STALE_MS, "The picture is not live.");
+  chooseSize();
 }
 
 function showStale(reason) {
@@ -56,62 +74,9 @@ function showStale(reason) {
   write(byId("no-picture"), reason);
 }
 
-/** Calls `look` with a point that the user chose, and the frame that they chose it in. */
-export function onPoint(look) {
-  async function choose(across, down) {
-    if (!shown || view.classList.contains("stale") || performance.now() - shown.atMs > STALE_MS) {
-      return say("The picture is not live, so nothing moved.", "bad");
-    }
-    const point = pixelAt(across, down);
-    place(byId("aim"), point);
-    setTimeout(() => cross || place(byId("aim"), null), 400);
-    await look({ x: point[0], y: point[1], frame: shown.number, clock_s: shown.clockS });
-  }
-
-  view.addEventListener("click", (event) => {
-    if (event.detail > 1) return; // The second half of a double click would aim at a moving picture.
-    const box = canvas.getBoundingClientRect();
-    cross = null;
-    choose((event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height);
-  });
-  view.addEventListener("keydown", (event) => {
-    if (event.key in ARROWS && shown) {
-      const step = event.shiftKey ? 0.005 : 0.04;
-      cross = (cross ?? [0.5, 0.5]).map((share, axis) => clamp(share + step * ARROWS[event.key][axis]));
-      place(byId("aim"), pixelAt(...cross));
-    } else if (event.key === "Enter" && cross) {
-      choose(...cross);
-      cross = null;
-    } else return;
-    event.preventDefault();
-  });
-  view.addEventListener("blur", () => place(byId("aim"), (cross = null)));
+/** Puts an element over the picture, by its middle and its size in shares of the picture's sides. */
+export function place(element, [across, down], [width, height] = [0, 0]) {
+  const shares = { left: across - width / 2, top: down - height / 2, width, height };
+  for (const [name, share] of Object.entries(shares)) element.style[name] = `${100 * share}%`;
+  element.hidden = false;
 }
-
-const clamp = (share) => Math.min(Math.max(share, 0), 1);
-
-/** Pixel (0, 0) is the middle of the top left pixel, so the picture's edge is at -0.5. */
-const pixelAt = (across, down) => [clamp(across) * shown.width - 0.5, clamp(down) * shown.height - 0.5];
-
-/** Puts a marker on a pixel, at a size that does not depend on the screen's; null hides it. */
-function place(marker, pixel) {
-  marker.setAttribute("visibility", pixel && shown ? "visible" : "hidden");
-  if (pixel && shown) marker.setAttribute("transform", `translate(${pixel}) scale(${shown.width / view.clientWidth})`);
-}
-
-export const drawTarget = (pixel) => place(byId("target"), pixel);
-
-export function drawFields(map) {
-  // The map keeps the size that it last moved at, which need not be the camera's now.
-  byId("retina").setAttribute("viewBox", `-0.5 -0.5 ${map.width} ${map.height}`);
-  setAttributes(byId("fovea"), { cx: (map.width - 1) / 2, cy: (map.height - 1) / 2, r: map.fovea_px });
-  byId("overlay-fields").replaceChildren(
-    ...map.fields.map((field) =>
-      svg("circle", { cx: field.x, cy: field.y, r: field.radius_px, color: colourOf(field, map) }),
-    ),
-  );
-}
-
-byId("show-fields").addEventListener("change", (event) => {
-  view.classList.toggle("bare", !event.target.checked);
-});
