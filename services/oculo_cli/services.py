@@ -24,6 +24,7 @@ SERVICES = {
     "motor": Entry("oculo_motor.service"),
     "learner": Entry("oculo_learner.service"),
     "console": Entry("oculo_console.service"),
+    "onvif": Entry("oculo_onvif.service"),
     "analysis": Entry("oculo_analysis.jobs.service", "analysis"),
     "worker": Entry("oculo_analysis.jobs.worker", "analysis"),
 }
@@ -31,7 +32,8 @@ SERVICES = {
 
 def wanted(settings: "Settings") -> list[str]:
     """Those that `oculo up` runs."""
-    return [name for name, entry in SERVICES.items() if not entry.extra or find_spec("dramatiq")]
+    installed = [name for name, entry in SERVICES.items() if not entry.extra or find_spec("dramatiq")]
+    return [name for name in installed if name != "onvif" or settings.onvif_listen]
 
 
 def find(name: str) -> Callable[["Settings"], None]:

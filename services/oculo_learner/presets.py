@@ -5,12 +5,12 @@ import threading
 import numpy as np
 
 from oculo.errors import Code, OculoError
+from oculo.messages.learner import MOST_PRESETS
 from oculo.messages.motor import MotorState, Pose
 from oculo_learner.maps.observations import Stance, StoredView
 from oculo_learner.store import HeadStore, StoredPreset, StoredPresets
 
 HOME = "home"
-MOST_PRESETS = 256
 
 
 class PresetBook:

@@ -15,6 +15,7 @@ from oculo.messages import camera, learner, motor
 from oculo.messages.base import Command, Message, Name, R
 from oculo.messages.broker import ListServices
 from oculo.messages.console import GetConsoleAddress
+from oculo.messages.onvif import GetOnvifLogin, OnvifLogin
 from oculo.settings import Settings
 
 M = TypeVar("M", bound=Message)
@@ -205,6 +206,18 @@ class Head:
     def reset_map(self) -> None:
         """Starts from a blank map, and keeps the one that it replaces."""
         self._call(learner.ResetMap())
+
+    def onvif(self) -> OnvifLogin:
+        """Where the ONVIF server is, and the login that it asks for."""
+        try:
+            return self._call(GetOnvifLogin())
+        except OculoError as error:
+            if error.code != Code.UNAVAILABLE:
+                raise
+            raise OculoError(
+                "The ONVIF server is off. Set OCULO_ONVIF_LISTEN, as in 0.0.0.0:7424, and restart Oculo.",
+                error.code,
+            ) from None
 
     def status(self) -> Status:
         """Raises only if the broker is away. Any other service's failure is among the `faults`."""

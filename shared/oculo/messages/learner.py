@@ -9,6 +9,7 @@ from oculo.messages.camera import Detections, DetectorName, Frame
 from oculo.messages.motor import MotorState, Pose, Share
 
 MAX_MAP_BYTES = 1_000_000
+MOST_PRESETS = 256
 JOG_LEASE_S = 1.0
 FED = "fed"
 """Stands for a detector, where the targets come from a caller."""

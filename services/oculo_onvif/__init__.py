@@ -1,0 +1,1 @@
+"""Serves every head as an ONVIF camera, through the public client alone."""
