@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -136,7 +136,7 @@ class Alerter:
         status, named = "resolved" if ended else "firing", {k: v for k, v in labels._asdict().items() if v}
         annotations = {"summary": alert.summary}
         times = {"startsAt": alert.began, "endsAt": ended or datetime.min.replace(tzinfo=UTC)}
-        body = {
+        body: dict[str, Any] = {
             "version": "4",
             "receiver": "webhook",
             "status": status,

@@ -12,6 +12,7 @@ import oculo
 
 Handler = Callable[..., None]
 
+STANDARD_STREAM = Path("-")
 NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 """A command's settings, so that -5 is a number and no option."""
 

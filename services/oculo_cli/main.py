@@ -8,6 +8,7 @@ import typer
 from oculo.errors import Code, OculoError
 from oculo_cli.commands import (
     analyze,
+    backup,
     doctor,
     follow,
     gaze_files,
@@ -15,6 +16,7 @@ from oculo_cli.commands import (
     jobs,
     keys,
     maps,
+    onvif,
     pointing,
     recording,
     reproduce,
@@ -35,8 +37,10 @@ for module in (
     pointing,
     maps,
     recording,
+    onvif,
     doctor,
     keys,
+    backup,
     gaze_files,
     analyze,
     jobs,

@@ -12,6 +12,8 @@ from oculo_cli.probes import PingProbe
 
 FOLDERS = {False: "store", True: "store-sim"}
 """In the home, by whether the camera is simulated."""
+JOURNAL = "appendonlydir"
+"""In each of those, the folder of Redis's append-only files."""
 
 
 class PrivateStore(NamedTuple):

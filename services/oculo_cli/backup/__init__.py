@@ -1,0 +1,1 @@
+"""`oculo backup` and `oculo restore`."""
