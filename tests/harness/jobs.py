@@ -1,5 +1,6 @@
 """A small simulated study, and a running queue."""
 
+import itertools
 import os
 import signal
 import threading
@@ -15,6 +16,7 @@ from oculo import settings
 from oculo.bus.connection import Bus
 from oculo.client.jobs import Jobs
 from oculo.options.analysis import AnalysisOptions
+from oculo_analysis.jobs.task_broker import STEPS, TaskBroker
 from tests.harness.system import alive, oculo, system
 from tests.harness.waiting import until
 
@@ -46,6 +48,13 @@ def write_study(folder, participants=2):
 
 def tables(folder):
     return [(folder / name).read_bytes() for name in TABLES]
+
+
+def waiting_tasks(redis):
+    """Takes every task that waits for a worker, retries included, and returns each one's step and job."""
+    (broker := TaskBroker(redis, slots=100)).declare_queue(STEPS)
+    consumers = [broker.consume(name, 100, 0) for name in (STEPS, *broker.get_declared_delay_queues())]
+    return [(task.actor_name, task.args[0]) for each in consumers for task in itertools.takewhile(bool, each)]
 
 
 @dataclass

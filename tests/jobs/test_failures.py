@@ -9,11 +9,10 @@ import pytest
 from oculo import store
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
-from oculo_analysis.jobs.slot import MAX_ATTEMPTS
+from oculo_analysis.jobs.actors import MAX_ATTEMPTS
 from oculo_analysis.jobs.store import JobStore
-from oculo_analysis.jobs.task_queue import TaskQueue
 from oculo_cli.supervisor import Supervisor
-from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
+from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables, waiting_tasks
 from tests.harness.system import OCULO, oculo
 from tests.harness.waiting import until
 
@@ -67,7 +66,7 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
             (task if victim == "task" else worker).kill()
             until(lambda task=task: not task.is_running() or task.status() == "zombie", what="the task's end")
         other = queue.jobs.submit([study[0]], study[1], options=QUICK)
-        with pytest.raises(OculoError, match="died 3 times while training"):
+        with pytest.raises(OculoError, match=r"died 3 times while training.* lack of memory"):
             queue.jobs.wait(deadly.id, RECOVERY_S)
         assert queue.jobs.wait(other.id, RECOVERY_S).state == "done"
 
@@ -79,8 +78,8 @@ def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp
             supervisor.add("worker", [*OCULO, "serve", "worker"])
             queue.until_training(job)
         redis = store.connect(queue.settings())
-        assert TaskQueue(redis).take(job.id, 1) == [0]
-        assert JobStore(redis).count_attempt(job.id, ["training"], ["0"]) == 1
+        assert waiting_tasks(redis) == [("training", job.id)]
+        assert JobStore(redis).count_attempt(job.id, "training", "[0]", 1) == 1
 
 
 def test_jobs_outlive_a_restart_of_everything_and_a_batching_worker_finishes_them(study, tmp_path):

@@ -14,6 +14,7 @@ from oculo.errors import OculoError
 from oculo.messages.broker import ListServices
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage.gaze_record import PATCH_PX, Fixation
+from oculo_analysis.jobs.store import JobStore
 from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables
 from tests.harness.system import oculo
 from tests.harness.waiting import until
@@ -121,6 +122,26 @@ def test_a_running_job_shows_time_left_and_once_cancelled_blocks_no_other(queue,
         queue.jobs.wait(endless.id)
     assert queue.jobs.wait(waiting.id, 120).state == "done"
     assert queue.jobs.cancel(waiting.id).state == "done"
+
+
+def test_a_preview_waits_for_no_job_and_leaves_nothing_behind(queue, study, tmp_path):
+    endless = queue.jobs.submit([study[0]], study[1], options=ENDLESS)
+    queue.until_training(endless)
+    gaze, listed = shutil.copytree(study[0], tmp_path / "gaze"), []
+
+    def preview():
+        files = queue.jobs.preview(
+            [gaze], study[1], on_upload=lambda *_: listed.append(queue.jobs.list()[0].id)
+        )
+        return json.loads(files["preview.json"])
+
+    assert [each["trials"] for each in preview()["participants"]] == [4, 4]
+    (gaze / "p1.csv").write_text("trial,stimulus,x,y,duration_ms\n1,a.png,left,5,200\n")
+    assert "p1.csv" in (problem := preview()["problem"])
+    assert str(queue.home) not in problem
+    assert set(listed) == {endless.id}
+    assert queue.jobs.cancel(endless.id).networks_done == 0
+    assert not [record for record in JobStore(store.connect(queue.settings())).scan()[0] if record.preview]
 
 
 def test_a_small_job_does_not_wait_for_a_large_one(queue, study):

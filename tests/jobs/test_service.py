@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import ExitStack
+from random import Random
 
 import msgpack
 import psutil
@@ -21,11 +22,10 @@ from oculo_analysis.jobs import store as job_store
 from oculo_analysis.jobs.service import JobService
 from oculo_analysis.jobs.step_process import StepProcess, StepRequest
 from oculo_analysis.jobs.store import JobStore
-from oculo_analysis.jobs.task_queue import TaskQueue
 from oculo_broker.auth.grants import Grant
 from oculo_broker.auth.keyring import Keyring
 from tests.harness.broker import endpoint_of, refusal
-from tests.harness.jobs import running_queue
+from tests.harness.jobs import running_queue, waiting_tasks
 from tests.harness.waiting import until
 
 
@@ -39,6 +39,7 @@ def queue(tmp_path_factory):
 def redis(queue):
     client = store.connect(queue.settings())
     client.flushall()
+    client.config_set("maxmemory", 0)  # The queue's room would depend on this machine's memory.
     return client
 
 
@@ -56,19 +57,59 @@ def test_repeated_commands_make_one_job_with_one_task(queue, redis):
         queue.bus.call(command)
         queue.bus.call(command)
     assert [(found.id, found.state) for found in queue.jobs.list()] == [(job, "queued")]
-    assert TaskQueue(redis).take(job, 2) == [None]
+    assert waiting_tasks(redis) == [("preparing", job)]
 
 
 def test_an_upload_must_be_whole_and_no_larger_than_it_said(queue, redis):
     job = create(queue, CHUNK_BYTES + 3)
-    for index, data in (0, b"short"), (1, b"long"), (2, b"abc"):
+    for index, offset, data in (0, CHUNK_BYTES - 1, b"over"), (1, 0, b"long"), (2, 0, b"abc"):
         with pytest.raises(OculoError, match="does not fit"):
-            queue.bus.call(Upload(job=job, index=index, data=data))
+            queue.bus.call(Upload(job=job, index=index, offset=offset, data=data))
+    queue.bus.call(Upload(job=job, index=0, data=b"short"))
+    with pytest.raises(OculoError, match="missing its bytes from 5 on"):
+        queue.bus.call(Upload(job=job, index=0, offset=6, data=b"gap"))
     queue.bus.call(Upload(job=job, index=1, data=b"abc"))
     with pytest.raises(OculoError, match="missing"):
         queue.bus.call(StartJob(job=job))
     with pytest.raises(OculoError, match="no chunk"):
         queue.bus.call(Download(job=job, index=0))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pieces_that_overlap_or_come_again_are_kept_once(queue, redis, seed):
+    random = Random(seed)
+    job = create(queue, len(whole := random.randbytes(2 * CHUNK_BYTES + 100)))
+    sent = 0
+    while sent < len(whole):
+        index, offset = divmod(start := max(sent - random.choice([0, 1, 99_999]), 0), CHUNK_BYTES)
+        data = whole[start : start + min(random.randint(1, 500_000), CHUNK_BYTES - offset)]
+        queue.bus.call(Upload(job=job, index=index, offset=offset, data=data))
+        sent = max(sent, start + len(data))
+    assert queue.bus.call(StartJob(job=job)).state == "queued"
+    assert b"".join(JobStore(redis).upload(job)) == whole
+
+
+def test_a_full_redis_refuses_a_job_in_words_and_still_lets_one_be_deleted(queue, redis, study):
+    job = queue.jobs.submit([study[0]], study[1]).id
+    redis.config_set("maxmemory", 100 * 2**20)
+    with pytest.raises(OculoError, match=r"MiB of 50, .*half of Redis's memory"):
+        create(queue, 51 * 2**20)
+    redis.set("maps", bytes(2**21))
+    redis.config_set("maxmemory", 2**21)
+    with pytest.raises(OculoError, match="at its memory cap") as refused:
+        queue.jobs.submit([study[0]], study[1])
+    assert refused.value.code == "full"
+    queue.jobs.delete(job)
+    assert not queue.jobs.list()
+
+
+def test_with_no_worker_the_list_says_so_and_a_preview_is_refused(queue, redis, study):
+    queue.jobs.submit([study[0]], study[1], options=AnalysisOptions.of(runs=2, epochs=3))
+    listed = queue.cli("list").stdout
+    assert "(runs=2, epochs=3)  No worker is running" in listed
+    assert queue.jobs.overview().workers == 0
+    with pytest.raises(OculoError, match="No worker is running"):
+        queue.jobs.preview([study[0]], study[1])
 
 
 def test_a_full_queue_refuses_a_job_until_another_is_deleted(queue, redis):
@@ -88,9 +129,8 @@ def test_a_late_write_changes_nothing(queue, redis, study):
     jobs.note_progress(job, [0], 0.5)
     jobs.fail(job, ["training"], "late")
     assert queue.jobs.get(job).state == "cancelled"
-    until(
-        lambda: redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()], what="the tasks to be swept"
-    )
+    assert not jobs.begin_turn(job, 0)
+    assert redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()]
 
 
 def finished(queue, redis, result=b"tables"):
@@ -116,7 +156,7 @@ def test_abandoned_and_cancelled_jobs_expire_and_results_only_if_asked_to(queue,
         (2 * 86_400, 1, {waiting}),
     ]:
         later(monkeypatch, redis, later_s)
-        JobService(queue.settings().model_copy(update={"keep_results_days": days})).tend()
+        JobService(queue.settings().model_copy(update={"keep_results_days": days}), int).tend()
         assert ({job.id for job in queue.jobs.list()}, file.exists()) == (kept, done in kept)
         assert REGISTRY.get_sample_value("oculo_jobs_stalled_seconds") == pytest.approx(later_s, abs=10)
 
@@ -137,9 +177,9 @@ def test_a_result_leaves_redis_for_the_disk_and_stays_there_until_it_is_deleted(
 def test_an_abandoned_upload_gives_way_to_a_job_that_needs_its_room(queue, redis, monkeypatch):
     small, large = create(queue), create(queue, MAX_JOB_BYTES)
     later(monkeypatch, redis, retention.GIVES_WAY_S + 5)
-    retention.make_room(JobStore(redis), "0" * 12, 100)
+    retention.make_room(JobStore(redis), "0" * 12, 100, 2 * MAX_JOB_BYTES)
     assert {job.state for job in queue.jobs.list()} == {"uploading"}
-    retention.make_room(JobStore(redis), "0" * 12, MAX_JOB_BYTES + 1)
+    retention.make_room(JobStore(redis), "0" * 12, MAX_JOB_BYTES + 1, 2 * MAX_JOB_BYTES)
     assert "its room was needed" in queue.jobs.get(large).error
     assert queue.jobs.get(small).ended
 
@@ -168,9 +208,9 @@ def test_an_unreadable_job_is_named_holds_up_no_other_and_can_be_deleted(queue, 
     job = queue.jobs.submit([study[0]], study[1]).id
     redis.set(f"oculo:job:{job}:record", packed)
     other = queue.jobs.submit([study[0]], study[1]).id
-    JobService(queue.settings()).tend()
-    assert list(JobStore(redis).active()) == [other]
-    assert TaskQueue(redis).take(job, 1) == [None], "a newer worker may yet need its task"
+    JobService(queue.settings(), int).tend()
+    assert [record.id for record in JobStore(redis).active()] == [other]
+    assert ("preparing", job) in waiting_tasks(redis), "a newer worker may yet need its task"
     assert [(found.id, cause in (found.error or "")) for found in queue.jobs.list()] == [
         (other, False),
         (job, True),
@@ -226,14 +266,19 @@ def test_a_key_for_jobs_has_only_its_own_and_an_operator_has_all(tmp_path):
         assert not owner.jobs.list()
 
 
+def step_process_in(folder):
+    children = psutil.Process().children()
+    return next(child for child in children if child.environ().get("TMPDIR") == str(folder / "scratch"))
+
+
 def test_the_process_that_reads_uploads_gets_no_cameras_password(tmp_path, monkeypatch):
     monkeypatch.setenv("OCULO_PASSWORD", "hunter2")
     chosen = settings.load(home=tmp_path, camera="rtsp://me:hunter2@cam", redis_url=f"unix://{tmp_path}/none")
-    step = StepProcess(chosen, tmp_path / "scratch")
-    step.start(StepRequest(job="0" * 12, step="preparing"))
-    try:
-        variables = psutil.Process(step._process.pid).environ()
-    finally:
-        step.stop()
+    seen = []
+    StepProcess(chosen, tmp_path / "scratch").run(
+        StepRequest(job="0" * 12, step="preparing"),
+        lambda _: seen.append(step_process_in(tmp_path).environ()),
+    )
+    [variables] = seen
     assert "OCULO_REDIS_URL" in variables
     assert "hunter2" not in str(variables)

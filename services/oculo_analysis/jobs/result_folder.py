@@ -28,13 +28,13 @@ class ResultFolder:
         if not self._jobs.change(job, ["done"], state="done", stored_bytes=0):  # It was deleted meanwhile.
             self.discard(job)
 
-    def chunk(self, job: str, index: int) -> bytes:
+    def read(self, job: str, index: int, offset: int, size: int) -> bytes:
         if waiting := self._jobs.chunk(job, "result", index):
-            return waiting
+            return waiting[offset : offset + size]
         try:
             with self._file(job).open("rb") as file:
-                file.seek(index * CHUNK_BYTES)
-                return file.read(CHUNK_BYTES)
+                file.seek(index * CHUNK_BYTES + offset)
+                return file.read(min(size, CHUNK_BYTES - offset))
         except OSError as error:
             raise OculoError(
                 f"The analysis service can't read {error.filename}: {error.strerror}. If its home has "

@@ -5,6 +5,8 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
@@ -16,12 +18,13 @@ from oculo.bus.service import Invocation, Service, Work
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Message
+from oculo.messages.broker import ListServices
 from oculo.messages.jobs import CHUNK_BYTES, ENDED, Chunk, Job, JobList, State
 from oculo.settings import Settings
 from oculo_analysis.jobs import retention
 from oculo_analysis.jobs.result_folder import ResultFolder
 from oculo_analysis.jobs.store import JobRecord, JobStore
-from oculo_analysis.jobs.task_queue import TaskQueue
+from oculo_analysis.jobs.task_broker import SILENCE_S, TaskBroker
 
 JOBS = Gauge("oculo_jobs", "Jobs on record.", ["state"])
 PENDING = Gauge("oculo_jobs_pending_networks", "Networks that are still to be trained.")
@@ -42,9 +45,9 @@ STATES: tuple[State, ...] = get_args(State)
 class JobService:
     """Has a method for each command, which takes the command and the head in its header."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, count_workers: Callable[[], int]) -> None:
         self._client = client = store.connect(settings)
-        self._jobs, self._tasks = JobStore(client), TaskQueue(client)
+        self._jobs, self._tasks, self._count_workers = JobStore(client), TaskBroker(client), count_workers
         self._results = ResultFolder(settings.state / "results", self._jobs)
         self._keep_results_s = (settings.keep_results_days or math.inf) * 86_400
         self._admitting = threading.Lock()
@@ -61,26 +64,22 @@ class JobService:
         return self._status(command.job)
 
     def upload(self, command: messages.Upload, head: str) -> None:
-        record = self._record(command.job)
-        if len(command.data) != min(CHUNK_BYTES, record.upload_bytes - command.index * CHUNK_BYTES):
+        record, index = self._record(command.job), command.index
+        if command.offset + len(command.data) > min(CHUNK_BYTES, record.upload_bytes - index * CHUNK_BYTES):
             raise OculoError(
-                f"Chunk {command.index}, of {len(command.data):,} bytes, does not fit an upload of "
+                f"Chunk {index}, of {command.offset + len(command.data):,} bytes, does not fit an upload of "
                 f"{record.upload_bytes:,} bytes in chunks of {CHUNK_BYTES:,}.",
                 Code.INVALID,
             )
-        if not self._jobs.add_chunk(record.id, command.index, command.data):
+        if not self._jobs.extend_upload(record.id, index, command.offset, command.data):
             raise OculoError(f"Job {record.id} is {record.state}, and takes no more data.", Code.INVALID)
 
     def start(self, command: messages.StartJob | messages.AnalyzeHead, head: str) -> Job:
         record = self._record(command.job)
-        if record.state == "uploading":
-            if not self._jobs.has_upload(record.id, math.ceil(record.upload_bytes / CHUNK_BYTES)):
-                raise OculoError(
-                    f"Part of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID
-                )
-            # In this order, a crash between the two leaves no queued job without a task.
-            self._tasks.add(record.id, [None])
-            self._jobs.change(record.id, ["uploading"], state="queued")
+        if record.state == "uploading" and self._jobs.uploaded_bytes(record.id) < record.upload_bytes:
+            raise OculoError(f"Part of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID)
+        if queued := self._jobs.change(record.id, ["uploading"], state="queued"):
+            self._tasks.send(queued)
         return self._status(record.id)
 
     def analyze_head(self, command: messages.AnalyzeHead, head: str) -> Job:
@@ -94,8 +93,8 @@ class JobService:
         return self.start(command, head)
 
     def list(self, command: messages.ListJobs, head: str) -> JobList:
-        records, unreadable = self._jobs.scan()
-        jobs = [self._jobs.status(record) for record in records if self._sees(record)]
+        (records, unreadable), workers = self._jobs.scan(), self._count_workers()
+        jobs = [self._shown(r, workers) for r in records if self._sees(r) and not r.preview]
         jobs += [
             Job(
                 id=job, name="Unreadable", head=head, source="files", state="failed", submitted_s=0, error=why
@@ -103,7 +102,7 @@ class JobService:
             for job, why in unreadable.items()
             if self._owner is None
         ]
-        return JobList(jobs=jobs)
+        return JobList(jobs=jobs, workers=workers)
 
     def get(self, command: messages.GetJob, head: str) -> Job:
         return self._status(command.job)
@@ -114,7 +113,7 @@ class JobService:
             raise OculoError(
                 f"Job {record.id} is {record.state}, with no chunk {command.index}.", Code.INVALID
             )
-        return Chunk(data=self._results.chunk(record.id, command.index))
+        return Chunk(data=self._results.read(record.id, command.index, command.offset, command.size))
 
     def cancel(self, command: messages.CancelJob, head: str) -> Job:
         self._jobs.change(
@@ -130,14 +129,13 @@ class JobService:
 
     def tend(self) -> None:
         """Drops what has expired, brings the metrics up to date, and moves results to the disk."""
-        now_s, (records, unreadable) = self._jobs.now_s(), self._jobs.scan()
+        now_s, records = self._jobs.now_s(), self._jobs.scan()[0]
         expired = retention.expired(records, now_s, self._keep_results_s)
         for job in expired:
             self._delete(job)
-        self._tasks.sweep(lambda job: job in unreadable or bool((r := self._jobs.find(job)) and not r.ended))
-        self._report(records := [record for record in records if record.id not in expired], now_s)
+        self._report([r for r in records if r.id not in expired and not r.preview], now_s)
         for record in records:
-            if record.state == "done" and record.stored_bytes:
+            if record.state == "done" and record.stored_bytes and record.id not in expired:
                 self._results.take(record.id)
 
     def _delete(self, job: str) -> bool:
@@ -151,7 +149,7 @@ class JobService:
             JOBS.labels(state).set(counts[state])
         STORED.set(sum(record.stored_bytes for record in records))
         PENDING.set(sum(r.networks - self._jobs.trained(r.id) for r in records if r.state == "training"))
-        waiting_s = [r.changed_s for r in records if not r.ended and r.state != "uploading"]
+        waiting_s = [r.changed_s for r in records if r.step]
         STALLED.set(max(now_s - max(min(waiting_s, default=now_s), self._jobs.progressed_s()), 0))
         for (head, source), record in {
             (r.head, r.source): r for r in reversed(records) if r.state == "done"
@@ -173,12 +171,13 @@ class JobService:
         with self._admitting:
             if self._jobs.find(command.job):
                 return
-            retention.make_room(self._jobs, command.job, size)
-            now_s = self._jobs.now_s()
+            retention.make_room(self._jobs, command.job, size, room := self._jobs.room_bytes())
+            now_s, preview = self._jobs.now_s(), isinstance(command, messages.CreatePreview)
             about = {"id": command.job, "name": name, "head": head, "source": source, "state": "uploading"}
-            sizes = {"upload_bytes": upload_bytes, "stored_bytes": size}
+            kind = {"preview": preview, "options": _flat(command.options.model_dump(exclude_defaults=True))}
+            sizes = {"upload_bytes": upload_bytes, "stored_bytes": size, "room_bytes": room}
             stamps = {"owner": self._owner, "submitted_s": now_s, "changed_s": now_s}
-            self._jobs.add(JobRecord.model_validate(about | sizes | stamps), blobs)
+            self._jobs.add(JobRecord.model_validate(about | kind | sizes | stamps), blobs)
 
     def _sees(self, record: JobRecord) -> bool:
         return self._owner in (None, record.owner)
@@ -189,7 +188,26 @@ class JobService:
         return record
 
     def _status(self, job: str) -> Job:
-        return self._jobs.status(self._record(job))
+        return self._shown(self._record(job), self._count_workers())
+
+    def _shown(self, record: JobRecord, workers: int) -> Job:
+        job = self._jobs.status(record)
+        if record.step and (holdup := self._holdup(record) if workers else messages.NO_WORKER):
+            return job.model_copy(update={"holdup": holdup, "left_s": None})
+        return job
+
+    def _holdup(self, record: JobRecord) -> str | None:
+        now_s = self._jobs.now_s()
+        if (idle_s := now_s - (self._jobs.progressed_s(record.id) or record.changed_s)) < SILENCE_S:
+            return None
+        busy = now_s - self._jobs.progressed_s() < SILENCE_S
+        cause = "They are busy with other jobs." if busy else "One may have frozen or gone. See their logs."
+        return f"No worker has worked on it for {timedelta(seconds=round(idle_s))}. {cause}"
+
+
+def _flat(options: dict[str, Any]) -> dict[str, str]:
+    groups = [value if isinstance(value, dict) else {name: value} for name, value in options.items()]
+    return {name: str(value)[:60] for group in groups for name, value in group.items()}
 
 
 def _unknown(job: str) -> OculoError:
@@ -197,9 +215,15 @@ def _unknown(job: str) -> OculoError:
 
 
 def serve(settings: Settings) -> None:
-    queue, service = JobService(settings), Service("analysis", settings, every_head=True)
+    service = Service("analysis", settings, every_head=True)
+
+    def count_workers() -> int:
+        return sum(each.service == "worker" and each.alive for each in service.call(ListServices()).services)
+
+    queue, in_order = JobService(settings, count_workers), ThreadPoolExecutor(1, "uploads")
     handlers: dict[Any, Callable[[JobService, Any, str], Message | None]] = {
         messages.CreateJob: JobService.create,
+        messages.CreatePreview: JobService.create,
         messages.Upload: JobService.upload,
         messages.StartJob: JobService.start,
         messages.AnalyzeHead: JobService.analyze_head,
@@ -212,7 +236,8 @@ def serve(settings: Settings) -> None:
 
     def begin(command: Any, call: Invocation) -> Work:
         handler = store.reachable()(handlers[type(command)])
-        return partial(handler, queue.seen_by(call.header.owner), command, call.header.head)
+        work = partial(handler, queue.seen_by(call.header.owner), command, call.header.head)
+        return in_order.submit(work).result if isinstance(command, messages.Upload) else work
 
     for kind in handlers:
         service.accept(kind, begin)

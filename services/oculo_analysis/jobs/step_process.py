@@ -1,27 +1,26 @@
-"""The process in which one slot's steps run.
+"""The process in which a worker runs one step at a time. Requests and reports are lines of JSON on its pipes.
 
 A step that crashes or exhausts memory then takes down nothing else, a cancelled one can be killed at once,
-and an idle worker holds none of the analysis libraries. Requests and reports are lines of JSON on its pipes.
+and an idle worker holds none of the analysis libraries.
 """
 
 import os
-import queue
 import shutil
-import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Literal
+from subprocess import PIPE, Popen
 
 from oculo.messages.base import Message
 from oculo.settings import Settings, inherited_environment
+from oculo_analysis.jobs.store import Step
 
 NICENESS = 10
 """Leaves nine tenths of a contested core to the learner."""
-
-Step = Literal["preparing", "training", "concluding"]
-"""Each is named after the state that its job is in meanwhile."""
+REPORT_S, FROZEN_S = 0.5, 120.0
+MEMORY = "lack of memory. Give the workers more (OCULO_WORKER_MEMORY_MB), or fewer slots (OCULO_WORKERS)."
 
 
 class StepRequest(Message):
@@ -32,7 +31,7 @@ class StepRequest(Message):
 
 class StepReport(Message):
     updates: int = 0
-    """Weight updates made for this request so far."""
+    """Weight updates made since the last report."""
     share: float = 0.0
     """Of the request's training."""
     finished: bool = False
@@ -40,66 +39,60 @@ class StepReport(Message):
 
 
 class CrashError(Exception):
-    """The process ended in the middle of a request."""
+    """The process ended in the middle of a request. The message says how, and follows "It"."""
 
 
 class StepProcess:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         """The process keeps its temporary files in `scratch`, which is emptied however it ends."""
-        self._scratch = scratch
-        self._environment = (
-            inherited_environment()
-            | settings.environment()
-            | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": str(scratch)}
-        )
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._settings, self._scratch = settings, scratch
+        self._process: Popen[bytes] | None = None
 
-    def start(self, request: StepRequest) -> None:
-        if not self._process or self._process.poll() is not None:
-            self.stop()
-            self._scratch.mkdir(mode=0o700, parents=True)
-            command = [sys.executable, "-P", "-m", "oculo_analysis.jobs.steps"]
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self._environment,
-                process_group=0,  # Ctrl-C is for the worker, which gives the task back.
-            )
-            if sys.platform != "win32":
-                os.setpriority(os.PRIO_PROCESS, self._process.pid, min(os.nice(0) + NICENESS, 19))
-            self._lines = queue.SimpleQueue()
-            threading.Thread(target=_relay, args=(self._process.stdout, self._lines), daemon=True).start()
-        assert self._process.stdin
-        with suppress(BrokenPipeError):  # `report` will tell
-            self._process.stdin.write(request.model_dump_json().encode() + b"\n")
-            self._process.stdin.flush()
-
-    def report(self, timeout_s: float) -> StepReport | None:
-        """The next report, or None if there is none in time. Raises CrashError."""
+    def run(self, request: StepRequest, carry_on: Callable[[StepReport], bool]) -> bool:
+        """Passes each report to `carry_on`, and kills the step and returns False once that says no."""
+        process = self._process if self._process and self._process.poll() is None else self._start()
+        assert process.stdin
+        report = StepReport()
         try:
-            line = self._lines.get(timeout=timeout_s)
-        except queue.Empty:
-            return None
-        if not line:
-            self.stop()
-            raise CrashError
-        return StepReport.model_validate_json(line)
+            with suppress(BrokenPipeError):  # Reading will tell.
+                os.write(process.stdin.fileno(), request.model_dump_json().encode() + b"\n")
+            while carry_on(report := _next_report(process)) and not report.finished:
+                pass
+            return report.finished
+        finally:
+            if not report.finished:
+                self.stop()
 
     def stop(self) -> None:
         if process := self._process:
-            self._process = None
-            process.kill()
-            process.wait()
-            with suppress(BrokenPipeError):
-                assert process.stdin
-                process.stdin.close()
+            with process:
+                process.kill()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
+    def _start(self) -> Popen[bytes]:
+        self.stop()
+        self._scratch.mkdir(mode=0o700, parents=True)
+        own = self._settings.environment() | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": str(self._scratch)}
+        command = [sys.executable, "-P", "-m", "oculo_analysis.jobs.steps"]
+        # In a group of its own: Ctrl-C is for the worker, which gives the task back.
+        self._process = Popen(
+            command, stdin=PIPE, stdout=PIPE, env=inherited_environment() | own, process_group=0
+        )
+        if sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, min(os.nice(0) + NICENESS, 19))
+        return self._process
 
-def _relay(pipe: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
-    with pipe:
-        for line in pipe:
-            lines.put(line)
-    lines.put(b"")
+
+def _next_report(process: Popen[bytes]) -> StepReport:
+    assert process.stdout
+    (watchdog := threading.Timer(FROZEN_S, process.kill)).start()
+    try:
+        if line := process.stdout.readline():
+            return StepReport.model_validate_json(line)
+        if watchdog.finished.wait(REPORT_S):
+            raise CrashError(f"froze for {FROZEN_S:g} s.")
+        if (status := process.wait()) == -9:
+            raise CrashError(f"was killed, most likely for {MEMORY}")
+        raise CrashError(f"crashed, with status {status}. See the worker's log.")
+    finally:
+        watchdog.cancel()

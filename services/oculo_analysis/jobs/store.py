@@ -5,8 +5,10 @@ happens only while the job is in the state that the writer expects: a late or re
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, cast
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, cast
 
 from redis import Redis
 from redis.backoff import ConstantBackoff
@@ -23,8 +25,11 @@ from oculo.settings import Settings
 FORMAT = 2
 """Format 1 had no owner."""
 
-MAX_NETWORKS = 100_000
+MAX_STORED_BYTES = 4 * 2**30
 MAX_ERROR_CHARACTERS = 1000
+
+Step = Literal["preparing", "training", "concluding"]
+"""Each is named after the state that its job is in meanwhile."""
 
 
 class JobRecord(Job):
@@ -35,8 +40,16 @@ class JobRecord(Job):
     upload_bytes: int = 0
     stored_bytes: int = 0
     """What it holds in Redis, or will by the end of its present step."""
-    concluder: int | None = None
-    """The network whose task also writes the results."""
+    room_bytes: int = MAX_STORED_BYTES
+    """What all jobs together may hold. A worker's login can't ask Redis for its limit."""
+    preview: bool = False
+
+    @property
+    def step(self) -> Step | None:
+        """The one that it needs from a worker now."""
+        if self.state in ("preparing", "training", "concluding"):
+            return self.state
+        return "preparing" if self.state == "queued" else None
 
     @classmethod
     def from_bytes(cls, job: str, packed: bytes) -> "JobRecord":
@@ -57,11 +70,11 @@ class _Format(Message):
 
 
 _ALL, _ACTIVE, _PROGRESSED = "oculo:jobs:all", "oculo:jobs:active", "oculo:jobs:progressed_s"
-_WORKING_KEYS = "blobs", "outcomes", "running", "attempts", "started_s"
+"""The active jobs are those that need a worker, each with the time at which one last worked on it."""
+_WORKING_KEYS = "blobs", "uploaded", "outcomes", "running", "attempts", "turns", "adopted", "started_s"
 
 
 def _key(job: str, name: str = "record") -> str:
-    """Besides the record: blobs by name and chunk, and outcomes, running shares and attempts by network."""
     return f"oculo:job:{job}:{name}"
 
 
@@ -76,6 +89,10 @@ class JobStore:
         seconds, microseconds = self._redis.time()
         return float(seconds + microseconds / 1e6)
 
+    def room_bytes(self) -> int:
+        """Leaves half of Redis's memory to the maps."""
+        return int(min(MAX_STORED_BYTES, self._redis.info("memory").get("maxmemory", 0) / 2 or math.inf))
+
     def add(self, record: JobRecord, blobs: Mapping[str, bytes]) -> None:
         with self._redis.pipeline() as pipe:
             _save(pipe.sadd(_ALL, record.id), record, blobs)
@@ -85,12 +102,8 @@ class JobStore:
         packed = self._redis.get(_key(job))
         return None if packed is None else JobRecord.from_bytes(job, packed)
 
-    def records(self) -> list[JobRecord]:
-        """Those that can be read, newest first."""
-        return self.scan()[0]
-
     def scan(self) -> tuple[list[JobRecord], dict[str, str]]:
-        """The records, and why each of the other jobs can't be read."""
+        """The records, newest first, and why each of the other jobs can't be read."""
         jobs, records, unreadable = [job.decode() for job in self._redis.smembers(_ALL)], [], {}
         for job, packed in zip(jobs, self._redis.mget([_key(job) for job in jobs]), strict=True):
             try:
@@ -100,20 +113,23 @@ class JobStore:
                 unreadable[job] = str(error)
         return sorted(records, key=lambda record: -record.submitted_s), unreadable
 
-    def active(self) -> Iterator[str]:
-        """The readable jobs that need work, starting with the one that has gone longest without a turn."""
-        for job in self._redis.zrange(_ACTIVE, 0, -1):
-            try:
-                record = self.find(job.decode())
-            except OculoError:
-                continue
-            if record:
-                yield record.id
+    def active(self, before_s: float = math.inf) -> Iterator[JobRecord]:
+        """The readable jobs that need a worker, and that none has worked on since `before_s`."""
+        for job in self._redis.zrangebyscore(_ACTIVE, 0, before_s):
+            with suppress(OculoError):
+                yield from filter(None, [self.find(job.decode())])
+
+    def adopt_orphans(self, silence_s: int) -> Iterator[JobRecord]:
+        """Jobs that nobody has worked on for so long, ready for a new first task. Each goes to one caller."""
+        for record in self.active(self.now_s() - silence_s):
+            if self._redis.set(_key(record.id, "adopted"), 1, nx=True, ex=silence_s):
+                self._redis.unlink(_key(record.id, "turns"))
+                yield record
 
     def change(
         self, job: str, when: Collection[State], blobs: Mapping[str, bytes] | None = None, **fields: Any
-    ) -> bool:
-        """Sets the record's fields and stores the blobs, if the job's state is among `when`.
+    ) -> JobRecord | None:
+        """Sets the record's fields, stores the blobs and returns the record, if its state is among `when`.
 
         A job sheds its upload once it is prepared, and all but its result once it has ended.
         """
@@ -122,65 +138,79 @@ class JobStore:
         def write(pipe: Pipeline, record: JobRecord) -> None:
             if fields.get("state") in ("training", *ENDED):
                 pipe.unlink(*(_key(job, name) for name in _WORKING_KEYS))
-            _save(pipe, record.model_copy(update=fields | {"changed_s": now_s}), blobs or {})
+            stamp = {} if record.ended else {"changed_s": now_s}
+            _save(pipe, record.model_copy(update=fields | stamp), blobs or {})
 
-        return self._transact(job, when, write)
+        return self.find(job) if self._transact(job, when, write) else None
 
     def fail(self, job: str, when: Collection[State], error: str) -> None:
         self.change(job, when, state="failed", error=error[:MAX_ERROR_CHARACTERS], stored_bytes=0)
 
+    def shed(self, job: str, *also: str) -> int:
+        """Frees what a job holds. This works in a full Redis, which refuses every transaction."""
+        return int(self._redis.unlink(*(_key(job, name) for name in (*_WORKING_KEYS, *also))))
+
     def delete(self, job: str) -> bool:
         """Returns whether there was such a job."""
-        with self._redis.pipeline() as pipe:
-            pipe.unlink(_key(job), *(_key(job, name) for name in _WORKING_KEYS))
-            return any(pipe.srem(_ALL, job).zrem(_ACTIVE, job).execute())
+        return bool(self.shed(job, "record") + self._redis.zrem(_ACTIVE, job) + self._redis.srem(_ALL, job))
 
-    def add_chunk(self, job: str, index: int, data: bytes) -> bool:
-        return self.change(job, ["uploading"], {f"upload/{index}": data})
+    def extend_upload(self, job: str, index: int, offset: int, data: bytes) -> bool:
+        """Keeps whatever of `data` is new to that chunk. Calls for one job must not overlap."""
+        if offset > (kept := int(self._redis.hget(_key(job, "uploaded"), index) or 0)):
+            raise OculoError(f"Chunk {index} is missing its bytes from {kept:,} on.", Code.INVALID)
+        new, now_s = data[kept - offset :], self.now_s()
 
-    def has_upload(self, job: str, chunks: int) -> bool:
-        with self._redis.pipeline(transaction=False) as pipe:
-            for index in range(chunks):
-                pipe.hexists(_key(job, "blobs"), f"upload/{index}:0")
-            return all(pipe.execute())
+        def write(pipe: Any, record: JobRecord) -> None:
+            _save(pipe, record.model_copy(update={"changed_s": now_s}), {})
+            pipe.hincrby(_key(job, "uploaded"), index, len(new))
+            if new:
+                pipe.hset(_key(job, "blobs"), f"upload/{index}:{kept}", new)
 
-    def chunk(self, job: str, name: str, index: int) -> bytes | None:
-        return cast("bytes | None", self._redis.hget(_key(job, "blobs"), f"{name}:{index}"))
+        return bool(self._transact(job, ["uploading"], write))
+
+    def uploaded_bytes(self, job: str) -> int:
+        return sum(map(int, self._redis.hvals(_key(job, "uploaded"))))
+
+    def upload(self, job: str) -> Iterator[bytes]:
+        """The pieces of the upload, in order."""
+        position = 0
+        while piece := self.chunk(job, f"upload/{position // CHUNK_BYTES}", position % CHUNK_BYTES):
+            position += len(piece)
+            yield piece
+
+    def chunk(self, job: str, name: str, index: int) -> bytes:
+        return cast("bytes", self._redis.hget(_key(job, "blobs"), f"{name}:{index}") or b"")
 
     def blob(self, job: str, name: str) -> bytes:
         """Raises OculoError if it is gone, as when the job has been cancelled."""
         chunks = (self.chunk(job, name, index) for index in itertools.count())
-        if not (whole := b"".join(filter(None, itertools.takewhile(bool, chunks)))):
+        if not (whole := b"".join(itertools.takewhile(bool, chunks))):
             raise OculoError(f"Part of the job ({name}) is missing from Redis. Submit it again.")
         return whole
 
-    def count_attempt(self, job: str, when: Collection[State], tasks: Sequence[str], add: int = 1) -> int:
-        """Returns the most attempts that any of these tasks has had, or 0 if the job has moved on."""
+    def begin_turn(self, job: str, network: int) -> bool:
+        """False if the turn that starts with this network has been begun before."""
+        return any(self._transact(job, ["training"], lambda pipe, _: pipe.sadd(_key(job, "turns"), network)))
+
+    def count_attempt(self, job: str, step: Step, task: str, add: int) -> int:
+        """Returns the task's attempts so far, or 0 if the job has left this step."""
+        key, name = _key(job, "attempts"), f"{step} {task}"
+        return sum(self._transact(job, [step], lambda pipe, _: pipe.hincrby(key, name, add)))
+
+    def note_progress(self, job: str, networks: Sequence[int], share: float) -> bool:
+        """Notes that work goes on, and how far these networks are. False if the job has ended."""
         now_s = self.now_s()
 
-        def write(pipe: Pipeline, record: JobRecord) -> None:
-            pipe.zadd(_ACTIVE, {job: now_s})
-            for task in tasks:
-                pipe.hincrby(_key(job, "attempts"), task, add)
-
-        if not self._transact(job, when, write):
-            return 0
-        return max(int(count or 0) for count in self._redis.hmget(_key(job, "attempts"), tasks))
-
-    def note_progress(self, job: str, networks: Sequence[int], share: float) -> None:
-        """Records that work is going on, and the share that is done of each of these networks."""
-        now_s = self.now_s()
-
-        def write(pipe: Pipeline, record: JobRecord) -> None:
-            pipe.set(_PROGRESSED, now_s)
+        def write(pipe: Any, record: JobRecord) -> None:
+            pipe.set(_PROGRESSED, now_s).zadd(_ACTIVE, {job: now_s})
             if networks:
-                pipe.set(_key(job, "started_s"), now_s, nx=True)
-                pipe.hset(_key(job, "running"), mapping={str(network): share for network in networks})
+                pipe.hset(_key(job, "running"), mapping=dict.fromkeys(networks, share))
 
-        self._transact(job, ["preparing", "training", "concluding"], write)
+        return bool(self._transact(job, ["preparing", "training", "concluding"], write))
 
-    def progressed_s(self) -> float:
-        return float(self._redis.get(_PROGRESSED) or 0)
+    def progressed_s(self, job: str | None = None) -> float:
+        """When a worker last worked on this job, or on any."""
+        return float((self._redis.zscore(_ACTIVE, job) if job else self._redis.get(_PROGRESSED)) or 0)
 
     def add_outcome(self, job: str, network: int, outcome: bytes) -> None:
         def write(pipe: Pipeline, record: JobRecord) -> None:
@@ -189,11 +219,9 @@ class JobStore:
 
         self._transact(job, ["training"], write)
 
-    def untrained(self, job: str, networks: Sequence[int]) -> list[int]:
-        with self._redis.pipeline(transaction=False) as pipe:
-            for network in networks:
-                pipe.hexists(_key(job, "outcomes"), network)
-            return [network for network, trained in zip(networks, pipe.execute(), strict=True) if not trained]
+    def untrained(self, job: str, networks: Iterable[int], most: int | None = None) -> list[int]:
+        found = (network for network in networks if not self._redis.hexists(_key(job, "outcomes"), network))
+        return list(itertools.islice(found, most))
 
     def trained(self, job: str) -> int:
         return int(self._redis.hlen(_key(job, "outcomes")))
@@ -203,46 +231,45 @@ class JobStore:
 
     def status(self, record: JobRecord) -> Job:
         """The job as clients see it, with its progress."""
-        fields = record.model_dump()
+        fields = record.model_dump() | {"ended_s": record.changed_s if record.ended else None}
         if record.state in ("concluding", "done"):
             fields |= {"networks_done": record.networks, "progress": 1.0}
         elif record.state == "training":
             done = self.trained(record.id)
             shares = self._redis.hgetall(_key(record.id, "running"))
-            running = self.untrained(record.id, list(map(int, shares)))
+            running = self.untrained(record.id, map(int, shares))
             progress = (done + sum(float(shares[b"%d" % network]) for network in running)) / record.networks
-            fields |= {"networks_done": done, "progress": progress}
-            if progress and (started_s := self._redis.get(_key(record.id, "started_s"))):
-                fields["left_s"] = (self.now_s() - float(started_s)) * (1 - progress) / progress
+            left_s = (self.now_s() - record.changed_s) * (1 - progress) / progress if progress else None
+            fields |= {"networks_done": done, "progress": progress, "left_s": left_s}
         return Job.model_validate(fields)
 
     def _transact(
         self, job: str, when: Collection[State], write: Callable[[Pipeline, JobRecord], object]
-    ) -> bool:
-        def attempt(pipe: Any) -> bool:
+    ) -> list[Any]:
+        """The replies to what `write` did; none if the job's state is not among `when`."""
+
+        def attempt(pipe: Any) -> None:
             packed = pipe.get(_key(job))
-            if not packed or (record := JobRecord.from_bytes(job, packed)).state not in when:
-                return False
-            pipe.multi()
-            write(pipe, record)
-            return True
+            if packed and (record := JobRecord.from_bytes(job, packed)).state in when:
+                pipe.multi()
+                write(pipe, record)
 
-        return bool(self._redis.transaction(attempt, _key(job), value_from_callable=True))
+        return list(self._redis.transaction(attempt, _key(job)))
 
 
-def patient_store(settings: Settings) -> JobStore:
+def patient_client(settings: Settings) -> Redis:
     """One that waits for as long as Redis is away, so that an outage wastes no work."""
     client = store.connect(settings)
     client.set_retry(Retry(ConstantBackoff(0.25), -1))
-    return JobStore(client)
+    return client
 
 
 def _save(pipe: Any, record: JobRecord, blobs: Mapping[str, bytes]) -> None:
     pipe.set(_key(record.id), wire.pack(record))
     if record.ended:
         pipe.zrem(_ACTIVE, record.id)
-    elif record.state != "uploading":
-        pipe.zadd(_ACTIVE, {record.id: 0}, nx=True)
+    elif record.step:
+        pipe.zadd(_ACTIVE, {record.id: record.changed_s})
     for name, blob in blobs.items():
         for index, start in enumerate(range(0, len(blob), CHUNK_BYTES)):
             chunk = memoryview(blob)[start : start + CHUNK_BYTES]

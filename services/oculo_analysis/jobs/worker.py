@@ -1,25 +1,84 @@
-"""The `worker` service: a slot for each core, or one for a GPU."""
+"""The `worker` service: a slot for each core, or one for a GPU, and one more for previews."""
 
+import itertools
+import logging
 import re
 import shutil
 import socket
-import threading
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import dramatiq
 import filelock
 from prometheus_client import Gauge
 
+from oculo import store
 from oculo.bus.service import Service
+from oculo.errors import OculoError
 from oculo.settings import Settings
 from oculo_analysis.cores import usable_cores
-from oculo_analysis.jobs.slot import GPU_BATCH, Slot
+from oculo_analysis.jobs.actors import Actors
+from oculo_analysis.jobs.step_process import StepProcess
+from oculo_analysis.jobs.store import JobStore, patient_client
+from oculo_analysis.jobs.task_broker import SILENCE_S, TaskBroker
 
-POLLS_PER_S = 20
-"""Shared among a worker's idle slots, though each looks for work at least once a second."""
-STOP_WITHIN_S = 3.0
+GPU_BATCH = 128
+"""How many networks a slot takes at once when it trains on a GPU."""
+LINGER_S = 30.0
+"""How long an idle worker keeps its processes, which take a second or two to start."""
 
 SLOTS = Gauge("oculo_worker_slots", "Tasks that this worker can run at once.")
+
+log = logging.getLogger(__name__)
+
+
+class Worker(ExitStack):
+    """Runs Dramatiq's worker only while there are jobs, since each of its polls writes to Redis's disk."""
+
+    def __init__(self, settings: Settings, scratch: Path, slots: int) -> None:
+        super().__init__()
+        self._settings, self._slots, self._client = settings, slots, store.connect(settings)
+        self._processes = [StepProcess(settings, scratch / str(index)) for index in range(slots + 1)]
+        self._actors: Actors | None = None
+        self._needed_s = self._full_s = time.monotonic()
+        self._complaint = ""
+
+    def tend(self) -> None:
+        try:
+            with store.reachable():
+                self._tend(JobStore(self._client), time.monotonic())
+            self._complaint = ""
+        except OculoError as error:
+            if str(error) != self._complaint:
+                log.warning("Cannot work: %s", error)
+            self._complaint, self._full_s = str(error), time.monotonic()
+
+    def _tend(self, jobs: JobStore, now_s: float) -> None:
+        if not next(jobs.active(), None):
+            if self._actors and now_s - self._needed_s > LINGER_S:
+                self.close()
+                self._actors = None
+            return
+        self._needed_s = now_s
+        if not self._actors:
+            self._actors, self._full_s = self._start(), now_s
+        elif self._actors.free.qsize() <= 1:
+            self._full_s = now_s
+        elif now_s - self._full_s > 1:
+            # With a slot free the queue is empty. So a job that nobody works on has lost its task.
+            for record in jobs.adopt_orphans(2 * SILENCE_S):
+                TaskBroker(self._client).send(record)
+
+    def _start(self) -> Actors:
+        batch = 1 if self._settings.device == "cpu" else GPU_BATCH
+        actors = Actors(patient_client(self._settings), self._processes, self._slots, batch)
+        worker = dramatiq.Worker(actors.broker, worker_threads=len(self._processes), worker_timeout=250)
+        worker.start()
+        for process in self._processes:
+            self.callback(process.stop)
+        self.callback(worker.stop, timeout=2000)  # A task may be waiting for a Redis that has gone.
+        return actors
 
 
 def serve(settings: Settings) -> None:
@@ -28,37 +87,15 @@ def serve(settings: Settings) -> None:
         from oculo_analysis.models.srn.training import choose_device
 
         settings = settings.model_copy(update={"device": choose_device(settings.device, GPU_BATCH, cores)})
-    count = cores if settings.device == "cpu" else 1
-    number, lock = _take_number(settings.home / "workers")
-    scratch = settings.home / "workers" / str(number)
-    shutil.rmtree(scratch, ignore_errors=True)
-
-    stopping, poll_s = threading.Event(), min(count / POLLS_PER_S, 1)
-    slots = [Slot(settings, scratch / str(index), poll_s, stopping) for index in range(count)]
-    threads = [threading.Thread(target=slot.run, daemon=True) for slot in slots]
-    SLOTS.set(count)
-    for thread in threads:
-        thread.start()
+    SLOTS.set(slots := cores if settings.device == "cpu" else 1)
     host = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname()).strip("-")[:56] or "worker"
-    try:
-        Service("worker", settings, every_head=True, instance=f"{host}-{number}").run()
-    finally:
-        stopping.set()
-        deadline_s = time.monotonic() + STOP_WITHIN_S  # A slot may be waiting for a Redis that has gone.
-        for thread in threads:
-            thread.join(max(deadline_s - time.monotonic(), 0))
-        lock.release()
-
-
-def _take_number(folder: Path) -> tuple[int, filelock.BaseFileLock]:
-    """The lowest that no running worker of this home has, so that a restarted one takes its old place."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    number = 1
-    while True:
-        lock = filelock.FileLock(folder / f"{number}.lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            number += 1
-        else:
-            return number, lock
+    (folder := settings.home / "workers").mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The lowest number that no running worker of this home has, so that a restarted one takes its old place.
+    for number in itertools.count(1):
+        with suppress(filelock.Timeout), filelock.FileLock(folder / f"{number}.lock", blocking=False):
+            shutil.rmtree(scratch := folder / str(number), ignore_errors=True)
+            with Worker(settings, scratch, slots) as worker:
+                Service("worker", settings, every_head=True, instance=f"{host}-{number}").run(
+                    worker.tend, 0.05
+                )
+            return

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -69,7 +69,10 @@ def submit(
 @connected
 def list_(client: "Client", as_json: Json = False) -> None:
     """Show every job, newest first."""
-    found = client.jobs.list()
+    from oculo.messages.jobs import NO_WORKER
+
+    overview = client.jobs.overview()
+    found = overview.jobs
     if as_json:
         typer.echo(json.dumps([job.model_dump() for job in found], indent=2))
         return
@@ -77,8 +80,12 @@ def list_(client: "Client", as_json: Json = False) -> None:
         typer.echo("There are no jobs. `oculo jobs submit` queues one.")
     for job in found:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(job.submitted_s))
-        line = f"{job.id}  {when}  {job.state:10}  {job.name}  {job.error or _detail(job)}"
+        options = ", ".join(f"{name}={value}" for name, value in job.options.items())
+        name = f"{job.name} ({options})" if options else job.name
+        line = f"{job.id}  {when}  {job.state:10}  {name}  {job.error or _detail(job)}"
         typer.echo("".join(character if character.isprintable() else " " for character in line).rstrip())
+    if not overview.workers and not any(job.holdup for job in found):
+        typer.echo(NO_WORKER, err=True)
 
 
 @jobs.command()
@@ -91,14 +98,7 @@ def wait(
     ] = None,
 ) -> None:
     """Show a job's progress until it ends. Fails, with the reason, unless it ends well."""
-    from oculo.messages.broker import ListServices
-
     with _status_line() as show:
-        if not client.jobs.get(job).ended:
-            with suppress(OculoError):
-                services = client.bus.call(ListServices()).services
-                if not any(each.service == "worker" and each.alive for each in services):
-                    typer.echo("No worker is running yet. `oculo serve worker` starts one.", err=True)
         done = client.jobs.wait(
             job, timeout, lambda now: None if now.ended else show(now.state, _detail(now))
         )
@@ -138,9 +138,10 @@ def _detail(job: "Job") -> str:
             found + [f"{name} {error:.3f}" for name, error in errors.items() if error is not None]
         )
     if job.state != "training":
-        return ""
+        return job.holdup or ""
     left = "" if job.left_s is None else f", {timedelta(seconds=round(job.left_s))} left"
-    return f"{job.progress:.0%}, {job.networks_done:,} of {job.networks:,} networks{left}"
+    done = f"{job.progress:.0%}, {job.networks_done:,} of {job.networks:,} networks{left}"
+    return f"{done}. {job.holdup}" if job.holdup else done
 
 
 @contextmanager

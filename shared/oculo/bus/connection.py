@@ -58,24 +58,39 @@ class Bus:
 
         A service gives its `term` for a command that only the owner of the head may send.
         """
+        return self.begin(command, head=head, timeout_s=timeout_s, term=term)()
+
+    def begin(
+        self,
+        command: Command[R],
+        *,
+        head: str | None = None,
+        timeout_s: float | None = None,
+        term: int | None = None,
+    ) -> Callable[[], R]:
+        """Sends the command, and returns the rest of `call`. So one thread can have several on their way."""
         timeout_s, echo_s = timeout_s or command.timeout_s, self._link.welcome().clock_s
         header = wire.Header.of(command, id=next(self._ids), head=head or self.head, echo_s=echo_s, term=term)
         frames = [wire.pack(header), wire.pack(command)]
         answer = self._pending[header.id] = Future()
-        try:
-            self._link.send(frames)
-            deadline_s = time.monotonic() + timeout_s
-            # In short waits: a signal that lands on another thread is handled only when this one wakes.
-            while not answer.done() and time.monotonic() < deadline_s:
-                wait([answer], WAKE_S)
-            return wire.unpack(command.reply_type(), answer.result(0))
-        except TimeoutError:
-            raise OculoError(
-                f"The {header.service} did not answer within {timeout_s:g} s. See `oculo status`.",
-                Code.TIMEOUT,
-            ) from None
-        finally:
-            self._pending.pop(header.id, None)
+        self._link.send(frames)
+        deadline_s = time.monotonic() + timeout_s
+
+        def reply() -> R:
+            try:
+                # In short waits: a signal that lands on another thread is handled only when this one wakes.
+                while not answer.done() and time.monotonic() < deadline_s:
+                    wait([answer], WAKE_S)
+                return wire.unpack(command.reply_type(), answer.result(0))
+            except TimeoutError:
+                raise OculoError(
+                    f"The {header.service} did not answer within {timeout_s:g} s. See `oculo status`.",
+                    Code.TIMEOUT,
+                ) from None
+            finally:
+                self._pending.pop(header.id, None)
+
+        return reply
 
     def publish(self, event: Event, *, head: str | None = None) -> None:
         if self.connected:

@@ -7,16 +7,17 @@ import re
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
 
 from oculo.bus.connection import Bus
+from oculo.client.transfer import transfer
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Command, R
-from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job
+from oculo.messages.jobs import CHUNK_BYTES, MAX_JOB_BYTES, Job, JobList
 from oculo.options.analysis import AnalysisOptions
 from oculo.storage import archive
 from oculo.storage.inputs import companions, gaze_files, recording_folder, stimulus_files
@@ -30,7 +31,7 @@ _PASSING = (Code.UNREACHABLE, Code.UNAVAILABLE, Code.TIMEOUT, Code.EXPIRED, Code
 
 
 class Jobs:
-    """Every method raises OculoError on a refusal. All but `list` ride out a restart of any service."""
+    """Every method raises OculoError on a refusal. All but the listings ride out a restart of any service."""
 
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
@@ -46,26 +47,40 @@ class Jobs:
         aois: str | Path | None = None,
     ) -> Job:
         """Uploads gaze files, folders or wildcards with their stimuli, and returns the accepted job."""
-        gaze, job = gaze_files(files), secrets.token_hex(6)
-        name = gaze[0].name[:150] + (f" and {len(gaze) - 1:,} more" if gaze[1:] else "")
-        with tempfile.TemporaryFile() as upload:
-            size = archive.pack(_layout(gaze, stimuli, {"design": design, "aois": aois}), upload)
-            if size > MAX_JOB_BYTES:
-                raise OculoError(
-                    f"The files and stimuli come to {size / 2**30:.1f} GiB compressed, and a job takes "
-                    f"{MAX_JOB_BYTES // 2**30} GiB. Leave out unused stimuli, or use `oculo analyze`."
-                )
-            options = options or AnalysisOptions()
-            self._call(messages.CreateJob(job=job, name=name, options=options, upload_bytes=size))
-            try:
-                for index, data in enumerate(iter(lambda: upload.read(CHUNK_BYTES), b"")):
-                    self._call(messages.Upload(job=job, index=index, data=data))
-                    on_upload(upload.tell(), size)
-                return self._call(messages.StartJob(job=job))
-            except BaseException:
-                with suppress(OculoError):
-                    self._bus.call(messages.DeleteJob(job=job), timeout_s=1)
-                raise
+        tables = {"design": design, "aois": aois}
+        return self._submit(messages.CreateJob, gaze_files(files), stimuli, tables, options, on_upload)
+
+    def preview(
+        self,
+        files: Iterable[str | Path],
+        stimuli: str | Path | None = None,
+        design: str | Path | None = None,
+        options: AnalysisOptions | None = None,
+        on_upload: Callable[[int, int], None] = lambda sent_bytes, total_bytes: None,
+        aois: str | Path | None = None,
+    ) -> dict[str, bytes]:
+        """What a worker makes of the files that `submit` takes, with no training. It waits for no job.
+
+        Returns the files of `oculo.storage.preview`, by name.
+        """
+        gaze, tables = gaze_files(files), {"design": design, "aois": aois}
+        if not self._call(messages.ListJobs()).workers:
+            raise OculoError(messages.NO_WORKER, Code.UNAVAILABLE)
+        job = self._submit(messages.CreatePreview, gaze, stimuli, tables, options, on_upload)
+        try:
+            deadline_s = time.monotonic() + PATIENCE_S
+            while not (job := self.get(job.id)).ended:
+                if not job.holdup:
+                    deadline_s = time.monotonic() + PATIENCE_S
+                elif time.monotonic() > deadline_s:
+                    raise OculoError(job.holdup, Code.UNAVAILABLE)
+                time.sleep(POLL_S)
+            if job.error:
+                raise OculoError(job.error)
+            results = ZipFile(self._download(job.id))
+            return {name: results.read(name) for name in results.namelist()}
+        finally:
+            self._discard(job.id)
 
     def submit_head(self, head: str | None = None, options: AnalysisOptions | None = None) -> Job:
         """Queues the analysis of a robot's own gaze: by default, that of the bus's head."""
@@ -75,7 +90,11 @@ class Jobs:
 
     def list(self) -> Sequence[Job]:
         """Every job, newest first."""
-        return self._bus.call(messages.ListJobs()).jobs
+        return self.overview().jobs
+
+    def overview(self) -> JobList:
+        """Every job, and how many workers are alive."""
+        return self._bus.call(messages.ListJobs())
 
     def get(self, job: str) -> Job:
         return self._call(messages.GetJob(job=_checked(job)))
@@ -99,7 +118,13 @@ class Jobs:
 
     def report(self, job: str) -> bytes:
         """A finished job's report.html."""
-        return ZipFile(self._download(job)).read("report.html")
+        return self.file(job, "report.html")
+
+    def file(self, job: str, name: str) -> bytes:
+        """One of the files that `fetch` writes."""
+        if name not in RESULT_FILES:
+            raise OculoError(f"A job has no file {name!r}. It has {', '.join(RESULT_FILES)}.", Code.NOT_FOUND)
+        return ZipFile(self._download(job)).read(name)
 
     def cancel(self, job: str) -> Job:
         """Returns the job as it then is: one that had ended already is unchanged."""
@@ -109,12 +134,60 @@ class Jobs:
         """Removes a job with its results, and stops it if it is running."""
         self._call(messages.DeleteJob(job=_checked(job)))
 
+    def _submit(
+        self,
+        kind: type[messages.CreateJob],
+        gaze: Sequence[Path],
+        stimuli: str | Path | None,
+        tables: Mapping[str, str | Path | None],
+        options: AnalysisOptions | None,
+        on_upload: Callable[[int, int], None],
+    ) -> Job:
+        job = secrets.token_hex(6)
+        name = gaze[0].name[:150] + (f" and {len(gaze) - 1:,} more" if gaze[1:] else "")
+        with tempfile.TemporaryFile() as upload:
+            size = archive.pack(_layout(gaze, stimuli, tables), upload)
+            if size > MAX_JOB_BYTES:
+                raise OculoError(
+                    f"The files and stimuli come to {size / 2**30:.1f} GiB compressed, and a job takes "
+                    f"{MAX_JOB_BYTES // 2**30} GiB. Leave out unused stimuli, or use `oculo analyze`."
+                )
+
+            def piece(index: int, offset: int, length: int) -> messages.Upload:
+                upload.seek(index * CHUNK_BYTES + offset)
+                return messages.Upload(job=job, index=index, offset=offset, data=upload.read(length))
+
+            self._call(kind(job=job, name=name, options=options or AnalysisOptions(), upload_bytes=size))
+            try:
+                for sent, _ in self._transfer(piece, size):
+                    on_upload(sent, size)
+                return self._call(messages.StartJob(job=job))
+            except BaseException:
+                self._discard(job)
+                raise
+
+    def _discard(self, job: str) -> None:
+        with suppress(OculoError):
+            self._bus.call(messages.DeleteJob(job=job), timeout_s=1)
+
     def _download(self, job: str) -> io.BytesIO:
         found = _done(self.get(job))
-        indices = range(math.ceil(found.result_bytes / CHUNK_BYTES))
-        return io.BytesIO(
-            b"".join(self._call(messages.Download(job=found.id, index=i)).data for i in indices)
-        )
+
+        def piece(index: int, offset: int, size: int) -> messages.Download:
+            return messages.Download(job=found.id, index=index, offset=offset, size=size)
+
+        return io.BytesIO(b"".join(got.data for _, got in self._transfer(piece, found.result_bytes)))
+
+    def _transfer(self, piece: Callable[[int, int, int], Command[R]], size: int) -> Iterator[tuple[int, R]]:
+        """After a failure that may pass, resumes from the last piece that was answered."""
+        position, deadline_s = 0, time.monotonic() + PATIENCE_S
+        while position < size:
+            try:
+                for position, reply in transfer(self._bus, piece, position, size):  # noqa: B020
+                    yield position, reply
+                    deadline_s = time.monotonic() + PATIENCE_S
+            except OculoError as error:
+                _wait_to_retry(error, deadline_s)
 
     def _call(self, command: Command[R], head: str | None = None) -> R:
         deadline_s = time.monotonic() + self._patience_s
@@ -122,12 +195,16 @@ class Jobs:
             try:
                 reply = self._bus.call(command, head=head)
             except OculoError as error:
-                if error.code not in _PASSING or time.monotonic() > deadline_s:
-                    raise
-                time.sleep(POLL_S)
+                _wait_to_retry(error, deadline_s)
             else:
                 self._patience_s = PATIENCE_S
                 return reply
+
+
+def _wait_to_retry(error: OculoError, deadline_s: float) -> None:
+    if error.code not in _PASSING or time.monotonic() > deadline_s:
+        raise error
+    time.sleep(POLL_S)
 
 
 def _layout(

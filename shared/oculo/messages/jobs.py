@@ -16,8 +16,11 @@ JobId = Annotated[str, text_like(JOB_ID, "a job's id has 12 characters, each 0 t
 """The client draws it at random, so that a repeated command makes no second job."""
 SentOptions = Annotated[AnalysisOptions, PlainSerializer(lambda given: given.model_dump(exclude_unset=True))]
 """Only the options that were set travel, so an older queue refuses just the jobs that use a newer option."""
+Offset = Annotated[int, Field(ge=0, lt=CHUNK_BYTES)]
+"""Where a piece starts in its chunk. It ends in the same chunk."""
 State = Literal["uploading", "queued", "preparing", "training", "concluding", "done", "failed", "cancelled"]
 ENDED: tuple[State, ...] = ("done", "failed", "cancelled")
+NO_WORKER = "No worker is running. `oculo serve worker` starts one."
 
 
 class Job(Message):
@@ -29,6 +32,9 @@ class Job(Message):
     state: State
     submitted_s: float
     """Unix time, by Redis's clock."""
+    ended_s: float | None = None
+    options: dict[str, str] = {}
+    """Those that differ from the defaults, by name. The submitter's text: escape it."""
     networks: int = 0
     """How many it trains; 0 until it is prepared."""
     networks_done: int = 0
@@ -36,6 +42,8 @@ class Job(Message):
     """The share of its training that is done, in 0..1."""
     left_s: float | None = None
     """An estimate of the training time that remains."""
+    holdup: str | None = None
+    """Why it is not advancing, in words, while it needs a worker and has none. `left_s` is then None."""
     error: str | None = None
     """Why it failed. May quote the submitter's text."""
     residual_error: float | None = None
@@ -53,6 +61,8 @@ class Job(Message):
 class JobList(Message):
     jobs: list[Job]
     """Newest first."""
+    workers: int = 0
+    """How many are alive."""
 
 
 class Chunk(Message):
@@ -69,13 +79,20 @@ class CreateJob(Command[Job]):
     upload_bytes: Annotated[int, Field(gt=0, le=MAX_JOB_BYTES)]
 
 
+class CreatePreview(CreateJob):
+    """The same, for a job that only reads the files and says what it found. It is never listed."""
+
+    topic = "analysis.preview"
+
+
 class Upload(Command[Done]):
-    """The archive's bytes from `index * CHUNK_BYTES` on. Only the last chunk may be shorter."""
+    """The archive's bytes from `index * CHUNK_BYTES + offset` on. The pieces of one chunk go in order."""
 
     topic = "analysis.upload"
     timeout_s = 20.0
     job: JobId
     index: Annotated[int, Field(ge=0)]
+    offset: Offset = 0
     data: Annotated[bytes, Field(min_length=1, max_length=CHUNK_BYTES)]
 
 
@@ -104,12 +121,14 @@ class GetJob(Command[Job]):
 
 
 class Download(Command[Chunk]):
-    """A chunk of the zip archive of a finished job's output files."""
+    """A chunk of the zip archive of a finished job's output files, or a piece of one."""
 
     topic = "analysis.download"
     timeout_s = 20.0
     job: JobId
     index: Annotated[int, Field(ge=0)]
+    offset: Offset = 0
+    size: Annotated[int, Field(gt=0)] = CHUNK_BYTES
 
 
 class CancelJob(Command[Job]):
