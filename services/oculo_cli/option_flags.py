@@ -1,7 +1,7 @@
 """Derives a command's flags from the fields of an options model."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 from oculo_cli.arguments import Handler, with_parameters
 
 if TYPE_CHECKING:
-    from oculo.options.base import OptionGroup
+    from oculo.options.base import Offered
 
 Scope = Literal["reading", "training", "analysis"]
 
@@ -36,7 +36,7 @@ def _command(handler: Handler, scope: Scope) -> Any:
     from oculo.options.reading import ReadOptions
 
     model = ReadOptions if scope == "reading" else TrainingOptions if scope == "training" else AnalysisOptions
-    flags = list(_flags(model))
+    flags = [_flag(offered) for offered in model.offered()]
 
     def run(**given: Any) -> None:
         options = AnalysisOptions.of(**{flag.name: given.pop(flag.name) or None for flag in flags})
@@ -47,22 +47,17 @@ def _command(handler: Handler, scope: Scope) -> Any:
     return typer.main.get_command(alone)
 
 
-def _flags(model: type["OptionGroup"]) -> Iterator[inspect.Parameter]:
+def _flag(offered: "Offered") -> inspect.Parameter:
     """Values stay text, for the model to parse and check."""
-    from oculo.options.base import Flag, OptionGroup
-
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, OptionGroup):
-            yield from _flags(type(field.default))
-        for flag in (each for each in field.metadata if isinstance(each, Flag)):
-            kind: Any = bool if field.annotation is bool else list[str] if flag.repeats else str
-            default = "" if kind is not str or field.default is None else f"  [default: {field.default}]"
-            option = typer.Option(
-                f"--{flag.name or name.replace('_', '-')}",
-                metavar=flag.metavar,
-                help=f"{field.description}{' Repeat it for more.' * flag.repeats}{default}",
-                show_default=False,
-            )
-            yield inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-            )
+    name, field, flag = offered
+    kind: Any = bool if field.annotation is bool else list[str] if flag.repeats else str
+    default = "" if kind is not str or field.default is None else f"  [default: {field.default}]"
+    option = typer.Option(
+        offered.spelling,
+        metavar=flag.metavar,
+        help=f"{field.description}{' Repeat it for more.' * flag.repeats}{default}",
+        show_default=False,
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

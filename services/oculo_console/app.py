@@ -14,10 +14,11 @@ from oculo.settings import Settings
 from oculo_console import commands, heads, jobs, maps
 from oculo_console.access import Gate
 from oculo_console.refusals import refuse_in_one_shape
+from oculo_console.studies import routes as studies
 
 FOLDER = Path(__file__).parent
 API = "/api/v1"
-PAGES = {"/": "page.html"}
+PAGES = {"/": "page.html", "/studies": "studies.html"}
 
 
 def create(bus: Bus, settings: Settings, token: str, base_url: str) -> ASGIApp:
@@ -35,7 +36,7 @@ def create(bus: Bus, settings: Settings, token: str, base_url: str) -> ASGIApp:
     )
     refuse_in_one_shape(app)
     app.state.bus, app.state.settings, app.state.token, app.state.stopped_s = bus, settings, token, {}
-    for router in (heads.router, commands.router, maps.router, jobs.router):
+    for router in (heads.router, commands.router, maps.router, jobs.router, studies.router):
         app.include_router(router, prefix=API)
     app.include_router(jobs.links)
     for path in PAGES:

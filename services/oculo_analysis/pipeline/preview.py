@@ -31,6 +31,7 @@ from oculo_analysis.readers import draft_design, read_study
 from oculo_analysis.readers.areas import read_areas
 from oculo_analysis.readers.design.table import read_cells
 from oculo_analysis.readers.listings import Listing, fixation_table, list_trials, trial_table
+from oculo_analysis.readers.trials import natural
 from oculo_analysis.report.gallery import MOST_FIXATIONS
 from oculo_analysis.stimuli import Library
 
@@ -131,7 +132,7 @@ def _participants(
     paths = listing.fixations[["x", "y", "duration_ms"]].to_numpy(float).round(3)
     sizes = listing.fixations[["shown_width", "shown_height"]].to_numpy(float)
     trials, done = listing.trials[listing.trials.phase != "skip"], 0
-    for participant, own in trials.groupby("participant", sort=False):
+    for participant, own in sorted(trials.groupby("participant"), key=lambda pair: natural(str(pair[0]))):
         previews = []
         for trial, phase, stimulus, axes in own[["trial", "phase", "stimulus", "coordinates"]].to_numpy():
             rows = np.asarray(rows_of.get((participant, trial), []), int)

@@ -70,3 +70,10 @@ export function askingButton(label, subject, action) {
   });
   return html("span", { className: "asking" }, confirm, ask);
 }
+
+/** Hands `blob` to the browser as a download. */
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  html("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}

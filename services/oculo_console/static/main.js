@@ -3,7 +3,7 @@
 import "./activity.js";
 import "./aiming.js";
 import "./jog.js";
-import { get, poll } from "./api.js";
+import { get, poll, token } from "./api.js";
 import { byId, onChange } from "./dom.js";
 import { watchDetections } from "./following.js";
 import { headName, watchStatus } from "./head.js";
@@ -20,6 +20,8 @@ const showHeads = onChange((heads) => {
   byId("head").hidden = names.length < 2;
   document.title = names.length < 2 ? "Oculo" : `${headName} · Oculo`;
 });
+
+byId("new-study").href = `studies?token=${encodeURIComponent(token)}`;
 
 // A fresh page for each head, so that nothing of one head's can be shown or sent as another's.
 byId("head").addEventListener("change", (event) => {

@@ -25,7 +25,7 @@ class ReadOptions(OptionGroup):
     screen: Annotated[tuple[Pixels, Pixels] | None, Flag("WxH")] = None
     """The screen's width and height in pixels, as in 1920x1080."""
     columns: Annotated[dict[str, str], Flag("OURS=THEIRS", "column", repeats=True)] = {}
-    """Oculo's name for a column, and the file's."""
+    """Oculo's name for a column, and the file's, as in x=GazeX."""
     rate: Annotated[float | None, Field(ge=20, le=10_000), Flag("HZ")] = None
     """Samples a second, for raw samples that carry no times."""
     units: Annotated[

@@ -1,0 +1,114 @@
+// The studies' page. All that it shows follows from the study's state, which it asks for again and again.
+
+import { get, poll, token } from "../api.js";
+import { byId, onChange, write } from "../dom.js";
+import { watchJobs } from "../jobs.js";
+import { showDesign } from "./design.js";
+import { showFiles } from "./files.js";
+import { buildForm, showOptions, withLinks } from "./options.js";
+import { showPreview } from "./preview.js";
+import { ask, isSettled, lastEditMs, openStudy, patiently, showFault, studyId, telling } from "./study.js";
+import { showLimits } from "./upload.js";
+
+const POLL_MS = 400;
+const CALM_MS = 600;
+const QUICK_CHECK_S = 10; // A study that takes longer to check is checked again only on request.
+
+const shown = { inputs: null, check: null, name: null };
+let [study, problem, sending] = [null, null, false];
+
+async function listStudies() {
+  const list = await get("studies");
+  const when = (each) => new Date(each.created_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const choices = list.studies.map((each) => new Option(`${each.name} (${when(each)})`, each.id, false, each.id === studyId));
+  byId("study").replaceChildren(new Option("New study", ""), ...choices);
+  return list;
+}
+
+async function refresh() {
+  if (!studyId) return;
+  byId("delete-study").hidden = false;
+  const askedMs = performance.now();
+  const now = await ask("GET", "");
+  const current = () => isSettled() && askedMs > lastEditMs;
+  const check = JSON.stringify(now.check);
+  if (current()) {
+    if (now.inputs !== shown.inputs) await showFiles();
+    if (now.check && check !== shown.check) problem = await showPreview();
+    if (now.inputs !== shown.inputs || check !== shown.check) await showDesign();
+    if (now.name !== shown.name) await listStudies();
+    Object.assign(shown, { inputs: now.inputs, check, name: now.name });
+  }
+  study = now;
+  if (current()) showOptions(study.options);
+  const state = stateOf(current());
+  const calm = performance.now() - lastEditMs > CALM_MS;
+  if (state === "unchecked" && calm) await ask("POST", "/check");
+  show(state);
+}
+
+function stateOf(current) {
+  if (!current) return "saving";
+  if (!study.files) return "empty";
+  if (study.checking) return "checking";
+  if (study.options_fault || study.check_fault) return "faulty";
+  if (study.check?.inputs === study.inputs) return problem ? "refused" : "ready";
+  return study.check?.took_s > QUICK_CHECK_S ? "changed" : "unchecked";
+}
+
+const showOutcome = onChange((state, message) => {
+  for (const outcome of document.querySelectorAll(".outcome")) {
+    outcome.firstElementChild.replaceChildren(...withLinks(message));
+    outcome.lastElementChild.hidden = !["changed", "faulty"].includes(state);
+  }
+});
+const showOptionsFault = onChange((fault) => byId("options-fault").replaceChildren(...withLinks(fault ?? "")));
+
+function show(state) {
+  const [standing, message] = {
+    empty: ["", ""],
+    saving: ["Saving", "Saving your changes…"],
+    unchecked: ["Checking", "Reading the files…"],
+    checking: ["Checking", "Reading the files…"],
+    changed: ["Not checked", "The study has changed since it was checked."],
+    faulty: ["Not ready", study.options_fault ?? study.check_fault],
+    refused: ["Not ready", problem],
+    ready: ["Ready", "The files pass every check. Look at a few scanpaths, and then queue the analysis."],
+  }[state];
+  document.body.dataset.state = state;
+  write(byId("standing"), standing);
+  showOutcome(state, message);
+  showOptionsFault(study.options_fault);
+  for (const id of ["read", "options"]) byId(id).hidden = !study.files;
+  byId("run").hidden = !study.files && !study.jobs.length;
+  byId("analyze").disabled = sending || state !== "ready";
+  write(byId("run-note"), sending ? "Sending the files to the queue…"
+    : state === "ready" ? "Once it is queued, you can close this page." : "The files must pass their check first.");
+}
+
+function showRefusal(refusal) {
+  document.body.dataset.state = "faulty";
+  write(byId("standing"), refusal.code === "offline" ? "No answer" : "");
+  byId("analyze").disabled = true;
+  if (!["offline", "busy"].includes(refusal.code)) showFault(refusal.message);
+}
+
+byId("to-heads").href = `./?token=${encodeURIComponent(token)}`;
+byId("study").onchange = (event) => openStudy(event.target.value);
+for (const button of document.querySelectorAll(".outcome button")) button.onclick = telling(() => ask("POST", "/check"));
+byId("analyze").onclick = telling(async () => {
+  if (!isSettled()) throw new Error("Your last change is still being saved. Try again in a moment.");
+  sending = byId("analyze").disabled = true;
+  await ask("POST", "/analyze").finally(() => (sending = false));
+});
+byId("delete-study").onclick = telling(async () => {
+  if (!confirm("Delete this study’s files and edits from the console? Its results stay in the list of jobs.")) return;
+  await ask("DELETE", "");
+  openStudy("");
+});
+
+const list = await patiently(listStudies);
+showLimits(list);
+buildForm(list.options);
+poll(POLL_MS, refresh, showRefusal);
+watchJobs((job) => study?.jobs.includes(job.id));
