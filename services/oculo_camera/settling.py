@@ -14,6 +14,8 @@ WIDESPREAD_CELLS = 12
 
 STILL_FRAMES = 2
 """How many more frames must show the same view. One could catch a swing on its way back."""
+PUNCTUAL_STILL_S = 0.03
+"""One is enough if it comes this much later, and the head has lately stopped dead and on time, as now."""
 WARY_STILL_S = 0.1
 """They must also span this long if the motion outlasted the usual delay, or if the stream repeats frames."""
 RINGING_STILL_S = 0.075
@@ -59,6 +61,10 @@ class StreamDelay:
     def seconds(self) -> float | None:
         return statistics.median_high(self._samples_s) if self._samples_s else None
 
+    def is_steady(self, within_s: float) -> bool:
+        full = len(self._samples_s) == self._samples_s.maxlen
+        return full and not self.includes_ringing and max(self._samples_s) - min(self._samples_s) <= within_s
+
     def record(self, sample_s: float, rang: bool) -> None:
         self._rang.append(rang)
         self._samples_s.append(max(sample_s, 0.0))
@@ -98,7 +104,9 @@ class Settling:
         if (since_s := self._resting_since_s) is None:
             due_s = LONGEST_DELAY_S if self._usual_s is None else self._usual_s + GRACE_S
             return time_s > max(due_s, self._begun_s + GRACE_S)
-        if self._still_pictures >= STILL_FRAMES and time_s >= self._trusted_s(since_s):
+        if self._is_punctual(since_s, time_s) or (
+            self._still_pictures >= STILL_FRAMES and time_s >= self._trusted_s(since_s)
+        ):
             # A zoom that outlasts the delay may be somebody else's, and tells nothing of the stream.
             if self._timed and self._zoomed_s <= (math.inf if self._usual_s is None else self._usual_s):
                 self._delay.record(since_s, self._rang)
@@ -135,6 +143,13 @@ class Settling:
             self._still_pictures += 1
             self._new_pictures += not np.array_equal(picture, self._latest)
         self._latest, self._latest_s = picture, time_s
+
+    def _is_punctual(self, since_s: float, time_s: float) -> bool:
+        """Whether it came to rest just when it usually does, and a new picture has confirmed that."""
+        usual_s, frame_s = self._usual_s or 0, self._frame_s
+        plain = self._delay.is_steady(1.2 * frame_s) and not (self._rang or self._begun_s or self._busy)
+        confirmed = self._new_pictures and time_s >= max(since_s + PUNCTUAL_STILL_S, usual_s + frame_s / 2)
+        return bool(plain and confirmed and abs(since_s - usual_s) <= frame_s and self._zoomed_s < 0)
 
     def _trusted_s(self, since_s: float) -> float:
         """From when a picture that has been still since then shows the head at rest."""
