@@ -81,9 +81,7 @@ def measure(name, rig):
     print(
         f"  beyond travel and delay: {spread(extras_s, 1000)} ms; MOVING at once in {firsts.count('MOVING')}"
     )
-    print(
-        f"  status: {spread(polls_s, 1000)} ms by zeep in moves, {spread(resting_s, 1000)} ms by requests at rest"
-    )
+    print(f"  status: {spread(polls_s, 1000)} ms during moves, {spread(resting_s, 1000)} ms at rest")
     print(f"  Frigate's calibration: a = {a:.2f} s, b = {b:.3f}", flush=True)
 
 

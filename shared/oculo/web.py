@@ -13,6 +13,7 @@ import uvicorn
 from pydantic import Field, ValidationError
 from starlette.types import ASGIApp
 
+from oculo import liveness
 from oculo.errors import Code, OculoError, explain
 from oculo.messages.base import Message, text_like
 from oculo.settings import host_and_port
@@ -83,7 +84,9 @@ def serving(app: ASGIApp, site: Site, certificate: Path | None = None) -> Iterat
             f"{certificate} must be a PEM file with a certificate and its private key.", Code.INVALID
         ) from None
     server = uvicorn.Server(config)
-    (thread := threading.Thread(target=server.run, args=[[site.listener]], name="web")).start()
+    (
+        thread := threading.Thread(target=liveness.watched()(server.run), args=[[site.listener]], name="web")
+    ).start()
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import time
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +48,8 @@ def _schema():
     for name in ("devicemgmt", "media", "ptz"):
         inner = etree.parse(WSDL / f"{name}.wsdl").find(".//{http://www.w3.org/2001/XMLSchema}schema")
         schema.add_schema(etree.tostring(inner).decode(), base_url=str(WSDL))
-    schema.build()
+    with warnings.catch_warnings(action="ignore"):
+        schema.build()
     return schema
 
 

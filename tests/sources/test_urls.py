@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from oculo.device_url import DeviceUrl
 from oculo.errors import OculoError
-from oculo_camera.sources import check_url, open_source
+from oculo_camera.sources import check_url, open_source, shareable_url
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,19 @@ def test_a_serial_port_may_be_written_in_each_usual_way(url, port):
 def test_a_file_is_no_camera(tmp_path):
     with open_source(str(tmp_path)) as pictures, pytest.raises(OculoError, match="not a device"):
         next(pictures)
+
+
+@pytest.mark.parametrize(
+    ("url", "shared"),
+    [
+        ("rtsp://admin:s3cret@cam:554/live?channel=1", "rtsp://cam:554/live?channel=1"),
+        ("rtsp://cam/user=admin_password=abc_channel=1", None),
+        ("rtsp://cam/live?u=admin&P%57D=abc", None),
+        ("rtsp://admin@cam/live/apart", None),
+        ("rtsp://admin:s3cret@cam/s3cret/1", None),
+        ("http://cam/stream", None),
+        ("/dev/video0", None),
+    ],
+)
+def test_an_address_is_shared_only_if_it_can_hold_no_password(url, shared):
+    assert shareable_url(url, "apart") == shared

@@ -21,6 +21,8 @@ from oculo_learner.vision.surroundings import Evidence, Surroundings
 
 SETTLED_S = 4.0
 """A head that has been idle this long is at rest in the picture, unless the stream is known to be later."""
+COAST_S = 0.3
+"""How long the picture may go on changing after a move that we did not watch, beyond the stream's delay."""
 DRIFT_PX = 1.0
 MOST_BLIND_MOVES = 8
 ZOOM_FLICKER = 5e-4
@@ -109,7 +111,10 @@ class SaccadeController:
             if at_rest_s >= 0:
                 return self._noted(self._view(frame, state), round(frame.fps * at_rest_s))
         # The last move was somebody else's, or was cut short, so the stream may still be showing it.
-        return self._noted(self._view(self.head.settle(detector, state.idle_s), self.head.state(fresh=True)))
+        view = self._view(self.head.settle(detector, state.idle_s), self.head.state(fresh=True))
+        shown_s = SETTLED_S if view.frame.delay_s is None else 1.5 * view.frame.delay_s + COAST_S
+        at_rest_s = max(view.motor.idle_s - shown_s, 0)
+        return self._noted(view, round(view.frame.fps * at_rest_s))
 
     def note_unmoved(self, view: View) -> None:
         """The motor has counted a move since this view, but the head refused it."""
