@@ -1,5 +1,6 @@
 """The routes that show a head."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Response
@@ -7,7 +8,7 @@ from fastapi import Depends, Path, Query, Response
 from oculo.bus.connection import Bus
 from oculo.client import Head
 from oculo.client.status import Status
-from oculo.errors import OculoError
+from oculo.errors import Code, OculoError
 from oculo.messages.base import Name
 from oculo.messages.broker import ListServices, ServiceInfo
 from oculo.messages.camera import Detections, DetectorName
@@ -16,6 +17,7 @@ from oculo_console.routing import Lane, TheBus, TheSettings, api_router
 
 MAX_READS = 96
 """In progress at once."""
+HEADS_TOLD = 10
 
 router = api_router("Watching", "/heads")
 reads = Lane(MAX_READS)
@@ -23,8 +25,15 @@ reads = Lane(MAX_READS)
 
 async def _head(
     head: Annotated[Name, Path(examples=["default"])], bus: TheBus, settings: TheSettings
-) -> Head:
-    return Head(bus, settings).for_head(head)
+) -> AsyncIterator[Head]:
+    """Tells a mistyped name from a head whose services are away."""
+    try:
+        yield Head(bus, settings).for_head(head)
+    except OculoError as error:
+        if error.code == Code.UNAVAILABLE and head not in (known := await list_heads(bus)):
+            others = f" Oculo knows: {', '.join(known[:HEADS_TOLD])}." if known else ""
+            raise OculoError(f"There is no head '{head}'.{others}", Code.NOT_FOUND) from None
+        raise
 
 
 TheHead = Annotated[Head, Depends(_head)]

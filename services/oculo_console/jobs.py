@@ -2,12 +2,10 @@
 
 import mimetypes
 from typing import Annotated
-from zipfile import ZipFile
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from oculo.client.jobs import Jobs
-from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Message, Name
 from oculo.messages.jobs import Job, JobId
@@ -34,6 +32,8 @@ class ListedJob(Job):
 class Queue(Message):
     jobs: list[ListedJob]
     """Newest first."""
+    workers: int
+    """How many are alive."""
 
 
 def _listed(job: Job, request: Request) -> ListedJob:
@@ -46,8 +46,8 @@ async def list_jobs(
     bus: TheBus, request: Request, newest: Annotated[int | None, Query(ge=1)] = None
 ) -> Queue:
     """Every job, or only so many of the `newest`."""
-    jobs = await _lane.run(Jobs(bus).list)
-    return Queue(jobs=[_listed(job, request) for job in jobs[:newest]])
+    queue = await _lane.run(Jobs(bus).overview)
+    return Queue(jobs=[_listed(job, request) for job in queue.jobs[:newest]], workers=queue.workers)
 
 
 @router.post("/heads/{head}/analyze")
@@ -79,9 +79,7 @@ async def result_file(
     job: JobId, name: Annotated[str, Path(json_schema_extra={"enum": list(RESULT_FILES)})], bus: TheBus
 ) -> Response:
     """A finished job's report, or one of its tables."""
-    if name not in RESULT_FILES:
-        raise OculoError(f"A job's files are {', '.join(RESULT_FILES)}.", Code.NOT_FOUND)
-    content = await _lane.run(lambda: ZipFile(Jobs(bus)._download(job)).read(name))
+    content = await _lane.run(lambda: Jobs(bus).file(job, name))
     media_type, _ = mimetypes.guess_type(name)
     return Response(content, media_type=media_type, headers={"Content-Security-Policy": REPORT_POLICY})
 

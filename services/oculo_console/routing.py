@@ -29,7 +29,7 @@ _TOKEN = HTTPBearer(scheme_name="token", description="From the console's address
 class Body(Message):
     """A request's JSON. An unknown field is refused: a mistyped option must not become another move."""
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", defer_build=False, use_attribute_docstrings=True)
 
 
 def body_limit(most_bytes: int) -> dict[str, Any]:

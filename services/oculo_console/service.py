@@ -1,47 +1,34 @@
 """The console service. One process serves every head."""
 
 import logging
-import threading
+import re
 
-import uvicorn
-
+from oculo import web
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
 from oculo.messages.console import ConsoleAddress, GetConsoleAddress
 from oculo.settings import Settings
 from oculo_console import app
-from oculo_console.address import claim
+
+_PLAIN_URL = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[^?#]*)?"
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings) -> None:
-    address = claim(settings)
+    site = web.claim("console", settings.console_listen, settings.home)
+    url = base_url(settings, site)
     service = Service("console", settings, every_head=True)
-    service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=address.url))
-    config = uvicorn.Config(
-        app.create(service, settings, address.token, address.base_url),
-        access_log=False,  # It would hold the token.
-        log_config=None,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-        ssl_certfile=settings.console_certificate,
-        timeout_graceful_shutdown=1,
-    )
-    try:
-        config.load()
-    except OSError:
-        raise OculoError(
-            f"{settings.console_certificate} must be a PEM file with a certificate and its private key.",
-            Code.INVALID,
-        ) from None
-    server = uvicorn.Server(config)
-    web = threading.Thread(target=server.run, args=[[address.listener]], name="web")
-    web.start()
-    log.info("The console is at %s; `oculo status` gives its address with the token", address.base_url)
-    try:
+    service.handle(GetConsoleAddress, lambda *_: ConsoleAddress(url=f"{url}/?token={site.token}"))
+    with web.serving(app.create(service, settings, site.token, url), site, settings.console_certificate):
+        log.info("The console is at %s; `oculo status` gives its address with the token", url)
         service.run()
-    finally:
-        server.should_exit = True
-        web.join()
+
+
+def base_url(settings: Settings, site: web.Site) -> str:
+    """The console's address as browsers see it."""
+    if not settings.console_url:
+        return f"{'https' if settings.console_certificate else 'http'}://{site.host}:{site.port}"
+    if not re.fullmatch(_PLAIN_URL, settings.console_url, re.IGNORECASE):
+        raise OculoError("Give OCULO_CONSOLE_URL as http://HOST:PORT or https://HOST/PATH.", Code.INVALID)
+    return settings.console_url.rstrip("/")

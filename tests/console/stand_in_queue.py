@@ -13,6 +13,7 @@ from tests.harness.waiting import until
 
 DONE, TRAINING, FAILED = "a" * 12, "b" * 12, "c" * 12
 MARKUP = '<img src="/health?from=name"><b id="injected">'
+TABLE = "participant,trial\np1,1\n"
 REPORT = """<!doctype html><h1>Residual error</h1>
 <script>document.querySelector("h1").textContent = "The script ran"</script><img src="/health?from=report">"""
 
@@ -22,6 +23,7 @@ def stand_in_queue(home):
     results = io.BytesIO()
     with ZipFile(results, "w") as archive:
         archive.writestr("report.html", REPORT)
+        archive.writestr("trials.csv", TABLE)
     particulars = {
         DONE: {
             "state": "done",

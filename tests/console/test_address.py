@@ -1,20 +1,24 @@
 import socket
+from types import SimpleNamespace
 
 import pytest
 
-from oculo import settings
+from oculo import settings, web
 from oculo.errors import OculoError
-from oculo_console.address import FILE_NAME, claim
+from oculo_console.service import base_url
+
+FILE_NAME = "console.json"
 
 
 def claimed(home, **flags):
-    address = claim(settings.load(home=home, **flags))
-    address.listener.close()
-    return address
+    chosen = settings.load(home=home, **flags)
+    site = web.claim("console", chosen.console_listen, home)
+    site.listener.close()
+    return SimpleNamespace(url=base_url(chosen, site), token=site.token, port=site.port)
 
 
 def test_the_address_outlasts_a_restart_and_only_its_owner_can_read_it(tmp_path):
-    assert claimed(tmp_path).url == claimed(tmp_path).url
+    assert claimed(tmp_path) == claimed(tmp_path)
     assert (tmp_path / FILE_NAME).stat().st_mode & 0o077 == 0
 
 
@@ -23,18 +27,18 @@ def test_each_home_has_its_own_token(tmp_path):
 
 
 def test_a_port_that_was_taken_meanwhile_gives_way_unless_it_was_asked_for(tmp_path):
-    first = claim(settings.load(home=tmp_path))
+    first = web.claim("console", "127.0.0.1:0", tmp_path)
     with first.listener:
         second = claimed(tmp_path)
-        assert (second.token, second.base_url == first.base_url) == (first.token, False)
+        assert (second.token, second.port == first.port) == (first.token, False)
         with pytest.raises(OculoError, match=r"can't listen.*OCULO_CONSOLE_LISTEN"):
-            claimed(tmp_path, console_listen=first.base_url.removeprefix("http://"))
+            claimed(tmp_path, console_listen=f"127.0.0.1:{first.port}")
 
 
 def test_the_url_is_one_that_a_browser_can_reach(tmp_path):
     assert claimed(tmp_path, console_listen="0.0.0.0:0").url.startswith(f"http://{socket.gethostname()}:")
     proxied = claimed(tmp_path, console_url="https://lab.example/oculo/")
-    assert proxied.url == f"https://lab.example/oculo/?token={proxied.token}"
+    assert proxied.url == "https://lab.example/oculo"
 
 
 @pytest.mark.parametrize("url", ["box.local:7423", "http://", "http://box/?token=mine", "http://[box"])

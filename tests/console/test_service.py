@@ -112,7 +112,7 @@ def test_bad_input_is_explained_in_words(started, console):
         (console.order("presets/save", name="\ud800"), 400, "'name'"),
         (console.order("dance"), 404, "no such route"),
         (console.ask(f"{HEAD}/stop"), 405, "takes POST"),
-        (console.ask(f"/api/v1/jobs/{DONE}/files/secrets"), 404, "files are trials.csv"),
+        (console.ask(f"/api/v1/jobs/{DONE}/files/secrets"), 404, "It has trials.csv"),
     ]:
         assert (reply.status, list(reply.json)) == (status, ["code", "message"]), reply.body
         assert words in reply.json["message"]
@@ -162,7 +162,7 @@ def test_stop_works_while_every_other_request_hangs(started, console):
         assert console.ask(f"{HEAD}/cancel", {}).status == 204
         assert console.ask(f"{HEAD}/follow", {"detector": None}).status == 204
         assert console.order("stop").status == 204
-    assert {finish().status for finish in hanging} <= {409, 503}
+    assert {finish().status for finish in hanging} <= {404, 409, 503}
 
 
 def test_a_reports_key_opens_that_report_alone_and_without_authority(started, console):

@@ -1,6 +1,8 @@
 """A real system on a simulated head, for the console's and the client's tests."""
 
 import json
+import os
+import signal
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +48,13 @@ class Running:
         ahead = self.head.rig.rays(self.head.rig.centre) @ self.head.rig.orientation(np.zeros(2)).T
         while self.head.miss_px(ahead) > 100:
             self.client.look(*np.clip(self.head.pixel_of(ahead), 40, 440))
+
+    def kill(self, service):
+        os.kill(alive(self.client.bus)[service], signal.SIGKILL)
+        until(lambda: service not in alive(self.client.bus))
+
+    def revive(self, service):
+        until(lambda: self.supervisor.tend() or service in alive(self.client.bus))
 
     def frozen(self, service):
         """Its process hangs, with its sockets open."""
@@ -117,6 +126,7 @@ class Console:
 
     def __init__(self, url):
         self.address = urlsplit(url)
+        self.url = f"http://{self.address.netloc}"
         self.token = parse_qs(self.address.query)["token"][0]
 
     def ask(self, path, body=None, method=None, **headers):

@@ -12,10 +12,11 @@ const list = byId("jobs");
 const note = byId("jobs-note");
 const rows = new Map();
 
-export const watchJobs = () => poll(PERIOD_MS, showJobs, showQueueFault);
+/** Lists the newest jobs, or else all that `keep` accepts. */
+export const watchJobs = (keep) => poll(PERIOD_MS, () => showJobs(keep), showQueueFault);
 
-async function showJobs() {
-  const { jobs } = await get(`jobs?newest=${NEWEST}`);
+async function showJobs(keep) {
+  const jobs = (await get(keep ? "jobs" : `jobs?newest=${NEWEST}`)).jobs.filter(keep ?? Boolean);
   const ids = new Set(jobs.map((job) => job.id));
   for (const [id, row] of rows) {
     if (ids.has(id)) continue;
@@ -81,7 +82,7 @@ function newRow(job) {
 /** With enough to tell two runs of one file apart. */
 function particulars(job) {
   const when = new Date(job.submitted_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-  const options = Object.entries(job.options ?? {}).map(([name, value]) => `${name} ${value}`);
+  const options = Object.entries(job.options).map(([name, value]) => `${name} ${value}`);
   const findings = Object.entries(job.findings).map(([level, finding]) => `${level} ${finding}`);
   const errors = Object.entries({ "residual error": job.residual_error, "mean-patch error": job.mean_patch_error })
     .filter(([, error]) => error !== null)
