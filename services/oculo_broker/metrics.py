@@ -40,7 +40,7 @@ class MergedMetrics(Collector):
     def collect(self) -> Iterable[Metric]:
         sources = {ServiceId("broker", None, "main"): [_up(True), *REGISTRY.collect()]}
         for service_id, peer in self._registry.services.copy().items():
-            sources[service_id] = _about_link(peer) + _parse(peer.metrics, service_id)
+            sources[service_id] = _about_link(peer) + _its_own(_parse(peer), peer)
             time.sleep(GIVE_WAY_S)
         merged: dict[str, Metric] = {}
         for service_id, families in sources.items():
@@ -49,7 +49,9 @@ class MergedMetrics(Collector):
             for family in families:
                 into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 for sample in family.samples:
-                    into.add_sample(sample.name, sample.labels | origin, sample.value)
+                    # A head's series keeps its labels when it passes from one learner to another.
+                    lasting = {"replica": "main"} if "head" in sample.labels else {}
+                    into.add_sample(sample.name, sample.labels | origin | lasting, sample.value)
         for family in merged.values():
             yield family
             time.sleep(GIVE_WAY_S)
@@ -65,6 +67,9 @@ def _about_link(peer: Peer) -> list[Metric]:
         _single("silence_seconds", "Since its last heartbeat.", "gauge", time.monotonic() - peer.heard_s),
         _single("connects", "Times that it has joined the bus.", "counter", peer.connects),
     ]
+    if peer.shares_heads:
+        families.append(_single("heads", "The heads that a learner owns.", "gauge", len(peer.tenures)))
+        families.append(_single("overloaded", "1 while a learner's core is full.", "gauge", peer.overloaded))
     if peer.alive and peer.round_trip_s is not None:
         meaning = "From the broker and back, when it was last pending for its state."
         families.append(_single("round_trip_seconds", meaning, "gauge", peer.round_trip_s))
@@ -77,9 +82,9 @@ def _single(name: str, meaning: str, kind: str, value: float) -> Metric:
     return family
 
 
-def _parse(text: str, service_id: ServiceId) -> list[Metric]:
+def _parse(peer: Peer) -> list[Metric]:
     try:
-        families = list(text_string_to_metric_families(text))
+        families = list(text_string_to_metric_families(peer.metrics))
         for family in families:
             names = {name for sample in family.samples for name in (sample.name, *sample.labels)}
             if not all(map(_NAME.fullmatch, {family.name, *names})):
@@ -87,19 +92,27 @@ def _parse(text: str, service_id: ServiceId) -> list[Metric]:
             for sample in family.samples:
                 float(sample.value)
     except (ValueError, IndexError, OverflowError) as error:
-        log.warning("Left out the metrics of the %s: %.200r", service_id.service, error)
+        log.warning("Left out the metrics of the %s: %.200r", peer.hello.service, error)
         return []
-    return [family for family in families if _is_its_own(family, service_id)]
+    return families
 
 
-def _is_its_own(family: Metric, service_id: ServiceId) -> bool:
-    """Another machine speaks only of the service that it is, and only a head's own service of that head."""
-    if service_id.service not in ENROLLED_SERVICES:
-        return True
-    prefixes = f"oculo_{service_id.service}_", "oculo_command_", "process_", "python_"
-    return family.name.startswith(prefixes) and all(
-        sample.name.startswith(prefixes) and "head" not in sample.labels for sample in family.samples
-    )
+def _its_own(families: list[Metric], peer: Peer) -> list[Metric]:
+    """Another machine speaks only of the service that it is, and only a head's own services of that head."""
+    if peer.hello.service not in ENROLLED_SERVICES:
+        return families
+    prefixes = f"oculo_{peer.hello.service}_", "oculo_command_", "process_", "python_"
+    for family in families:
+        family.samples = [
+            sample
+            for sample in family.samples
+            if (
+                sample.labels["head"] in peer.tenures and family.name.startswith("oculo_")
+                if "head" in sample.labels
+                else family.name.startswith(prefixes) and sample.name.startswith(prefixes)
+            )
+        ]
+    return [family for family in families if family.samples]
 
 
 class _Quiet(WSGIRequestHandler):

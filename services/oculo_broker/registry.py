@@ -39,6 +39,16 @@ class Pending(NamedTuple):
 
 
 @dataclass
+class Tenure:
+    """A learner's spell as the owner of one head."""
+
+    term: int
+    needed_s: float
+    """When the head last had a command, or was reported as open."""
+    opened: bool = False
+
+
+@dataclass
 class Peer:
     address: bytes
     key: str
@@ -47,12 +57,15 @@ class Peer:
     hello: Hello
     """The latest, less its metrics."""
     heard_s: float
+    instance: str
     metrics: str = ""
     alive: bool = True
     connects: int = 1
     """How often a process has joined as this service."""
     term: int | None = None
     """For a service: names this spell as its owner."""
+    tenures: dict[str, Tenure] = field(default_factory=dict)
+    """For a learner: by head."""
     stop_ids: dict[str, int] = field(default_factory=dict)
     """For a motor: the id under which it was sent the stop that is in force, by head."""
     round_trip_s: float | None = None
@@ -61,7 +74,18 @@ class Peer:
 
     @property
     def service_id(self) -> ServiceId | None:
-        return ServiceId(self.hello.service, self.head, self.hello.instance) if self.hello.service else None
+        return ServiceId(self.hello.service, self.head, self.instance) if self.hello.service else None
+
+    @property
+    def shares_heads(self) -> bool:
+        return self.hello.service == "learner" and self.head is None
+
+    @property
+    def overloaded(self) -> bool:
+        return self.alive and self.hello.share.overloaded
+
+    def owes(self, head: str) -> bool:
+        return any(pending.command.head == head for pending in self.unanswered.values())
 
 
 class Registry:
@@ -69,6 +93,8 @@ class Registry:
         self.peers: dict[bytes, Peer] = {}
         self.services: dict[ServiceId, Peer] = {}
         """The latest provider of each, alive or not."""
+        self.learners: dict[bytes, Peer] = {}
+        """The peers that share the heads."""
         self._per_key: Counter[str] = Counter()
         self._metrics_characters = 0
 
@@ -90,6 +116,8 @@ class Registry:
                 peer.connects += earlier.connects
             self.services[service_id] = peer
         self.peers[peer.address] = peer
+        if peer.shares_heads:
+            self.learners[peer.address] = peer
         self._per_key[peer.key] += 1
 
     def refresh(self, peer: Peer, hello: Hello, now_s: float) -> None:
@@ -100,6 +128,8 @@ class Registry:
     def remove(self, peer: Peer, *, for_good: bool = False) -> None:
         """Its service is reported as down, unless it goes `for_good`."""
         del self.peers[peer.address]
+        self.learners.pop(peer.address, None)
+        peer.tenures.clear()
         self._per_key[peer.key] -= 1
         self._keep_metrics(peer, "")
         peer.alive = False
@@ -107,8 +137,9 @@ class Registry:
             del self.services[service_id]
 
     def provider(self, service: str, head: str) -> Peer | None:
+        """Of a service that one process provides."""
         holders = (self.services.get(ServiceId(service, served, "main")) for served in (head, None))
-        return next((peer for peer in holders if peer and peer.alive), None)
+        return next((peer for peer in holders if peer and peer.alive and not peer.shares_heads), None)
 
     def forget(self, now_s: float) -> None:
         silent = [(service_id, peer.heard_s) for service_id, peer in self.services.items() if not peer.alive]

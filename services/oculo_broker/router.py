@@ -6,19 +6,22 @@ from collections.abc import Callable
 
 from oculo.bus import wire
 from oculo.errors import Code, OculoError
-from oculo.messages.base import Failure
+from oculo.messages.base import Done, Failure
 from oculo.messages.broker import (
     SILENCE_S,
     Abandoned,
+    ConfirmTerm,
     Goodbye,
     Hello,
     ListServices,
+    Release,
     ServiceInfo,
     Services,
     Welcome,
 )
-from oculo.messages.learner import Cancel, Follow
+from oculo.messages.learner import Cancel, Follow, Stepped
 from oculo.messages.motor import Drive, Move, Resume, Stop, StopHeard, Zoom
+from oculo_broker.assignment import Assignment
 from oculo_broker.auth.grants import Grant
 from oculo_broker.held_stops import HeldStops
 from oculo_broker.registry import Delivery, Peer, Pending, Registry, ServiceId
@@ -41,6 +44,7 @@ class Router:
         self._send, self._grant_of, self._started_s = send, grant_of, started_s
         self._stops = stops
         self.registry = Registry()
+        self._assignment = Assignment(self.registry, self._next_id, started_s)
         self.metrics_url, self.metrics_query = "", ""
         """The query holds the token, for those who may see the metrics."""
         self._boot = secrets.token_hex(8)
@@ -62,8 +66,11 @@ class Router:
             if peer and peer.key != key:  # A connection may choose its address, and so a dead peer's.
                 self._drop(peer)
                 peer = None
-            if header.term is not None and header.term != (peer and peer.term):
-                raise OculoError("Another process may have taken over meanwhile. Try again.", Code.EXPIRED)
+            tenure = peer.tenures.get(header.head) if peer else None
+            if header.term is not None and header.term != (tenure and tenure.term):
+                raise OculoError("Another learner may have taken over meanwhile. Try again.", Code.EXPIRED)
+            if grant.role == "learner" and header.kind in ("command", "event") and header.service != "broker":
+                _require_owner(peer, header)
             if header.kind == "command":
                 self._command(Pending(address, key, header, now_s), grant, body)
             elif peer and header.kind == "event":
@@ -97,10 +104,12 @@ class Router:
             ]:
                 del peer.unanswered[stale]
         self.registry.forget(now_s)
+        self._assignment.sweep(now_s)
+        self._tell_learners(now_s)
 
     def _command(self, pending: Pending, grant: Grant, body: bytes) -> None:
         header = pending.command
-        if not grant.may_call(header.service, header.head):
+        if not grant.may_send(header.topic, header.head):
             raise OculoError(
                 f"{_describe(grant)} may not send {header.topic} to '{header.head}'.", Code.FORBIDDEN
             )
@@ -108,6 +117,8 @@ class Router:
             self._greet(pending, grant, wire.unpack(Hello, body))
         elif header.topic == ListServices.topic:
             self._send(pending.caller, header.answer(self._services(grant)))
+        elif header.topic in (ConfirmTerm.topic, Release.topic):
+            self._hold_or_release(pending)
         elif header.service == "broker":
             raise OculoError(f"The broker has no command {header.topic}.", Code.INVALID)
         elif header.topic == Stop.topic:
@@ -120,35 +131,86 @@ class Router:
         if hello.service and not grant.may_serve(hello.service, head):
             whose = f"'{head}'" if head else "every head"
             raise OculoError(f"{_describe(grant)} may not be the {hello.service} of {whose}.", Code.FORBIDDEN)
-
-        def welcome(peer: Peer) -> Delivery:
-            answer = Welcome(boot=self._boot, clock_s=pending.sent_s, term=peer.term)
-            return self._send(peer.address, pending.command.answer(answer))
-
-        peer = Peer(pending.caller, pending.caller_key, head, hello, pending.sent_s)
+        now_s = pending.sent_s
+        peer = Peer(pending.caller, pending.caller_key, head, hello, now_s, hello.instance)
         known = self.registry.peers.get(peer.address)
-        if known and (known.service_id, known.head) == (peer.service_id, head):
+        began_recording = Stepped.topic in hello.topics and not (
+            known and Stepped.topic in known.hello.topics
+        )
+        if known and (known.hello.service, known.head) == (hello.service, head):
             peer = known
         else:
             if known:
                 self._drop(known, for_good=True)
-            # If the owner has just hung up, its successor need not wait for another heartbeat.
-            holder = peer.service_id and self.registry.services.get(peer.service_id)
-            if holder and holder.alive and welcome(holder) == "gone":
-                self._drop(holder)
-            self.registry.add(peer, grant)
-            peer.term = self._next_id() if peer.service_id else None
-        self.registry.refresh(peer, hello, pending.sent_s)
-        welcome(peer)
+            self._admit(peer, grant, now_s)
+        self.registry.refresh(peer, hello, now_s)
+        if peer.shares_heads:
+            self._assignment.hear(peer, now_s)
+        self._send(peer.address, pending.command.answer(self._welcome(peer, now_s)))
+        self._tell_learners(now_s, everyone=began_recording)
         if hello.service == "motor" and head and peer is not known:
             if hello.stopped:
                 self._stops.hold(head)
             self._catch_up(peer, head)
 
+    def _admit(self, peer: Peer, grant: Grant, now_s: float) -> None:
+        holder = peer.service_id and self.registry.services.get(peer.service_id)
+        for rival in list(self.registry.learners.values()) if peer.shares_heads else [holder]:
+            if rival and rival.alive:
+                redials = peer.hello.process and (rival.key, rival.hello.process) == (
+                    peer.key,
+                    peer.hello.process,
+                )
+                # If it has just hung up, its successor need not wait for another heartbeat.
+                if redials or self._tell(rival, now_s) == "gone":
+                    self._drop(rival)
+        if peer.shares_heads:
+            peer.instance = self._assignment.name_for(peer, "main" if grant.role == "box" else grant.name)
+        self.registry.add(peer, grant)
+        peer.term = self._next_id() if peer.service_id else None
+
+    def _welcome(self, peer: Peer, now_s: float) -> Welcome:
+        listeners = self.registry.peers.values() if peer.shares_heads else ()
+        recorded = {each.head for each in listeners if Stepped.topic in each.hello.topics}
+        return Welcome(
+            boot=self._boot,
+            clock_s=now_s,
+            term=peer.term,
+            terms={head: tenure.term for head, tenure in peer.tenures.items()},
+            recorded=[head for head in peer.tenures if recorded & {head, None}],
+            surplus=peer.shares_heads and self._assignment.has_surplus(peer),
+        )
+
+    def _tell(self, peer: Peer, now_s: float) -> Delivery:
+        """Sends a welcome that was not asked for."""
+        return self._send(peer.address, wire.Header.of(Hello()).answer(self._welcome(peer, now_s)))
+
+    def _tell_learners(self, now_s: float, everyone: bool = False) -> None:
+        """Ahead of any command that they need the news for."""
+        untold = self._assignment.untold()
+        for learner in self.registry.learners.values() if everyone else untold:
+            self._tell(learner, now_s)
+
+    def _hold_or_release(self, pending: Pending) -> None:
+        header = pending.command
+        learner = _require_owner(self.registry.peers.get(pending.caller), header)
+        if header.topic == ConfirmTerm.topic:
+            learner.tenures[header.head].opened = True
+        else:
+            self._assignment.release(learner, header.head, pending.sent_s)
+            self._tell_learners(pending.sent_s)
+        self._send(pending.caller, header.answer(Done()))
+
     def _services(self, grant: Grant) -> Services:
         broker = ServiceInfo(service="broker", head=None, instance="main", pid=os.getpid(), alive=True)
         others = [
-            ServiceInfo(**service_id._asdict(), pid=peer.hello.pid, alive=peer.alive)
+            ServiceInfo(
+                **service_id._asdict(),
+                pid=peer.hello.pid,
+                alive=peer.alive,
+                heads=[head for head in peer.tenures if grant.head in (None, head)],
+                overloaded=peer.overloaded,
+            )
             for service_id, peer in self.registry.services.items()
             if grant.head is None or service_id.head in (None, grant.head)
         ]
@@ -190,6 +252,9 @@ class Router:
                 f"The broker restarted, and {header.topic} was not carried out. Try again.", Code.EXPIRED
             )
         peer = self.registry.provider(header.service, header.head)
+        if header.service == "learner" and not peer:
+            peer = self._assignment.demand(header.head, pending.sent_s)
+            self._tell_learners(pending.sent_s)
         if header.service == "motor" and header.head in self._stops:
             if not (peer and self._catch_up(peer, header.head)):
                 raise OculoError(
@@ -267,6 +332,12 @@ class Router:
                 error = self._stops.unconfirmed(command.head)
             self._send(pending.caller, command.refuse(error))
         peer.unanswered.clear()
+
+
+def _require_owner(peer: Peer | None, header: wire.Header) -> Peer:
+    if not (peer and header.head in peer.tenures):
+        raise OculoError(f"The head '{header.head}' is not this learner's.", Code.EXPIRED)
+    return peer
 
 
 def _is_urgent(header: wire.Header, body: bytes) -> bool:

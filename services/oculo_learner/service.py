@@ -9,6 +9,7 @@ import cv2
 
 from oculo import store
 from oculo.bus.service import C, Invocation, Service, Work
+from oculo.bus.shared_service import SharedService
 from oculo.messages import learner as messages
 from oculo.messages.base import Message
 from oculo.messages.motor import StopHeard
@@ -74,7 +75,7 @@ def answer_commands(service: Service, sessions: Sessions) -> None:
 
 def serve(settings: Settings) -> None:
     cv2.setNumThreads(1)
-    service = Service("learner", settings, every_head=True)
+    service = SharedService("learner", settings)
     with contextlib.closing(Sessions(service, store.connect(settings), settings.learner)) as sessions:
         answer_commands(service, sessions)
         service.run(sessions.tend, period_s=0.5)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import redis
 
-from oculo.bus.connection import Bus
+from oculo.bus.shared_service import SharedService
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detections
 from oculo.messages.learner import (
@@ -48,11 +48,13 @@ from oculo_learner.telemetry import Telemetry
 
 
 class HeadSession:
-    def __init__(self, bus: Bus, client: redis.Redis, name: str, learner: LearnerName, term: int) -> None:
+    def __init__(
+        self, bus: SharedService, client: redis.Redis, name: str, learner: LearnerName, term: int
+    ) -> None:
         """Raises while Redis is away: a map that can't be loaded must not be taken for a blank one."""
         self._bus, self._learner = bus, learner
         self.head = RemoteHead(bus, name, term)
-        self.store = HeadStore(client, name, learner)
+        self.store = HeadStore(client, name, learner, lambda: bus.confirm(name, self.head.term))
         text, order = self.store.load()
         self._telemetry = Telemetry(bus, name, self.store)
         self.active_map = ActiveMap(self.head, self.store, self._telemetry, learner, text)
@@ -79,7 +81,7 @@ class HeadSession:
             expected_miss_px=self.active_map.expected_miss_px,
             saved=self.store.saved,
             fault=self.store.fault,
-            recent_saccades=list(self._telemetry.recent_saccades),
+            recent_saccades=self.store.saccades.counts,
         )
 
     def look(self, command: Look, cancelled: threading.Event) -> Looked:
@@ -180,9 +182,10 @@ class HeadSession:
             self.active_map.replace(text)
 
     def close(self) -> None:
-        """Leaves the order to follow standing, for the next start."""
+        """Leaves the order to follow standing, for the head's next learner."""
         self.head.mandate.cancelled.set()
         self.store.save()
+        self._telemetry.close()
 
     def _home(self, declared: Pose | None) -> Stance | None:
         return self.presets.home(declared, self.active_map.stored.first_view, self.active_map.stored.units)

@@ -1,7 +1,9 @@
 """What the learner keeps in Redis for one head. Writes wait in memory while Redis is away.
 
-Loading a head claims it. From then on, Redis takes no write for that head from any other learner. The claim
-also counts our writes, so it shows when Redis has lost some, and they are then made again.
+Loading a head claims it. From then on, Redis takes no write for that head from any other learner. A claim
+is made only if the broker confirms our term while Redis watches the old claim, so a learner that wakes late
+can't take a head back. The claim also counts our writes, so it shows when Redis has lost some, and they are
+then made again.
 """
 
 import logging
@@ -12,7 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import redis
 from pydantic import ValidationError
@@ -87,8 +89,11 @@ class StoredPresets(Message):
 
 
 class HeadStore:
-    def __init__(self, client: redis.Redis, head: str, learner: LearnerName) -> None:
-        self._client, self._head = client, head
+    def __init__(
+        self, client: redis.Redis, head: str, learner: LearnerName, confirm: Callable[[], bool]
+    ) -> None:
+        """`confirm` asks the broker whether our term as the head's owner still runs."""
+        self._client, self._head, self._confirm = client, head, confirm
         self._map_key, self._earlier_key, self._follow_key, self._gaze_key, self._count_key = (
             store.head_key(head, name)
             for name in (f"map:{learner}", f"map:{learner}:earlier", "follow", "gaze", "fixations")
@@ -126,8 +131,11 @@ class HeadStore:
 
     def load(self) -> tuple[bytes | None, FollowOrder | None]:
         """Claims the head. Gives the stored map, as it is, and the standing order to follow."""
-        with store.reachable():
-            batch = self._client.pipeline()
+
+        def claim(batch: Pipeline) -> None:
+            if not self._confirm():
+                raise _taken_over()
+            batch.multi()
             batch.set(self._owner_key, self._mark(0))
             batch.mget(
                 self._map_key,
@@ -139,7 +147,10 @@ class HeadStore:
                 self._saccades_key,
             )
             batch.pttl(self._follow_key)
-            _, (text, order, count, travel, presets, dynamics, saccades), left_ms = batch.execute()
+
+        with store.reachable():
+            _, found, left_ms = cast("list[Any]", self._client.transaction(claim, self._owner_key))
+        text, order, count, travel, presets, dynamics, saccades = found
         self._fixations = int(count or 0)
         self._lapses_s = time.time() + left_ms / 1000 if left_ms >= 0 else math.inf
         self.dynamics = _parse(StoredDynamics, self._dynamics_key, dynamics)
@@ -155,7 +166,7 @@ class HeadStore:
             self._dynamics_key: dynamics,
             self._saccades_key: saccades,
         }
-        loaded = {key: value for key, value in kept.items() if value}
+        loaded: dict[str, Value] = kept if order else kept | {self._follow_key: None}
         self._latest, self._written = loaded, loaded.copy()
         return text, _parse(FollowOrder, self._follow_key, order)
 
@@ -164,10 +175,10 @@ class HeadStore:
         """Until Redis drops the order to follow."""
         return self._lapses_s - time.time()
 
-    def check_claim(self) -> None:
-        """Brings `displaced` up to date. Raises if Redis is away."""
-        with self._writing, store.reachable():
-            self._note_owner(self._client.get(self._owner_key))
+    def renew_claim(self) -> None:
+        """For a new term. Raises if Redis is away, or if another learner has had the head meanwhile."""
+        with self._writing, store.reachable(), self._transaction(renewing=True):
+            pass
 
     def earlier(self, steps_back: int) -> bytes:
         with store.reachable():
@@ -234,19 +245,20 @@ class HeadStore:
         """Writes what is waiting, and what Redis has lost. Call it often. A failure shows in `fault`."""
         if self.displaced or not self._writing.acquire(timeout=wait_s):
             return
-        fault = ""
         try:
             with store.reachable():
-                self._note_owner(self._client.get(self._owner_key))
-                if not (self.saved or self.displaced):
+                if not self.saved or self._client.get(self._owner_key) != self._mark(self._writes):
                     self._write()
+            self.fault = ""
         except OculoError as error:
-            fault = f"The map can't be saved. {error}"
+            self.note_fault(error)
         finally:
             self._writing.release()
-        if fault and not self.fault:
-            log.warning("Head '%s' works on. %s", self._head, fault)
-        self.fault = fault
+
+    def note_fault(self, error: OculoError) -> None:
+        if not (self.fault or self.displaced):
+            log.warning("Head '%s' works on, but its map can't be saved. %s", self._head, error)
+        self.fault = f"The map can't be saved. {error}"
 
     def _write(self) -> None:
         with self._transaction() as batch:
@@ -264,13 +276,11 @@ class HeadStore:
         self._written |= values
 
     @contextmanager
-    def _transaction(self) -> Iterator[Pipeline]:
+    def _transaction(self, renewing: bool = False) -> Iterator[Pipeline]:
         """Its writes are made together, and only if the head is still ours."""
         with self._client.pipeline() as batch:
             batch.watch(self._owner_key)  # type: ignore[no-untyped-call]
-            self._note_owner(batch.get(self._owner_key))
-            if self.displaced:
-                raise OculoError("Another learner has taken this head over. Try again.", Code.EXPIRED)
+            self._check_owner(cast("bytes | None", batch.get(self._owner_key)), renewing)
             batch.multi()
             batch.set(self._owner_key, self._mark(self._writes + 1))
             yield batch
@@ -280,11 +290,15 @@ class HeadStore:
     def _mark(self, writes: int) -> bytes:
         return b"%s %d" % (self._claim, writes)
 
-    def _note_owner(self, found: object) -> None:
-        mark = cast("bytes | None", found)
-        if mark and not mark.startswith(self._claim):
-            self.displaced = True
-        elif mark != self._mark(self._writes) and self._written:
+    def _check_owner(self, mark: bytes | None, renewing: bool) -> None:
+        if mark == self._mark(self._writes) and not self.displaced:
+            return
+        # While our term runs, another's claim can only be an old one that Redis has gone back to.
+        ours = mark.startswith(self._claim) if mark else renewing
+        if self.displaced or not (ours or self._confirm()):
+            self.displaced |= mark is not None
+            raise _taken_over()
+        if self._written:
             log.warning("Redis is not as head '%s' left it, so its map is saved again", self._head)
             self._written = {}
 
@@ -299,6 +313,10 @@ def has_map(client: redis.Redis, head: str, learner: LearnerName) -> bool:
     key = store.head_key(head, f"map:{learner}")
     with store.reachable():
         return bool(client.exists(key, f"{key}:earlier"))
+
+
+def _taken_over() -> OculoError:
+    return OculoError("Another learner may have taken this head over. Try again.", Code.EXPIRED)
 
 
 def _parse(kind: type[wire.M], key: str, text: bytes | None) -> wire.M | None:

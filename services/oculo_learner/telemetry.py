@@ -7,7 +7,7 @@ from contextlib import suppress
 import cv2
 from prometheus_client import Counter, Gauge, Histogram
 
-from oculo.bus.connection import Bus
+from oculo.bus.shared_service import SharedService
 from oculo.errors import OculoError
 from oculo.messages.learner import Looked, LookEnded, Moved, Stepped
 from oculo.storage.gaze_record import PATCH_PX, Fixation
@@ -54,10 +54,11 @@ FOLLOW_SECONDS = Counter(
 FOLLOW_DELAY = Gauge(
     "oculo_follow_delay_seconds", "The delays that smooth following allows for.", ["head", "of"]
 )
+OF_EACH_HEAD = [metric for metric in vars().values() if isinstance(metric, Counter | Gauge | Histogram)]
 
 
 class Telemetry:
-    def __init__(self, bus: Bus, head: str, store: HeadStore) -> None:
+    def __init__(self, bus: SharedService, head: str, store: HeadStore) -> None:
         self._bus, self._head, self._store = bus, head, store
         self._new_fields: deque[int] = deque(maxlen=RATE_WINDOW_MOVES)
         self._fixation: tuple[Fixation, float] | None = None
@@ -70,9 +71,9 @@ class Telemetry:
         for metric in (FIELDS_CREATED, LEARNING_RATE, SACCADES, LANDING_ERROR):
             metric.labels(head)
 
-    @property
-    def recent_saccades(self) -> list[int]:
-        return self._store.saccades.counts
+    def close(self) -> None:
+        for metric in OF_EACH_HEAD:
+            metric.remove_by_labels({"head": self._head})
 
     def map_changed(self, saccade_map: SaccadeMap) -> None:
         FIELDS.labels(self._head).set(len(saccade_map.sites))
@@ -105,8 +106,10 @@ class Telemetry:
         self._bus.publish(LookEnded(result=looked), head=self._head)
 
     def _publish_frames(self, step: Saccade, moved: Moved) -> None:
-        """The JPEGs go on as they came, and no further than the broker unless somebody records."""
+        """The JPEGs go on as they came, and only while somebody records."""
         self._steps += 1
+        if not ((assigned := self._bus.assigned) and self._head in assigned.recorded):
+            return
         stepped = Stepped(
             number=self._steps,
             goal=step.plan.goal.tolist(),

@@ -187,6 +187,18 @@ def test_a_worker_reports_only_on_itself(home, bus):
     assert reported(home, bus, ("worker", None, text)) == [("oculo_worker_slots", "worker", None, 2)]
 
 
+def test_a_learner_reports_only_on_its_own_heads(home, bus):
+    text = 'oculo_fields{head="mine"} 1\noculo_fields{head="gone"} 2\noculo_jobs_stalled_seconds 3\n'
+    with dealer(endpoint_of(home)) as peer:
+        ask(
+            peer,
+            "broker.hello",
+            {"service": "learner", "every_head": True, "metrics": text, "share": {"heads": ["mine"]}},
+        )
+        lines = [line for line in scrape(bus).splitlines() if line.startswith(("oculo_fields", "oculo_jobs"))]
+    assert lines == ['oculo_fields{head="mine",replica="main",service="learner"} 1.0']
+
+
 def test_the_metrics_are_closed_to_whoever_only_finds_their_port(bus):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(bus.call(ListServices()).metrics_url.partition("?")[0])

@@ -1,75 +1,16 @@
 """The broker's decisions, with a clock and connections that the test holds."""
 
 import contextlib
-import tempfile
-from collections import defaultdict
-from pathlib import Path
 
-import msgpack
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from oculo.errors import OculoError
 from oculo.messages.broker import SILENCE_S
-from oculo.storage.stops import held_by_broker
 from oculo_broker import registry, router
-from oculo_broker.auth.grants import EVERYTHING, Grant
-from oculo_broker.held_stops import HeldStops
-from oculo_broker.router import Router
+from tests.harness.board import Board
 from tests.harness.broker import frames
-
-
-class Board:
-    """A peer's address is its key's name, and then anything after a slash."""
-
-    def __init__(self):
-        self.now_s, self.inboxes, self.gone = 100.0, defaultdict(list), set()
-        self.grants = {
-            "box": EVERYTHING,
-            "pi": Grant(name="pi", role="robot", head="door"),
-            "operator": Grant(name="operator", role="operator"),
-            "laptop": Grant(name="laptop", role="jobs"),
-            "tower": Grant(name="tower", role="worker"),
-        }
-        self.home = tempfile.TemporaryDirectory()
-        self.restart()
-
-    def restart(self):
-        stops = HeldStops(held_by_broker(Path(self.home.name)))
-        self.router = Router(self._deliver, self.grants.get, stops, self.now_s)
-
-    def _deliver(self, address, message):
-        if address.decode() in self.gone:
-            return "gone"
-        header, body = map(msgpack.unpackb, message)
-        self.inboxes[address.decode()].append(header | {"body": body})
-        return "queued"
-
-    def send(self, peer, topic, body=None, key=None, **header):
-        """Gives the code of the refusal, if there is one."""
-        try:
-            message = frames(topic, body, **{"head": "door"} | header)
-            self.router.receive(peer.encode(), key or peer.partition("/")[0], message, self.now_s)
-        except OculoError as error:
-            return error.code
-        return None
-
-    def hello(self, peer, head="door", **hello):
-        return self.send(peer, "broker.hello", hello, head=head)
-
-    def heard(self, peer):
-        """All that it was sent since last asked, but for welcomes."""
-        return [message for message in self.inboxes.pop(peer, []) if message["topic"] != "broker.hello"]
-
-    def wait(self, seconds):
-        self.now_s += seconds
-        self.router.sweep(self.now_s)
-
-    def services(self, peer="box/asker"):
-        self.send(peer, "broker.services")
-        (answer,) = self.heard(peer)
-        return {(info["service"], info["head"]): info["alive"] for info in answer["body"]["services"][1:]}
 
 
 @pytest.fixture
@@ -263,17 +204,6 @@ def test_a_motor_that_takes_over_from_a_stopped_one_is_stopped(board):
     board.router.hang_up({b"pi/first"})
     board.hello("pi/copy", service="motor")
     assert topics(board.heard("pi/copy")) == ["motor.stop"]
-
-
-def test_a_learner_whose_term_is_over_can_send_nothing_as_the_owner(board):
-    board.hello("box/old", service="learner", every_head=True)
-    term = board.inboxes["box/old"][-1]["body"]["term"]
-    board.hello("pi", service="motor")
-    assert board.send("box/old", "motor.move", term=term) is None
-    board.router.hang_up({b"box/old"})
-    board.hello("box/new", service="learner", every_head=True)
-    assert board.hello("box/old", service="learner", every_head=True) == "busy"
-    assert board.send("box/old", "motor.move", term=term) == "expired"
 
 
 def test_only_the_broker_says_whose_a_command_is(board):

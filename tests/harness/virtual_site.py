@@ -17,6 +17,7 @@ import numpy as np
 
 from oculo import client as client_package
 from oculo.bus import connection, link, service, wire
+from oculo.bus.shared_service import SharedService
 from oculo.device_url import DeviceUrl
 from oculo.errors import Code, OculoError
 from oculo.messages.broker import HEARTBEAT_S, SILENCE_S
@@ -71,7 +72,7 @@ class Device(Driver):
 
 
 class _Connection:
-    """What is sent while the robot's link is cut is held, and arrives when that is back."""
+    """What is sent while a link is cut is held, and arrives when that is back."""
 
     numbers = itertools.count()
 
@@ -83,7 +84,7 @@ class _Connection:
 
     @property
     def carries(self):
-        return not (self._on_robot and self._site.link_cut)
+        return not (self._on_robot and self._site.link_cut) and self._process not in self._site.cut_off
 
     @property
     def hung_up(self):
@@ -133,14 +134,19 @@ class _Link:
 
 
 class Site:
-    NAMES = "broker", "camera", "motor", "learner", "second learner"
+    """It may also start a "second learner", and "spares": two more heads, which only take up a learner."""
 
     def __init__(self, folder, redis, seed):
         self.scheduler, self.redis = Scheduler(seed), redis
         self.box, self.robot = Settings(home=folder / "box"), Settings(home=folder / "robot")
         self.link_cut = self.disk_full = False
+        self.target_in_view = True
         self.pose, self.on_move = (0, 0), lambda: None
         self.processes, self.on_robot, self.connections = {}, set(), {}
+        self.cut_off = set()
+        """Processes that reach Redis, and not the broker."""
+        self.sessions = {}
+        """Of each learner's process."""
         self._latch = None
 
     def start(self, name):
@@ -156,6 +162,14 @@ class Site:
             process.alive = False
             if name == "motor" and self._latch:
                 self._latch.lock.release(force=True)
+
+    def owners(self):
+        """The live learners that have the head open."""
+        return [
+            name
+            for name, process in self.processes.items()
+            if process.alive and process in self.sessions and self.sessions[process].get("default")
+        ]
 
     def client(self, on_robot):
         """Gives a function that runs `action(client)` on a thread of that machine."""
@@ -201,7 +215,7 @@ class Site:
             self.scheduler.sleep(FRAME_S)
             target = Target(x=(100, 500)[(number := next(numbers)) % 2], y=100 + number % 7 * 40, size_px=9)
             about = {"number": number, "time_s": self.scheduler.now_s, "fps": 1 / FRAME_S, "delay_s": 0}
-            return Frame(width=640, height=480, jpeg=BLANK, targets=[target], **about)
+            return Frame(width=640, height=480, jpeg=BLANK, targets=[target] * self.target_in_view, **about)
 
         camera = service.Service("camera", self.robot)
         camera.handle(GetFrame, frame)
@@ -218,9 +232,14 @@ class Site:
         motor = controller.MotorController(driver, file, self._latch, lambda: self.scheduler.now_s)
         self._serve(service_of(motor, self.robot), motor.poll, POLL_S)
 
+    def _spares(self):
+        for head in ("left", "right"):
+            service.Service("motor", Settings(home=self.robot.home, head=head)).__enter__()
+
     def _learner(self):
-        learner = service.Service("learner", self.box, every_head=True)
+        learner = SharedService("learner", self.box)
         sessions = learner_sessions.Sessions(learner, self.redis, "paper")
+        self.sessions[self.scheduler.process] = sessions
         answer_commands(learner, sessions)
         self._serve(learner, sessions.tend, 1.0)
 
@@ -259,7 +278,7 @@ def virtual_site(folder, redis, seed):
             stack.enter_context(patch.object(*stand_in))
         stack.callback(site.kill, "motor")
         stack.callback(site.scheduler.close)
-        for name in Site.NAMES[:-1]:
+        for name in ("broker", "camera", "motor", "learner"):
             site.start(name)
         site.scheduler.run_for(2)
         yield site

@@ -56,7 +56,7 @@ def test_the_gaze_record_and_the_order_to_follow_open(home):
     with system(home, ["broker"]) as (_, supervisor):
         client = redis_of(supervisor)
         fixations = store.read_gaze(client, "default").fixations
-        _, request = HeadStore(client, "default", "scene").load()
+        _, request = HeadStore(client, "default", "scene", confirm=lambda: True).load()
     assert [each.trial for each in fixations] == [1] * 4
     assert (fixations[-1].pan, fixations[-1].tilt, fixations[-1].duration_ms) == (69, 36, None)
     assert (request.detector, request.home, request.units) == ("tag:7", (69, 36), "VISCA steps")

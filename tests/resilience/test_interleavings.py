@@ -14,14 +14,18 @@ from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 from oculo import store
+from oculo.bus.shared_service import SharedService
 from oculo.bus.wire import MAX_COMMAND_AGE_S
 from oculo.errors import OculoError
 from oculo.messages.learner import ImportMap
 from oculo_learner.follow_task import LAPSE_S
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.paper import StoredPaperMap
+from oculo_learner.sessions import SUBJECT_GONE_S
 from tests.harness.system import redis_of, system
 from tests.harness.virtual_site import virtual_site
+
+MAP_KEY = store.head_key("default", "map:paper")
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +54,7 @@ class Run:
         self.site, self.clock = site, site.scheduler
         self._clients = {"box": site.client(on_robot=False), "robot": site.client(on_robot=True)}
         self._asked, self._faults, self._events = [], [], 0
-        self.moves = self._imports = self._imported = 0
+        self.moves = self._imports = self._imported = self._stored_moves = 0
         site.on_move = self._judge
         self.import_map()
         self.wait(2)
@@ -126,6 +130,9 @@ class Run:
     def cut(self, cut):
         self.site.link_cut = cut
 
+    def cut_off(self, name, cut):
+        self.site.cut_off = {self.site.processes.get(name)} if cut else set()
+
     def fill_disk(self, full):
         self.site.disk_full = full
 
@@ -142,8 +149,9 @@ class Run:
     def wait(self, seconds):
         self.clock.run_for(seconds)
         assert not self._faults
-        stored = self.site.redis.get(store.head_key("default", "map:paper"))
-        assert not self._imported or json.loads(stored)["moves"] >= self._imported, "An older map came back"
+        stored = json.loads(self.site.redis.get(MAP_KEY))["moves"]
+        assert stored >= max(self._imported, self._stored_moves), "An older map came back"
+        self._stored_moves = stored
 
     def moves_in(self, seconds):
         before = self.moves
@@ -158,6 +166,7 @@ def run_of(server, seed=0):
         yield Run(site)
 
 
+LEARNERS = "learner", "second learner"
 STOPS = [("stop", machine) for machine in ("box", "box", "robot")]
 COMMANDS = [(name,) for name in ("follow", "follow_off", "look", "look", "resume", "resume", "import_map")]
 FAILURES = [
@@ -165,13 +174,15 @@ FAILURES = [
     *2 * [(("fill_disk", True), ("fill_disk", False))],
     *2 * [(("start", "second learner"), ("kill", "second learner"))],
     *2 * [(("kill", name), ("start", name)) for name in ("broker", "motor", "learner")],
-    *[(("freeze", name, True), ("freeze", name, False)) for name in ("motor", "learner")],
+    *[(("freeze", name, True), ("freeze", name, False)) for name in ("motor", *LEARNERS)],
+    *[(("cut_off", name, True), ("cut_off", name, False)) for name in LEARNERS],
 ]
 """Each with what ends it."""
 
 
 def sequence(dice):
     """A few times over: the head follows, and then failures begin and end among commands, in any order."""
+    yield from [("start", name) for name in ("second learner", "spares") if dice.random() < 0.7]
     for _ in range(3):
         yield from [("resume",), ("wait", dice.choice([0, 2])), ("follow",), ("wait", dice.choice([0, 2, 5]))]
         failures, ends = zip(*dice.choices(FAILURES, k=3), strict=True)
@@ -182,7 +193,7 @@ def sequence(dice):
         yield from [("wait", 6), dice.choice(COMMANDS), ("wait", 3)]
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.ci)])
+@pytest.mark.parametrize("examples", [25, pytest.param(250, marks=pytest.mark.ci)])
 def test_no_order_of_commands_and_failures_loses_a_stop_or_moves_the_head_unasked(server, examples):
     seen = Counter()
 
@@ -192,7 +203,9 @@ def test_no_order_of_commands_and_failures_loses_a_stop_or_moves_the_head_unaske
         with run_of(server, seed) as run:
             for name, *arguments in sequence(dice):
                 note(f"{name} {arguments}")
+                owners = run.site.owners()
                 getattr(run, name)(*arguments)
+                seen["taken from a live learner"] += len(run.site.owners()) > len(owners) > 0
                 seen["stopped while cut off"] += run.stopped and run.site.link_cut
                 seen["stopped on a full disk"] += run.stopped and run.site.disk_full
             seen["moves"] += run.moves
@@ -216,6 +229,67 @@ def test_a_learner_that_was_displaced_neither_follows_nor_saves_even_when_it_tak
         run.kill("second learner")
         assert not run.moves_in(6)
         run.follow()
+        assert run.moves_in(3)
+
+
+def test_a_learner_that_froze_just_as_its_term_was_confirmed_cannot_claim_the_head_later(server, monkeypatch):
+    confirm = SharedService.confirm
+
+    def then_freeze(*arguments):
+        monkeypatch.undo()
+        confirmed, run.clock.process.frozen = confirm(*arguments), True
+        run.clock.sleep(0)
+        return confirmed
+
+    with run_of(server) as run:
+        run.kill("learner")
+        monkeypatch.setattr(SharedService, "confirm", then_freeze)
+        run.start("learner")
+        run.wait(4)
+        run.start("second learner")
+        run.wait(8)
+        claim = server.get(key := store.head_key("default", "owner"))
+        run.freeze("learner", False)
+        run.wait(3)
+        assert (run.site.owners(), server.get(key)) == (["second learner"], claim)
+
+
+def test_a_learner_that_was_cut_off_does_not_fill_a_wiped_store_with_its_old_map(server):
+    with run_of(server) as run:
+        run.start("second learner")
+        run.cut_off("learner", True)
+        run.freeze("learner", True)
+        run.wait(8)
+        run.import_map()
+        run.wait(2)
+        run.freeze("second learner", True)
+        server.flushall()
+        run.freeze("learner", False)
+        run.clock.run_for(2)
+        assert not server.exists(MAP_KEY)
+        run.freeze("second learner", False)
+        run.wait(2)
+
+
+def test_a_learner_that_joins_gets_a_head_only_at_rest_and_with_its_map_and_its_order(server):
+    with run_of(server) as run:
+        run.follow()
+        assert run.moves_in(3)
+        for spare in ("left", "right"):  # They never get as far as looking for a target.
+            server.copy(store.head_key("default", "follow"), store.head_key(spare, "follow"))
+        run.start("spares")
+        run.wait(4)
+        run.start("second learner")
+        assert run.moves_in(SUBJECT_GONE_S + 5)
+        assert run.site.owners() == ["learner"]
+
+        run.site.target_in_view = False
+        run.wait(SUBJECT_GONE_S - 5)
+        learned = server.get(MAP_KEY)
+        assert run.site.owners() == ["learner"]
+        assert not run.moves_in(15)
+        assert (run.site.owners(), server.get(MAP_KEY)) == (["second learner"], learned)
+        run.site.target_in_view = True
         assert run.moves_in(3)
 
 

@@ -165,20 +165,19 @@ def test_a_stop_behind_200_commands_is_confirmed_and_goes_ahead_of_a_move_among_
     assert (answers[200], site.head.moves) == ("reply", moves)
 
 
-def test_a_second_learner_waits_and_once_it_has_taken_over_the_first_is_powerless(site):
+def test_once_a_second_learner_has_taken_over_the_first_is_powerless(site):
     site.follow()
     first, url = alive(site.client.bus)["learner"], site.supervisor.environment["OCULO_REDIS_URL"]
-    options = {"env": environment(site.box, OCULO_REDIS_URL=url), "stderr": subprocess.PIPE, "text": True}
-    with process([*OCULO, "serve", "learner"], **options) as second:
-        assert any("This one waits" in line for line in second.stderr)
-        assert alive(site.client.bus)["learner"] == first
+    with served("learner", site.box, OCULO_REDIS_URL=url) as second:
+        assert until(lambda: site.client.status().services.get("learner:main-2")).pid == second.pid
+        assert site.client.status().services["learner"].pid == first
         with frozen(first):
-            until(lambda: alive(site.client.bus).get("learner") == second.pid)
+            until(lambda: site.client.status().services["learner"].pid == second.pid)
             until(lambda: site.client.follow("off") is None)
             site.client.bus.call(ResetMap())
             moves = site.head.moves
         site.assert_still_since(moves)
-    until(lambda: alive(site.client.bus).get("learner") == first)
+    until(lambda: site.client.status().services["learner"].pid == first)
     site.assert_still_since(moves)
     assert (site.client.status().fields, site.redis.get(store.head_key("default", "map:scene"))) == (0, None)
     assert site.client.learn().good

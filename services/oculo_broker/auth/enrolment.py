@@ -7,18 +7,18 @@ from oculo.settings import Settings, host_and_port
 from oculo.storage.key_file import KeyFile
 from oculo_broker.auth.grants import Grant
 from oculo_broker.auth.keyring import Keyring
-from oculo_broker.auth.redis_logins import RedisLogins
+from oculo_broker.auth.redis_logins import RULES, RedisLogins
 
 
 def enrol(settings: Settings, grant: Grant) -> KeyFile:
-    """The key works at once. A worker's also holds a login to Redis, where Oculo looks after that."""
+    """The key works at once. It also holds any login to Redis that its role needs, if Oculo keeps those."""
     host, port = _broker_address(settings)
     keyring = Keyring(settings.home)
     logins, login = RedisLogins(keyring.folder), None
     with keyring.locked:
         keys = keyring.enrol(grant)
-        if grant.role == "worker" and logins.exists:
-            login = logins.add(grant.name, host)
+        if grant.role in RULES and logins.exists:
+            login = logins.add(grant.name, host, grant.role)
             # A Redis that is down reads the logins when it starts.
             with contextlib.suppress(OculoError):
                 logins.apply()

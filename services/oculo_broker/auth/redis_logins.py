@@ -1,4 +1,4 @@
-"""Redis's password, its TLS certificate, and a login for each enrolled worker, in files that Redis reads."""
+"""Redis's password, its TLS certificate, and other machines' logins, in files that Redis reads."""
 
 import hashlib
 import secrets
@@ -17,6 +17,12 @@ from oculo.storage.key_file import StoreLogin
 TLS_PORT = 7422
 WORKER_RULES = "~oculo:job* ~oculo:tasks* +@all -@admin -@dangerous +keys -script|flush -function"
 """Jobs alone, since writing a head's order to follow would move it. Dramatiq needs KEYS."""
+LEARNER_RULES = (
+    "~oculo:head:* +ping +hello +client|setinfo +watch +unwatch +multi +exec +discard "
+    "+get +mget +exists +pttl +lindex +set +del +pexpire +lpush +rpush +rpop +ltrim"
+)
+RULES = {"worker": WORKER_RULES, "learner": LEARNER_RULES}
+"""For each role that has a login."""
 
 
 class RedisLogins:
@@ -45,11 +51,11 @@ class RedisLogins:
             write_private(self.folder / "url", f"redis://:{password}@{address}")
             _share(self._users_file, f"user default on #{_digest(password)} ~* &* +@all\n")
 
-    def add(self, name: str, host: str) -> StoreLogin:
+    def add(self, name: str, host: str, role: str = "worker") -> StoreLogin:
         password = secrets.token_hex(24)
-        self._write([*self._others(name), f"user worker-{name} on #{_digest(password)} {WORKER_RULES}"])
+        self._write([*self._others(name), f"user {role}-{name} on #{_digest(password)} {RULES[role]}"])
         return StoreLogin(
-            url=f"rediss://worker-{name}:{password}@{host}:{TLS_PORT}",
+            url=f"rediss://{role}-{name}:{password}@{host}:{TLS_PORT}",
             certificate=self._certificate_file.read_text(encoding="ascii"),
         )
 
@@ -68,7 +74,8 @@ class RedisLogins:
         return self._users_file.read_text(encoding="ascii").splitlines()
 
     def _others(self, name: str) -> list[str]:
-        return [line for line in self._users() if not line.startswith(f"user worker-{name} ")]
+        its_own = tuple(f"user {role}-{name} " for role in RULES)
+        return [line for line in self._users() if not line.startswith(its_own)]
 
     def _write(self, users: list[str]) -> None:
         _share(self._users_file, "".join(f"{line}\n" for line in users))

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 import typer
 
 from oculo.errors import Code, OculoError
+from oculo_cli.arguments import STANDARD_STREAM
 
 app = typer.Typer()
 keys = typer.Typer(help="Let another machine join this one's Oculo, or shut it out.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
 
-STANDARD_STREAM = Path("-")
 MAX_KEY_FILE_BYTES = 2**16
 
 
@@ -21,10 +21,10 @@ MAX_KEY_FILE_BYTES = 2**16
 def enrol(
     name: Annotated[str, typer.Argument(help="What to call the key, such as the machine's name.")],
     role: Annotated[
-        Literal["robot", "operator", "jobs", "worker"],
+        Literal["robot", "operator", "learner", "jobs", "worker"],
         typer.Option(
-            help="A robot serves one head, an operator drives heads, jobs only queues analyses, "
-            "and a worker runs them.",
+            help="A robot serves one head, an operator drives heads, a learner aims a share of them, "
+            "jobs only queues analyses, and a worker runs them.",
             case_sensitive=False,
         ),
     ],
@@ -46,6 +46,7 @@ def enrol(
     from oculo.storage.files import write_private
     from oculo_broker.auth import enrolment
     from oculo_broker.auth.grants import Grant
+    from oculo_broker.auth.redis_logins import RULES
 
     if head is not None and role != "robot":
         raise OculoError("Only a robot's key is bound to a head. Drop --head.", Code.INVALID)
@@ -69,7 +70,7 @@ def enrol(
             raise OculoError(f"Can't write {out}: {error.strerror}. Give another --out.") from None
     file = "FILE" if out == STANDARD_STREAM else out.name
     typer.echo(f"Enrolled '{name}'. Copy the key to that machine, and run: oculo keys use {file}", err=True)
-    if role == "worker" and not key.store:
+    if role in RULES and not key.store:
         typer.echo("The key holds no login to Redis, so set OCULO_REDIS_URL there too.", err=True)
     if chosen.connection_file.exists() and not key_file.read(chosen.connection_file).keys:
         typer.echo("The broker was started without keys. Restart it, for this one to work.", err=True)

@@ -26,7 +26,7 @@ class Header(Message):
     echo_s: float | None = None
     """The receiver's own clock as the sender last heard it, which dates a command by one clock alone."""
     term: int | None = None
-    """From a service that acts as an owner. The broker refuses the command once that term is over."""
+    """From a learner: its term as this head's owner. The broker refuses the command once that is over."""
     owner: Annotated[str, Field(max_length=64)] | None = None
     """Set by the broker alone: names a caller who may touch only what is their own."""
 

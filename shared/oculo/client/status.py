@@ -12,6 +12,10 @@ from oculo.messages.motor import MotorState, Pose, SpeedLevels
 class ServiceStatus(Message):
     pid: int | None = None
     alive: bool = False
+    instance: str = "main"
+    heads: list[str] = []
+    """For a learner: those that it serves."""
+    overloaded: bool = False
 
 
 class Status(Pointing):
@@ -22,6 +26,7 @@ class Status(Pointing):
     """Frames arrive, the motor and the learner answer, and the map can be saved."""
     faults: list[str]
     services: dict[str, ServiceStatus]
+    """`learner` is this head's own. Any other is `learner:NAME`."""
     metrics_url: str
     console_url: str | None = None
     streaming: bool | None = None
@@ -61,11 +66,11 @@ def summarise(
     pointing: Pointing | OculoError,
 ) -> Status:
     services = {name: ServiceStatus() for name in ("broker", "camera", "learner", "motor")}
-    for info in sorted(listed.services, key=lambda info: not info.alive):
+    for info in sorted(listed.services, key=lambda info: (not info.alive, head not in info.heads)):
         if info.head in (None, head):
             taken = services.get(info.service, ServiceStatus()).pid is not None
             name = f"{info.service}:{info.instance}" if taken else info.service
-            services[name] = ServiceStatus(pid=info.pid, alive=info.alive)
+            services[name] = ServiceStatus(**dict(info))
     answers = (camera, motor, learner)
     faults = [str(a).removesuffix(" See `oculo status`.") for a in answers if isinstance(a, OculoError)]
     if isinstance(camera, CameraState) and not camera.streaming:
