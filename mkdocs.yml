@@ -19,7 +19,8 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Cameras: [aiming.md, hardware.md, following.md, detectors.md, console.md, python.md, learning.md, recording.md]
-  - Gaze: [tutorial.md, gaze-files.md, trackers.md, design-table.md, data-quality.md, analysis.md, verdict.md, areas.md, srn.md, jobs.md]
+  - Cameras: [aiming.md, hardware.md, following.md, detectors.md, console.md, learning.md, recording.md]
+  - Other programs: [frigate.md, home-assistant.md, onvif.md, http-api.md, python.md]
+  - Gaze: [tutorial.md, console-studies.md, gaze-files.md, trackers.md, design-table.md, data-quality.md, analysis.md, verdict.md, areas.md, srn.md, jobs.md]
   - Running it: [settings.md, deployment.md, security.md, monitoring.md]
   - Reference: [glossary.md, api.md, protocol.md, drivers.md, performance.md, architecture.md]

@@ -10,12 +10,12 @@ from cv2.typing import MatLike
 
 from oculo.messages.camera import Detect, Detections, Frame, GetFrame, Preview, Settle, Target
 from oculo_camera import detectors
+from oculo_camera.detection import Finds, LatestDetections
 from oculo_camera.detectors.weights import ModelFolder
 from oculo_camera.motion import THUMBNAIL
 from oculo_camera.overlay import Overlay
 from oculo_camera.picture import Picture
 from oculo_camera.settling import Settling, StreamDelay, thumbnail
-from oculo_camera.watch import Finds, Watch
 
 MAX_DETECTORS = 4
 MAX_TARGETS = 32
@@ -53,7 +53,7 @@ class Camera:
         self._recent: deque[Exposure] = deque(maxlen=RECENT_FRAMES)
         """The latest frames that were measured since the head last moved."""
         self._detector = functools.lru_cache(MAX_DETECTORS)(lambda name: detectors.create(name, models))
-        self._watch = functools.lru_cache(MAX_DETECTORS)(lambda _: Watch())
+        self._latest = functools.lru_cache(MAX_DETECTORS)(lambda _: LatestDetections())
         self._detecting = threading.Lock()
         self._watcher: str | None = None
         self._watched_s = 0.0
@@ -88,16 +88,16 @@ class Camera:
         )
 
     def detect(self, command: Detect) -> Detections:
-        """On the caller's thread, and so in whole frames. The service answers through a `Lookout`."""
-        watch, until_s = self._watch(command.detector), self._feed.now_s() + command.wait_s
+        """On the caller's thread, and so in whole frames. The service answers through `DetectorThreads`."""
+        latest, until_s = self._latest(command.detector), self._feed.now_s() + command.wait_s
         number = None
-        while number is None or not (watch.has_other_than(command.after) or self._feed.now_s() >= until_s):
+        while number is None or not (latest.has_other_than(command.after) or self._feed.now_s() >= until_s):
             exposure = self._feed.newest(number)
             number = exposure.number
-            self.show(watch, exposure, command.detector)
-        return watch.answer(command.after, self._feed.now_s())
+            self.show(latest, exposure, command.detector)
+        return latest.answer(command.after, self._feed.now_s())
 
-    def show(self, watch: Watch, exposure: Exposure, name: str | None) -> None:
+    def show(self, latest: LatestDetections, exposure: Exposure, name: str | None) -> None:
         def find() -> Finds:
             if name is None:
                 return Finds([], math.inf)
@@ -105,7 +105,7 @@ class Camera:
             compares_frames = type(detector).head_moved is not detectors.Detector.head_moved
             return Finds(self._targets(exposure, name, head_moved=False), detector.most_fps, compares_frames)
 
-        watch.offer(*exposure, find)
+        latest.offer(*exposure, find)
 
     def _measure(self, exposure: Exposure, detector: str | None, head_moved: bool = False) -> Frame:
         self._recent.append(exposure)

@@ -12,9 +12,9 @@ from oculo.messages.camera import CameraState, Detect, GetCameraState, GetFrame,
 from oculo.settings import Settings
 from oculo_camera import detectors
 from oculo_camera.camera import Camera
+from oculo_camera.detector_threads import DetectorThreads
 from oculo_camera.detectors.weights import ModelFolder
 from oculo_camera.feed import LiveFeed
-from oculo_camera.lookout import Lookout
 from oculo_camera.sources import check_url, open_source, shareable_url
 
 DELAY = Gauge("oculo_camera_delay_seconds", "From the end of a move to a still picture.")
@@ -30,7 +30,7 @@ def serve(settings: Settings) -> None:
     feed = LiveFeed(lambda: open_source(url, password))
     models = ModelFolder(settings.models or settings.home / "models")
     camera = Camera(feed, models)
-    lookout = Lookout(camera, feed)
+    threads = DetectorThreads(camera, feed)
     DELAY.set_function(lambda: math.nan if camera.delay.seconds is None else camera.delay.seconds)
 
     def state() -> CameraState:
@@ -48,7 +48,7 @@ def serve(settings: Settings) -> None:
     service = Service("camera", settings)
     service.handle(GetFrame, lambda command, _: camera.frame(command))
     service.handle(Settle, lambda command, _: camera.settle(command))
-    service.handle(Detect, lambda command, _: lookout.detect(command))
+    service.handle(Detect, lambda command, _: threads.detect(command))
     service.handle(Preview, lambda command, _: camera.preview(command))
     service.handle(GetCameraState, lambda *_: state())
     service.run()

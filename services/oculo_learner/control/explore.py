@@ -141,14 +141,9 @@ class _Exploration:
         controller = self._controller
         if self._zoomed:
             self._step(Plan(self.origin, zoom=self.began.zoom))
-        while self.moves < self._budget and not self._is_at(controller.reachable(self.origin, self.view)):
+        while self.moves < self._budget and not self.view.is_at(controller.reachable(self.origin, self.view)):
             if self._step(Plan(self.origin)).fell_short:
                 return
-
-    def _is_at(self, pose: Array) -> bool:
-        return bool(
-            np.all(np.abs(pose - self.view.stance.pose) <= [a.probe / 5 for a in self.view.motor.axes])
-        )
 
     @property
     def _zoomed(self) -> bool:

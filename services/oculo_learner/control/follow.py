@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oculo.messages.learner import FollowStyle, Pixel, Shot
-from oculo.messages.motor import MotorState, Pose
+from oculo.messages.motor import Pose
 from oculo_learner.control.saccade import Saccade, SaccadeController
 from oculo_learner.control.takeover import Takeover
 from oculo_learner.control.tracker import LOST_S, Tracker
@@ -69,7 +69,7 @@ class Follower:
         if point is not None or self._seen_s is None:
             self._seen_s = now_s
         self.error = None if point is None else float(length(point)) / VIEW_PX
-        if last and _has_turned(last, view.motor):
+        if last and not last.is_at(view.motor.pose):
             self._takeover.note_move(now_s)
         if not self._takeover.allows(now_s, point is not None) or 0 <= now_s - self._blocked_at_s < BLOCKED_S:
             return
@@ -86,8 +86,8 @@ class Follower:
         self._chased = None
         if in_fovea(point):
             return
-        if _has_turned(
-            view, self._controller.head.state(fresh=True)
+        if not view.is_at(
+            self._controller.head.state(fresh=True).pose
         ):  # Sooner than the motor's poll would tell.
             self._takeover.note_move(view.frame.time_s)
             return
@@ -123,7 +123,3 @@ class Follower:
             self._blocked_at_s = step.end.frame.time_s
         self._stalled = step.stalled
         return step
-
-
-def _has_turned(view: View, later: MotorState) -> bool:
-    return bool(np.any(np.abs(view.stance.pose - later.pose) > [axis.probe / 5 for axis in later.axes]))

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from cv2.typing import MatLike
+from numpy.typing import ArrayLike
 
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Frame
@@ -37,6 +39,10 @@ class View:
         targets = self.frame.targets
         lone = len(targets) == 1 and targets[0].whole
         return self.retina.point((targets[0].x, targets[0].y)) if lone else None
+
+    def is_at(self, pose: ArrayLike) -> bool:
+        """As nearly as a motor can be expected to arrive, or to hold still."""
+        return bool(np.all(np.abs(self.stance.pose - pose) <= [axis.probe / 5 for axis in self.motor.axes]))
 
     @cached_property
     def grey(self) -> MatLike:

@@ -36,7 +36,6 @@ class DriveModel:
         )
         """Until this, the head made a move that our readings and commands don't account for."""
         self._drifts: list[Array] = []
-        self._within: tuple[object, Array] | None = None
 
     @property
     def calibration(self) -> Calibration:
@@ -77,12 +76,7 @@ class DriveModel:
         axes = self._controller.travel.narrow(self.timeline.state).axes
         ends = np.array([[axis.low for axis in axes], [axis.high for axis in axes]])
         ends = ends if poses is None else np.clip(poses, *ends)
-        if not self._within or self._within[0] != ends.tobytes():
-            self._within = (
-                ends.tobytes(),
-                np.sort([self.calibration.angles(Stance.at(end)) for end in ends], axis=0),
-            )
-        return self._within[1]
+        return np.sort([self.calibration.angles(Stance.at(end)) for end in ends], axis=0)
 
     def drive(self, levels: ArrayLike) -> None:
         levels, before = np.asarray(levels, np.intp), self.timeline.levels

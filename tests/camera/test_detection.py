@@ -5,10 +5,9 @@ import pytest
 
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detect
-from oculo_camera import lookout
 from oculo_camera.camera import Camera, Exposure
+from oculo_camera.detector_threads import DetectorThreads
 from oculo_camera.detectors.colour import ColourBlobs
-from oculo_camera.lookout import Lookout
 from oculo_camera.picture import Picture
 from tests.harness.waiting import until
 
@@ -88,33 +87,33 @@ def test_of_many_targets_the_best_and_the_most_central_are_sent():
 
 
 def test_an_answer_is_aged_and_does_not_repeat_its_targets(feed):
-    watcher = Lookout(Camera(feed), feed)
-    first = watcher.detect(Detect(detector="green"))
+    threads = DetectorThreads(Camera(feed), feed)
+    first = threads.detect(Detect(detector="green"))
     feed.lag_s = 0.07
-    again = watcher.detect(Detect(detector="green", after=first.number, wait_s=0))
+    again = threads.detect(Detect(detector="green", after=first.number, wait_s=0))
     assert (len(first.targets), again.targets, again.number) == (4, [], first.number)
     assert again.age_s == pytest.approx(0.07)
     feed.step()
-    assert watcher.detect(Detect(detector="green", after=first.number, wait_s=2)).targets == first.targets
+    assert threads.detect(Detect(detector="green", after=first.number, wait_s=2)).targets == first.targets
 
 
 def test_a_detector_rests_when_nobody_asks_and_starts_afresh(feed):
-    watcher = Lookout(Camera(feed), feed)
-    watcher.detect(Detect(detector="green"))
+    threads = DetectorThreads(Camera(feed), feed)
+    threads.detect(Detect(detector="green"))
     assert len(feed.threads()) == 1
-    feed.step(round(feed.fps * lookout.UNASKED_S) + 1)
+    feed.step(round(feed.fps * threads.UNASKED_S) + 1)
     until(lambda: not feed.threads())
     feed.step(50)
-    assert watcher.detect(Detect(detector="green", wait_s=0)).number == feed.number
+    assert threads.detect(Detect(detector="green", wait_s=0)).number == feed.number
 
 
 def test_faults_reach_the_caller(feed, monkeypatch):
-    watcher = Lookout(Camera(feed), feed)
+    threads = DetectorThreads(Camera(feed), feed)
     with pytest.raises(OculoError, match="no detector 'grene'"):
-        watcher.detect(Detect(detector="grene"))
+        threads.detect(Detect(detector="grene"))
     monkeypatch.setattr(ColourBlobs, "detect", lambda *_: 1 / 0)
     with pytest.raises(OculoError, match="failed with ZeroDivisionError"):
-        watcher.detect(Detect(detector="green"))
+        threads.detect(Detect(detector="green"))
     feed.step(dead=True)
     with pytest.raises(OculoError, match="No frames"):
-        watcher.detect(Detect(detector=None))
+        threads.detect(Detect(detector=None))

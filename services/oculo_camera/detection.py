@@ -19,7 +19,7 @@ class Finds(NamedTuple):
     needs_rest: bool = False
 
 
-class Watch:
+class LatestDetections:
     def __init__(self) -> None:
         self.latest: Detections | None = None
         self._due_s = -math.inf
