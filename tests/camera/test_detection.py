@@ -6,7 +6,7 @@ import pytest
 from oculo.errors import Code, OculoError
 from oculo.messages.camera import Detect
 from oculo_camera.camera import Camera, Exposure
-from oculo_camera.detector_threads import DetectorThreads
+from oculo_camera.detector_threads import UNASKED_S, DetectorThreads
 from oculo_camera.detectors.colour import ColourBlobs
 from oculo_camera.picture import Picture
 from tests.harness.waiting import until
@@ -101,7 +101,7 @@ def test_a_detector_rests_when_nobody_asks_and_starts_afresh(feed):
     threads = DetectorThreads(Camera(feed), feed)
     threads.detect(Detect(detector="green"))
     assert len(feed.threads()) == 1
-    feed.step(round(feed.fps * threads.UNASKED_S) + 1)
+    feed.step(round(feed.fps * UNASKED_S) + 1)
     until(lambda: not feed.threads())
     feed.step(50)
     assert threads.detect(Detect(detector="green", wait_s=0)).number == feed.number

@@ -86,9 +86,8 @@ class Follower:
         self._chased = None
         if in_fovea(point):
             return
-        if not view.is_at(
-            self._controller.head.state(fresh=True).pose
-        ):  # Sooner than the motor's poll would tell.
+        # Sooner than the motor's poll would tell.
+        if not view.is_at(self._controller.head.state(fresh=True).pose):
             self._takeover.note_move(view.frame.time_s)
             return
         assert self._tracker.track
