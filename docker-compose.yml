@@ -31,7 +31,7 @@ services:
 
   broker:
     <<: *oculo
-    command: oculo serve broker
+    command: oculo supervise broker
     hostname: broker
     mem_limit: 2g
     environment:
@@ -48,18 +48,22 @@ services:
     <<: *third-party
     image: redis:7.2.14-bookworm
     user: redis
-    command: sh /etc/oculo/start_store.sh redis-check-aof /data redis-server /etc/oculo/redis.conf
+    command: sh /etc/oculo/start_store.sh redis-check-aof /data sh /etc/oculo/run_redis.sh
+    environment:
+      OCULO_FROZEN_AFTER_S: ${OCULO_FROZEN_AFTER_S:-}
+      OCULO_REDIS_MEMORY_MB: ${OCULO_REDIS_MEMORY_MB:-}
     healthcheck:
       test: REDISCLI_AUTH=$$(cat /keys/password) redis-cli ping | grep -q PONG
     volumes:
       - redis:/data
       - redis-logins:/keys:ro
       - ./deploy/redis.conf:/etc/oculo/redis.conf:ro
+      - ./deploy/run_redis.sh:/etc/oculo/run_redis.sh:ro
       - ./services/oculo_cli/start_store.sh:/etc/oculo/start_store.sh:ro
 
   learner:
     <<: *oculo
-    command: oculo serve learner
+    command: oculo supervise learner
     environment:
       OCULO_KEY: /keys/box/key.json
       OCULO_LEARNER: ${OCULO_LEARNER:-}
@@ -67,7 +71,7 @@ services:
 
   console:
     <<: *oculo
-    command: oculo serve console
+    command: oculo supervise console
     environment:
       OCULO_KEY: /keys/box/key.json
       OCULO_CONSOLE_LISTEN: 0.0.0.0:7423
@@ -75,10 +79,21 @@ services:
     ports: ["${CONSOLE_BIND:-127.0.0.1}:7423:7423"]
     volumes: ["console:/data", "box-key:/keys/box:ro"]
 
+  onvif:
+    <<: *oculo
+    command: oculo supervise onvif
+    scale: 0${OCULO_ONVIF_ADDRESS:+1} # Off, until it is given an address.
+    environment:
+      OCULO_KEY: /keys/box/key.json
+      OCULO_ONVIF_LISTEN: 0.0.0.0:7424
+      OCULO_ONVIF_ADDRESS: ${OCULO_ONVIF_ADDRESS:-}
+    ports: ["${ONVIF_BIND:-127.0.0.1}:7424:7424"]
+    volumes: ["onvif:/data", "box-key:/keys/box:ro"]
+
   analysis:
     <<: *oculo
     build: { target: analysis }
-    command: oculo serve analysis
+    command: oculo supervise analysis
     environment:
       OCULO_KEY: /keys/box/key.json
       OCULO_KEEP_RESULTS_DAYS: ${OCULO_KEEP_RESULTS_DAYS:-}
@@ -87,12 +102,36 @@ services:
   worker:
     <<: *oculo
     build: { target: analysis }
-    command: oculo serve worker
+    command: oculo supervise worker
     cpu_shares: 64 # Against 1024, so that training never starves the learner.
     environment:
       OCULO_KEY: /keys/worker/key.json
       OCULO_WORKERS: ${OCULO_WORKERS:-}
+      OCULO_WORKER_MEMORY_MB: ${OCULO_WORKER_MEMORY_MB:-}
     volumes: ["worker:/data", "worker-key:/keys/worker:ro"]
+
+  # Only for `docker compose run --rm -T backup oculo backup -`, and `oculo restore -`.
+  backup:
+    <<: *oculo
+    scale: 0
+    restart: "no"
+    depends_on:
+      redis: { condition: service_healthy }
+    healthcheck: { disable: true }
+    logging: { driver: none } # Its output is the backup, keys and all.
+    environment:
+      OCULO_KEY: /keys/box/key.json
+      OCULO_VOLUMES: /volumes
+      TMPDIR: /data
+    volumes:
+      - broker:/data
+      - metrics-token:/data/keys/metrics
+      - redis-logins:/data/keys/redis
+      - box-key:/keys/box:ro
+      - console:/volumes/console
+      - motor:/volumes/motor
+      - onvif:/volumes/onvif
+      - results:/volumes/analysis
 
   prometheus:
     <<: *third-party
@@ -105,10 +144,26 @@ services:
     healthcheck:
       test: wget -q -O /dev/null http://127.0.0.1:9090/-/ready
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"] # It has no login, so never beyond loopback.
+    networks: [default, alerts]
     volumes:
       - prometheus:/prometheus
       - metrics-token:/keys:ro
       - ./deploy/prometheus:/etc/oculo:ro
+
+  # It has no login either. Only Prometheus shares its network.
+  alertmanager:
+    <<: *third-party
+    image: prom/alertmanager:v0.28.1
+    user: nobody
+    scale: 0${OCULO_ALERT_WEBHOOK:+1} # Off, until it is given a webhook.
+    entrypoint: [sh, /etc/oculo/run_alertmanager.sh]
+    environment:
+      OCULO_ALERT_WEBHOOK: ${OCULO_ALERT_WEBHOOK:-}
+    healthcheck:
+      test: wget -q -O /dev/null http://127.0.0.1:9093/-/ready
+    networks: [alerts]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    volumes: ["alertmanager:/alertmanager", "./deploy/prometheus:/etc/oculo:ro"]
 
   grafana:
     <<: *third-party
@@ -139,7 +194,7 @@ services:
 
   camera:
     <<: *oculo
-    command: oculo serve camera
+    command: oculo supervise camera
     environment:
       OCULO_KEY: /keys/robot/key.json
       OCULO_CAMERA: http://simulator:8080/stream
@@ -149,7 +204,7 @@ services:
 
   motor:
     <<: *oculo
-    command: oculo serve motor
+    command: oculo supervise motor
     environment:
       OCULO_KEY: /keys/robot/key.json
       OCULO_MOTOR: visca+tcp://simulator:5678
@@ -157,9 +212,11 @@ services:
     volumes: ["motor:/data", "robot-key:/keys/robot:ro"]
 
 networks:
+  alerts:
   device: { internal: true }
 
 volumes:
+  alertmanager:
   box-key:
   broker:
   console:
@@ -168,6 +225,7 @@ volumes:
   metrics-token:
   models:
   motor:
+  onvif:
   prometheus:
   redis:
   redis-logins:

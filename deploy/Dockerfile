@@ -12,7 +12,8 @@ ENV PIP_NO_CACHE_DIR=1 \
 # A new volume takes its owner from the folder that it is first mounted on.
 RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin oculo \
     && install -d -o oculo -g oculo -m 750 /data /data/keys /data/keys/metrics /data/keys/redis \
-        /keys/box /keys/grafana /keys/robot /keys/worker /models
+        /keys/box /keys/grafana /keys/robot /keys/worker /models \
+        /volumes/analysis /volumes/console /volumes/motor /volumes/onvif
 COPY constraints.txt /opt/oculo/
 # The service touches the file while it runs and reaches the broker.
 HEALTHCHECK --interval=5s --timeout=5s --retries=3 --start-period=60s \

@@ -2,6 +2,7 @@
 services:
   container:
     restart: unless-stopped
+    init: true
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -12,7 +13,8 @@ services:
 
   oculo:
     extends: container
-    init: true
+    environment:
+      OCULO_FROZEN_AFTER_S: ${OCULO_FROZEN_AFTER_S:-}
     build: { context: .., dockerfile: deploy/Dockerfile, target: core }
 
   # An image that runs as a user of its own reads its secrets as a member of Oculo's group.

@@ -17,23 +17,35 @@ services:
     extends: { file: ../docker-compose.yml, service: learner }
   console:
     extends: { file: ../docker-compose.yml, service: console }
+  onvif:
+    extends: { file: ../docker-compose.yml, service: onvif }
   analysis:
     extends: { file: ../docker-compose.yml, service: analysis }
   worker:
     extends: { file: ../docker-compose.yml, service: worker }
+  backup:
+    extends: { file: ../docker-compose.yml, service: backup }
   prometheus:
     extends: { file: ../docker-compose.yml, service: prometheus }
+  alertmanager:
+    extends: { file: ../docker-compose.yml, service: alertmanager }
   grafana:
     extends: { file: ../docker-compose.yml, service: grafana }
     ports: !override ["${GRAFANA_BIND:-127.0.0.1}:${GRAFANA_PORT:-3000}:3000"] # Plain HTTP.
 
+networks:
+  alerts:
+
 volumes:
+  alertmanager:
   box-key:
   broker:
   console:
   grafana:
   grafana-password:
   metrics-token:
+  motor:
+  onvif:
   prometheus:
   redis:
   redis-logins:

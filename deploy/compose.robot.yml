@@ -20,14 +20,14 @@ services:
   camera:
     <<: *robot
     extends: { file: compose.base.yml, service: oculo }
-    command: oculo serve camera
+    command: oculo supervise camera
     volumes: ["robot:/data", "${OCULO_MODELS:-models}:/models"]
     devices: ["${CAMERA_DEVICE:-/dev/null}"]
     group_add: ["${CAMERA_GROUP:-44}"]
   motor:
     <<: *robot
     extends: { file: compose.base.yml, service: oculo }
-    command: oculo serve motor
+    command: oculo supervise motor
     devices: ["${MOTOR_DEVICE:-/dev/null}"]
     group_add: ["${MOTOR_GROUP:-20}"]
 

@@ -7,11 +7,12 @@ services:
   worker:
     extends: { file: compose.base.yml, service: oculo }
     build: { target: analysis }
-    command: oculo serve worker
+    command: oculo supervise worker
     cpu_shares: 64
     environment:
       OCULO_KEY: /data/key.json
       OCULO_WORKERS: ${OCULO_WORKERS:-}
+      OCULO_WORKER_MEMORY_MB: ${OCULO_WORKER_MEMORY_MB:-}
     extra_hosts: ["host.docker.internal:host-gateway"]
     volumes: ["worker:/data"]
 

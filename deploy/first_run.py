@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from oculo.settings import find_home
+from oculo.storage import key_file
 from oculo.storage.files import write_private
 from oculo.storage.key_file import KeyFile, StoreLogin
 from oculo_broker.auth.grants import Grant
@@ -28,7 +29,9 @@ grants = [Grant(name="box-worker", role="worker")]
 if "--simulator" in sys.argv:
     grants.append(Grant(name="simulator", role="robot", head="default"))
 for grant in grants:
-    if not (path := Path("/keys", grant.role, "key.json")).exists():
+    # A restore brings back another keyring, which does not know the key that is here.
+    keys = key_file.read(path).keys if (path := Path("/keys", grant.role, "key.json")).exists() else None
+    if not (keys and keyring.grant(keys.public)):
         keyring.revoke(grant.name)
         login = logins.add(grant.name, "redis") if grant.role == "worker" else None
         write_private(

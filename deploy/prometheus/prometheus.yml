@@ -4,6 +4,11 @@ global:
 
 rule_files: [alerts.yml]
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
 # Every service's metrics reach the broker with its heartbeat, so new heads and workers need no entry here.
 scrape_configs:
   - job_name: oculo

@@ -28,6 +28,7 @@ class NotifyProbe(Probe):
 
     def __init__(self, path: Path, timeout_s: float) -> None:
         self._socket, self._status = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), ""
+        self._path = path
         self._socket.bind(str(path))
         self._socket.setblocking(False)
         self.environment = {"NOTIFY_SOCKET": str(path), "WATCHDOG_USEC": str(round(1e6 * timeout_s))}
@@ -40,7 +41,7 @@ class NotifyProbe(Probe):
         for state in states:
             if state.startswith("STATUS="):
                 self._status = state.removeprefix("STATUS=")
-        return "WATCHDOG=1" in states
+        return "WATCHDOG=1" in states or not self._path.exists()  # Somebody has emptied /tmp.
 
     def reason(self) -> str:
         self.heard()

@@ -65,9 +65,10 @@ def reachable() -> Iterator[None]:
                 "`redis_memory_mb`.",
                 Code.FULL,
             ) from error
-        raise OculoError(
-            f"Redis does not answer ({error}). Try again when it is back.", Code.NO_STORE
-        ) from error
+        # What Redis itself says tells a user something. What a socket says does not.
+        away = type(error) in (redis.ConnectionError, redis.TimeoutError) and "certificate" not in str(error)
+        why = "" if away else f" ({error})"
+        raise OculoError(f"Redis does not answer{why}. Try again when it is back.", Code.NO_STORE) from error
 
 
 def head_key(head: str, name: str) -> str:

@@ -12,10 +12,10 @@ from tests.harness.waiting import until
 ROOT = Path(__file__).parents[2]
 
 
-def docker(*arguments, variables=None, stdin="", check=True):
+def docker(*arguments, variables=None, stdin="", check=True, text=True):
     ours = {name: value for name, value in os.environ.items() if not name.startswith(("OCULO_", "COMPOSE_"))}
     command = ["docker", *map(str, arguments)]
-    done = subprocess.run(command, env=ours | (variables or {}), input=stdin, capture_output=True, text=True)
+    done = subprocess.run(command, env=ours | (variables or {}), input=stdin, capture_output=True, text=text)
     assert done.returncode == 0 or not check, f"{command}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
     return done
 
@@ -48,6 +48,9 @@ class Project:
 
     def use_key(self, service, key):
         self("run", "--rm", "-T", service, "oculo", "keys", "use", "-", stdin=key)
+
+    def freeze(self, service, pid):
+        self("exec", "-T", service, "sh", "-c", f"kill -STOP {pid}")
 
     def containers(self):
         """What Docker knows of each container that should be running, by service."""

@@ -5,6 +5,7 @@ import re
 import urllib.error
 import urllib.request
 
+import psutil
 import pytest
 
 from tests.containers.compose import project
@@ -31,6 +32,7 @@ def test_the_simulated_head_looks_with_no_preparation(box):
     assert json.loads(box.oculo("broker", "look", 450, 150, "--json"))["fixated"]
     alive = {name for name, service in status(box)["services"].items() if service["alive"]}
     assert alive == {"analysis", "broker", "camera", "console", "learner", "motor", "worker"}
+    assert not {"alertmanager", "backup", "onvif"} & box.containers().keys()
 
 
 def test_the_console_opens_from_outside_its_container_only_with_its_token(box):
@@ -58,6 +60,21 @@ def test_redis_and_the_metrics_ask_for_their_secrets(box):
     assert "NOAUTH" in box("exec", "-T", "redis", "redis-cli", "keys", "*", check=False).stdout
     scrape = box("exec", "-T", "prometheus", "wget", "-O-", "http://broker:7421/metrics", check=False)
     assert "401" in scrape.stderr
+
+
+def test_redis_is_capped_at_half_of_the_machine_and_evicts_nothing(box):
+    info = box("exec", "-T", "redis", "sh", "-c", "REDISCLI_AUTH=$(cat /keys/password) redis-cli info").stdout
+    assert f"maxmemory:{psutil.virtual_memory().total // 2**21 * 2**20}\n" in info
+    assert "maxmemory_policy:noeviction" in info
+
+
+def test_zeros_at_the_end_of_redis_file_lose_nothing(box):
+    cli = "REDISCLI_AUTH=$(cat /keys/password) redis-cli"
+    damage = "head -c 4096 /dev/zero >>$(ls /data/appendonlydir/*.incr.aof)"
+    box("exec", "-T", "redis", "sh", "-c", f"{cli} set kept yes && {damage}")
+    box("restart", "redis")
+    until(lambda: box("exec", "-T", "redis", "sh", "-c", f"{cli} get kept", check=False).stdout == "yes\n")
+    assert "A copy is in" in box("logs", "redis").stdout
 
 
 def test_grafana_can_read_a_generated_password(box):

@@ -9,11 +9,14 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+from zeep.exceptions import Fault
 
 from oculo import settings, store
 from oculo_broker.auth.redis_logins import RedisLogins
 from tests.containers.compose import ROOT, docker, project
-from tests.harness.jobs import write_study
+from tests.harness import webhook
+from tests.harness.jobs import tables, write_study
+from tests.harness.onvif_clients import OnvifClient
 from tests.harness.system import oculo
 from tests.harness.waiting import until
 
@@ -23,6 +26,12 @@ HEAD = "door"
 HOST = "host.docker.internal"
 SIMULATOR = "oculo-test-simulator"
 ESTABLISHED, LISTENING = "01", "0A"
+FROZEN = {"OCULO_FROZEN_AFTER_S": "10"}
+BOX = FROZEN | {
+    "REDIS_BIND": "0.0.0.0",
+    "OCULO_ONVIF_ADDRESS": "127.0.0.1:7424",
+    "OCULO_ALERT_WEBHOOK": f"http://127.0.0.1:8099/{webhook.SECRET}",
+}
 
 
 def enrol(compute, name, role, address, *more):
@@ -56,8 +65,8 @@ def prometheus(path, **parameters):
 def site(tmp_path_factory):
     folder, began_s = tmp_path_factory.mktemp("laptops"), time.time()
     with (
-        project("compute", "deploy/compose.compute.yml", REDIS_BIND="0.0.0.0") as compute,
-        project("robot", "deploy/compose.robot.yml") as robot,
+        project("compute", "deploy/compose.compute.yml", **BOX) as compute,
+        project("robot", "deploy/compose.robot.yml", **FROZEN) as robot,
     ):
         compute.up()
         robot.use_key("motor", enrol(compute, "pi", "robot", HOST, "--head", HEAD))
@@ -113,6 +122,27 @@ def fetched(site):
     return job, site.folder / "out"
 
 
+def test_the_webhook_hears_that_a_service_is_silent_and_that_it_is_back(site, request):
+    box = site.compute.containers()
+    beside = ["--network", f"container:{box['alertmanager']['Id']}", "-v", f"{webhook.__file__}:/hook.py:ro"]
+    receiver = docker("run", "-d", *beside, box["broker"]["Image"], "python", "/hook.py", 8099).stdout.strip()
+
+    def told():
+        alerts = map(json.loads, docker("logs", receiver).stdout.splitlines())
+        return [each["status"] for each in alerts if each["labels"].get("service") == "console"]
+
+    try:
+        until(lambda: prometheus("query", query='oculo_service_up{service="console"}')["result"])
+        site.compute("stop", "console")
+        request.getfixturevalue("fetched")  # The alert takes a minute anyway.
+        until(told, 120)
+        site.compute("start", "console")
+        until(lambda: told() == ["firing", "resolved"], 90)
+    finally:
+        docker("rm", "-f", receiver)
+    assert webhook.SECRET not in site.compute("logs").stdout
+
+
 def test_the_head_learns_and_looks(learned):
     learning, looking = learned
     assert learning["good"]
@@ -127,6 +157,32 @@ def test_a_job_is_queued_with_a_laptops_key_and_fetched(fetched):
 
 def test_the_laptops_key_cannot_move_the_head(site):
     assert "may not send learner.look" in oculo(site.jobs, "look", 9, 9, "--head", HEAD, check=False).stderr
+
+
+def test_the_onvif_server_answers_at_its_address_and_asks_for_its_login(site):
+    login = json.loads(site.compute.oculo("broker", "onvif", "--json", "--head", HEAD))
+    assert (login["host"], login["port"]) == ("127.0.0.1", 7424)
+
+    def profiles(**changes):
+        with OnvifClient(SimpleNamespace(**login | changes)) as client:
+            client.run(client.camera.update_xaddrs())
+            return client.run(client.run(client.camera.create_media_service()).GetProfiles())
+
+    assert [profile.Name for profile in profiles()] == [HEAD]
+    with pytest.raises(Fault):
+        profiles(password="wrong")
+
+
+def test_a_frozen_motor_and_a_frozen_redis_are_restarted_and_the_stop_holds(site, learned):
+    before = status(site)
+    site.robot.freeze("motor", frozen := before["services"]["motor"]["pid"])
+    site.compute.freeze("redis", "$(pidof redis-server)")
+    assert "stop is kept" in oculo(site.operator, "stop", "--head", HEAD, check=False).stderr
+    until(lambda: site.compute.containers()["redis"]["RestartCount"] == 1, 60)
+    after = until(lambda: (now := status(site)).get("ready") and now, 60)
+    assert after["services"]["motor"]["pid"] != frozen
+    assert (after["stopped"], after["pose"], after["fields"]) == (True, before["pose"], before["fields"])
+    oculo(site.operator, "resume", "--head", HEAD)
 
 
 def test_the_robot_listens_on_nothing_and_has_no_torch(site):
@@ -201,3 +257,31 @@ def test_the_map_the_job_and_the_keys_outlive_down_and_up(site, learned, fetched
     looked = look(site, 430, 180)
     assert (looked["fixated"], looked["explored"]) == (True, 0)
     assert fetched[0] in oculo(site.jobs, "jobs", "list").stdout
+
+
+def test_a_backup_brings_the_box_back_after_its_volumes_are_lost(site, learned, fetched, tmp_path):
+    def upkeep(*arguments, stdin=b"", **options):
+        command = "run", "--rm", "-T", "backup", "oculo", *arguments, "-"
+        return site.compute(*command, stdin=stdin, text=False, **options)
+
+    def state():
+        asked = [("map", "export", "/dev/stdout"), ("preset", "list"), ("onvif", "--json")]
+        answers = [oculo(site.operator, *each, "--head", HEAD).stdout for each in asked]
+        return answers, status(site)["console_url"], site.compute.oculo("broker", "keys", "list")
+
+    (tmp_path / "key.json").write_text(enrol(site.compute, "spare", "worker", "127.0.0.1"))
+    oculo(site.operator, "preset", "save", "gate", "--head", HEAD)
+    oculo(site.operator, "stop", "--head", HEAD)
+    until(lambda: status(site)["saved"])
+    before, backup = state(), upkeep("backup").stdout
+    assert "only some" in site.compute("exec", "-T", "broker", "oculo", "backup", "-", check=False).stderr
+    assert b"is running" in upkeep("restore", "--replace", stdin=backup, check=False).stderr
+
+    site.compute("down", "--volumes")
+    upkeep("restore", stdin=backup)
+    site.compute.up()
+    until(lambda: status(site).get("ready"), 60)
+    assert (state(), status(site)["stopped"]) == (before, True)
+    oculo(site.jobs, "jobs", "fetch", fetched[0], "--out", tmp_path / "out")
+    assert tables(tmp_path / "out") == tables(fetched[1])
+    assert store.connect(settings.load(home=tmp_path)).get("oculo:job:none") is None

@@ -1,6 +1,7 @@
-"""A receiver of alerts."""
+"""A receiver of alerts, on loopback. `python webhook.py PORT` runs one, which prints them."""
 
 import json
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ class _Handler(BaseHTTPRequestHandler):
         status = self.server.status if self.path == f"/{SECRET}" else 404
         if status == 200:
             self.server.alerts += body["alerts"]
+            print(*map(json.dumps, body["alerts"]), sep="\n")
         self.send_response(status)
         self.end_headers()
 
@@ -22,10 +24,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(ThreadingHTTPServer):
-    def __init__(self, host):
-        super().__init__((host, 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.alerts, self.status = [], 200
-        self.url = f"http://{host}:{self.server_port}/{SECRET}"
+        self.url = f"http://127.0.0.1:{self.server_port}/{SECRET}"
 
     def told(self, name, **labels):
         """The status of each message about this alert, in order."""
@@ -34,8 +36,12 @@ class Receiver(ThreadingHTTPServer):
 
 
 @contextmanager
-def receiver(host="127.0.0.1"):
-    with Receiver(host) as server:
+def receiver():
+    with Receiver() as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()
+
+
+if __name__ == "__main__":
+    Receiver(int(sys.argv[1])).serve_forever()

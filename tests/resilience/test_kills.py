@@ -88,7 +88,7 @@ def test_it_works_again_within_15_s_and_no_saved_field_is_lost(running, victim):
     assert recovery_s < RECOVERY_S
 
 
-def test_the_head_looks_while_redis_is_away_and_saves_when_it_returns(tmp_path):
+def test_the_head_looks_while_redis_is_away_and_saves_when_it_returns(tmp_path, capfd):
     if not (server := shutil.which("redis-server")):
         pytest.skip("redis-server is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -110,6 +110,7 @@ def test_the_head_looks_while_redis_is_away_and_saves_when_it_returns(tmp_path):
         until(
             lambda: re.search(r"(?m)^oculo_saving_fails.* 1.0$", urlopen(status.metrics_url).read().decode())
         )
+        assert "The map can't be saved" in capfd.readouterr().err
         with process(command):
             until(lambda: (now := client.status()).saved and now.ready, RECOVERY_S)
             assert redis.Redis.from_url(url).get(MAP_KEY).decode() == client.bus.call(ExportMap()).text

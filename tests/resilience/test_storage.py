@@ -14,13 +14,14 @@ from tests.harness.waiting import until
 from tests.resilience.support import MAP, MAP_KEY, fill, small_disk
 
 
-def test_a_map_is_saved_again_when_redis_is_wiped_or_goes_back_in_time(tmp_path):
+def test_a_map_is_saved_again_when_redis_is_wiped_or_goes_back_in_time(tmp_path, capfd):
     with system(tmp_path, ["broker", "learner"]) as (bus, supervisor):
         client = redis_of(supervisor)
         client.set(MAP_KEY, MAP)
         until(lambda: bus.call(ExportMap()))
         client.flushall()
         assert until(lambda: client.get(MAP_KEY)).decode() == MAP
+        assert "its map is saved again" in capfd.readouterr().err
 
         earlier = {key: client.get(key) for key in (MAP_KEY, store.head_key("default", "owner"))}
         bus.call(ImportMap(text=json.dumps(json.loads(MAP) | {"moves": 77})))
@@ -62,8 +63,9 @@ def test_an_export_to_a_full_disk_leaves_the_earlier_backup_and_no_draft(tmp_pat
 
 
 @pytest.mark.ci
-def test_the_broker_starts_on_a_full_disk_and_is_found_once_there_is_room(tmp_path):
+def test_the_broker_and_a_console_with_an_empty_file_start_on_a_full_disk(tmp_path):
     with small_disk(tmp_path / "home") as home, (tmp_path / "log").open("wb") as log:
+        (home / "console.json").touch()
         ballast = fill(home)
         chosen = settings.load(home=home, redis_url=f"unix://{tmp_path}/none")
         with (
@@ -72,5 +74,6 @@ def test_the_broker_starts_on_a_full_disk_and_is_found_once_there_is_room(tmp_pa
         ):
             for words in ("The broker is at", "The console is at"):
                 until(lambda words=words: words in (tmp_path / "log").read_text())
+            assert not list(home.rglob(".*")), "No failed write leaves its draft"
             ballast.unlink()
             until(lambda: "console" in alive(client.bus))

@@ -81,8 +81,7 @@ class Layout:
         ]
 
     def _home_of(self, service: str) -> Path:
-        own = self.volumes and self.volumes / service
-        return own if own and own.is_dir() else self.settings.home
+        return self.volumes / service if self.volumes and service != "broker" else self.settings.home
 
 
 def _files(path: Path) -> Iterator[Path]:
