@@ -94,16 +94,7 @@ def _with_errors(study: Study, errors: dict[tuple[str, Condition], NDArray[np.fl
             name = controls.column(sequences.observer, "mean_patch_error")
             columns[name][rows[sequences.participant]] = sequences.by_trial(sequences.mean_patch_errors)
     trials = trials.assign(**columns)
-    first = [
-        "participant",
-        "trial",
-        "phase",
-        "stimulus",
-        *PAPERS_MEASURES,
-        "order",
-        "group",
-        "fixations_dropped",
-    ]
+    first = [*TRIAL, "phase", "stimulus", *PAPERS_MEASURES, "order", "group", "fixations_dropped"]
     return trials[list(dict.fromkeys([*first, *columns, *trials.columns]))]
 
 

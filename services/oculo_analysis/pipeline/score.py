@@ -43,21 +43,14 @@ def score_fixations(
     networks: dict[str, dict[TrainingTask, Trained]] = defaultdict(dict)
     for task, outcome in trained.items():
         networks[task.participant][task] = outcome
-    points = ((fixations[["x", "y"]].to_numpy() + 0.5) / fixations[["width", "height"]].to_numpy()).astype(
-        np.float32
-    )
-    trials, stimuli = (
-        fixations.groupby(TRIAL, sort=False).ngroup().to_numpy(np.int64),
-        pd.factorize(fixations.stimulus)[0],
-    )
-    teaches, aspects = (
-        (fixations.phase == "habituation").to_numpy(),
-        (fixations.width / fixations.height).to_numpy(),
-    )
-    on_video, groups = (
-        fixations.moment_ms.notna().to_numpy(),
-        fixations.groupby("participant", sort=False).indices,
-    )
+    sizes = fixations[["width", "height"]].to_numpy()
+    points = ((fixations[["x", "y"]].to_numpy() + 0.5) / sizes).astype(np.float32)
+    aspects = sizes[:, 0] / sizes[:, 1]
+    trials = fixations.groupby(TRIAL, sort=False).ngroup().to_numpy(np.int64)
+    stimuli = pd.factorize(fixations.stimulus)[0]
+    teaches = (fixations.phase == "habituation").to_numpy()
+    on_video = fixations.moment_ms.notna().to_numpy()
+    groups = fixations.groupby("participant", sort=False).indices
     people = pd.factorize(fixations.participant)[0]
     audiences = [(["stimulus"], people), (["stimulus", "participant"], trials)] if on_video.any() else []
     company = [_company(fixations, points, within, apart) for within, apart in audiences]
@@ -68,14 +61,12 @@ def score_fixations(
             name, aspect = str(participant), float(np.median(aspects[rows]))
             own = [Company(each.points[rows], each.lags_ms[rows]) for each in company if on_video[rows].any()]
             gaze = Scanpaths(points[rows], aspect, trials[rows], stimuli[rows], teaches[rows], own)
-            for column, gains in zip(
-                BITS, gains_in_bits(gaze, random_for(seed, name, "bits")).T, strict=True
-            ):
+            bits = gains_in_bits(gaze, random_for(seed, name, "bits"))
+            for column, gains in zip(BITS, bits.T, strict=True):
                 columns[column][rows] = gains
             if observed := sequences.get((name, "observed")):
-                shuffled = sequences.get((name, "shuffled")) or observed.shuffled(
-                    random_for(seed, name, "skill")
-                )
+                random = random_for(seed, name, "skill")
+                shuffled = sequences.get((name, "shuffled")) or observed.shuffled(random)
                 for column, errors in _errors(observed, shuffled, networks[name]).items():
                     columns[column][rows[teaches[rows]]] = errors
             progress("Scoring held-out trials", done, len(groups))

@@ -1,6 +1,5 @@
 """Reads the table of areas of interest. docs/areas.md describes it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,8 @@ import pandas as pd
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.tabular.rows import Rows
-from oculo_analysis.readers.tabular.source import FrameSource, Source
 from oculo_analysis.readers.tabular.table import Layout, candidate_tables
-from oculo_analysis.readers.tabular.text import open_file
+from oculo_analysis.readers.tabular.text import open_sources
 from oculo_analysis.readers.trials import Array
 
 BACKGROUND = "background"
@@ -91,7 +89,7 @@ def read_areas(given: Path | pd.DataFrame) -> list[Area]:
 
 
 def _read(given: Path | pd.DataFrame) -> Rows:
-    sources: Sequence[Source] = [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given)
+    sources = open_sources(given)
     for table in (table for source in sources for table in candidate_tables(source)):
         if sum(table.has(*headers) for headers in LAYOUT.values()) >= 3:
             columns = table.find(LAYOUT)

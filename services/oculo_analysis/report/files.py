@@ -5,6 +5,7 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
+import cv2
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -33,12 +34,8 @@ def render(result: Findings) -> dict[str, bytes]:
 
 
 def versions() -> dict[str, str]:
-    import cv2
-
-    return {name: version(name) for name in _LIBRARIES} | {
-        "opencv": cv2.__version__,
-        "python": platform.python_version(),
-    }
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return libraries | {"opencv": cv2.__version__, "python": platform.python_version()}
 
 
 def summary(result: Findings) -> dict[str, Any]:

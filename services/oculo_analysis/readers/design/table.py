@@ -1,7 +1,6 @@
 """Reads the design table, in which a researcher writes down what the tracker's files lack."""
 
 import difflib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from oculo.errors import OculoError
 from oculo_analysis.formatting import listed
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.rows import Rows
-from oculo_analysis.readers.tabular.source import FrameSource, HeaderLine, Source
+from oculo_analysis.readers.tabular.source import HeaderLine
 from oculo_analysis.readers.tabular.table import Layout, Table, candidate_tables, key
-from oculo_analysis.readers.tabular.text import open_file
+from oculo_analysis.readers.tabular.text import open_sources
 from oculo_analysis.readers.trials import PHASES
 
 MAX_ROWS = 200_000
@@ -88,7 +87,7 @@ def read_cells(given: Path) -> pd.DataFrame:
 
 
 def _find_table(given: Path | pd.DataFrame) -> Table:
-    sources: Sequence[Source] = [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given)
+    sources = open_sources(given)
     for source in sources:
         tables = list(candidate_tables(source))
         for table in tables:

@@ -1,6 +1,6 @@
 """One module for each kind of file, and the choice between them. Only BIDS is known by its name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -25,9 +25,9 @@ from oculo_analysis.readers.formats.rows import GazeTable
 from oculo_analysis.readers.formats.smi import events, raw
 from oculo_analysis.readers.formats.tobii import prolab, sdk, studio
 from oculo_analysis.readers.log import ReadingLog
-from oculo_analysis.readers.tabular.source import FrameSource, Source
+from oculo_analysis.readers.tabular.source import Source
 from oculo_analysis.readers.tabular.table import candidate_tables
-from oculo_analysis.readers.tabular.text import HEAD_LINES, TextSource, open_file
+from oculo_analysis.readers.tabular.text import HEAD_LINES, TextSource, open_sources
 from oculo_analysis.readers.trials import RecordedTrial
 
 
@@ -52,9 +52,7 @@ def read_file(
     given: Path | pd.DataFrame, options: ReadOptions, log: ReadingLog, with_tracking: bool
 ) -> Iterator[tuple[Path, str, list[RecordedTrial]]]:
     """The path, the kind and the trials of a file, or of each sheet of a workbook that holds gaze."""
-    sources: Sequence[Source] = (
-        [FrameSource(given)] if isinstance(given, pd.DataFrame) else open_file(given, options.encoding)
-    )
+    sources = open_sources(given, options.encoding)
     read = [
         (source, found) for source in sources if (found := _read_source(source, options, log, with_tracking))
     ]

@@ -18,7 +18,7 @@ from oculo_analysis.readers.formats.rows import GazeRows, GazeTable
 from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.source import HeaderLine
 from oculo_analysis.readers.tabular.table import Layout, candidate_tables
-from oculo_analysis.readers.tabular.text import TextSource, open_file
+from oculo_analysis.readers.tabular.text import TextSource, open_sources
 from oculo_analysis.readers.trials import RecordedTrial, Span
 
 KIND = "BIDS"
@@ -125,7 +125,7 @@ def _checked(model: type[Described], described: object, source: TextSource) -> D
 def _events(rows: GazeRows, whole: RecordedTrial, start_s: float) -> list[RecordedTrial]:
     """A trial for each event that shows a stimulus, or that lasts if none names one."""
     paths = bids_sidecars(rows.table.source.path, "events.tsv")
-    tables = (table for path in paths[-1:] for table in candidate_tables(open_file(path)[0]))
+    tables = (table for path in paths[-1:] for table in candidate_tables(open_sources(path)[0]))
     if not (table := next((table for table in tables if table.has("onset")), None)):
         return [whole]
     layout = {"onset": ("onset",), "duration": ("duration",), "stimulus": ("stim_file",)}

@@ -18,7 +18,7 @@ from oculo_analysis.readers.formats.rows import (
     number_trials,
 )
 from oculo_analysis.readers.tabular.table import Layout, candidate_tables
-from oculo_analysis.readers.tabular.text import open_file
+from oculo_analysis.readers.tabular.text import open_sources
 from oculo_analysis.readers.trials import RecordedTrial
 
 KIND = "Pupil Labs"
@@ -133,7 +133,7 @@ def _as_cloud(rows: GazeRows) -> None:
 def _first_frame_ms(table: GazeTable) -> float | None:
     """When the scene video starts, if the list of its frames is beside the export."""
     if (path := table.source.path.with_name(FRAME_TIMES)).is_file():
-        for times in candidate_tables(open_file(path, table.options.encoding)[0]):
+        for times in candidate_tables(open_sources(path, table.options.encoding)[0]):
             for header, ms_per_unit in [("timestamps [seconds]", 1000), ("timestamp [ns]", 1e-6)]:
                 if columns := times.find({"time": (header,)}):
                     return float(times.read(columns, ["time"])["time"].min() * ms_per_unit)

@@ -6,18 +6,19 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from oculo.errors import OculoError
 from oculo_analysis.readers.tabular.delimited import split_rows
-from oculo_analysis.readers.tabular.source import Block, HeaderLine, Source
+from oculo_analysis.readers.tabular.source import Block, FrameSource, HeaderLine, Source
 
 MAX_TEXT_BYTES = 4_000_000_000
 MAX_UNPACKED_WORKBOOK_BYTES = 1_000_000_000
@@ -110,8 +111,10 @@ class TextSource(Source):
         return rest
 
 
-def open_file(given: Path, encoding: str = "utf-8-sig") -> list[TextSource]:
+def open_sources(given: Path | pd.DataFrame, encoding: str = "utf-8-sig") -> Sequence[Source]:
     """One source, or one for each sheet of a workbook. Raises OculoError for kinds that hold no table."""
+    if isinstance(given, pd.DataFrame):
+        return [FrameSource(given)]
     if not given.is_file():
         raise OculoError(f"There is no file {given}. Check the name.")
     if given.stat().st_size > MAX_TEXT_BYTES:
