@@ -64,6 +64,7 @@ services:
   learner:
     <<: *oculo
     command: oculo supervise learner
+    scale: ${OCULO_LEARNERS:-1}
     environment:
       OCULO_KEY: /keys/box/key.json
       OCULO_LEARNER: ${OCULO_LEARNER:-}

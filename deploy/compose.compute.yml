@@ -12,7 +12,7 @@ services:
     ports: !override ["7420:7420"]
   redis:
     extends: { file: ../docker-compose.yml, service: redis }
-    ports: ["${REDIS_BIND:-127.0.0.1}:7422:7422"] # TLS. Set REDIS_BIND=0.0.0.0 for workers on other machines.
+    ports: ["${REDIS_BIND:-127.0.0.1}:7422:7422"] # TLS. Set REDIS_BIND=0.0.0.0 for workers or learners elsewhere.
   learner:
     extends: { file: ../docker-compose.yml, service: learner }
   console:

@@ -112,6 +112,18 @@ HEALTH = [
         "short",
         {SERVICE_LEGEND: level("oculo_service_up", SERVICE, HEAD_OR_SHARED)},
     ),
+    Panel(
+        "Heads of each learner",
+        "The learners share the heads, and take over those of one that goes.",
+        "short",
+        {"{{replica}}": level("oculo_service_heads", "replica", "")},
+    ),
+    Panel(
+        "Overloaded learners",
+        "1 while a learner's core is full. If that lasts, start another learner.",
+        "short",
+        {"{{replica}}": level("oculo_service_overloaded", "replica", "")},
+    ),
     Panel("Frames", "Frames received each second.", "short", {"{{head}}": rate("oculo_camera_frames_total")}),
     Panel(
         "Camera latency",

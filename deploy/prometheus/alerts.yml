@@ -10,13 +10,13 @@ groups:
           summary: The broker does not answer, so no head can be driven and no other alert can fire.
 
       # The second half catches a service that left cleanly, or that a restarted broker has not heard from.
-      # Workers may come and go.
+      # Workers may come and go, and so may learners while one is left.
       - alert: ServiceSilent
         expr: |
           max by (service, head, replica) (oculo_service_up) == 0
           or (
             max by (service, head, replica) (max_over_time(oculo_service_up{service!="worker"}[1d]))
-            unless max by (service, head, replica) (oculo_service_up)
+            unless on (service, head) oculo_service_up
           ) and on () up{job="oculo"} == 1
         for: 1m
         labels: { severity: critical }
@@ -60,6 +60,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The saccades of {{ $labels.head }} land over twice as far off as they used to.
+
+      - alert: LearnerOverloaded
+        expr: max by (replica) (oculo_service_overloaded) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The learner {{ $labels.replica }} has more heads than its core can serve.
 
       - alert: QueueStuck
         expr: max(oculo_jobs_stalled_seconds) > 300

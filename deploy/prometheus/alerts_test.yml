@@ -35,6 +35,23 @@ tests:
           - exp_labels: { severity: critical, service: learner, replica: main }
             exp_annotations: { summary: The learner is silent. }
 
+  - name: Of three learners one is overloaded, one is so briefly, and one is taken away
+    interval: 1m
+    input_series:
+      - { series: 'up{job="oculo"}', values: 1x10 }
+      - { series: 'oculo_service_up{service="learner",replica="main"}', values: 1x10 }
+      - { series: 'oculo_service_up{service="learner",replica="main-3"}', values: 1 stale }
+      - { series: 'oculo_service_overloaded{replica="main"}', values: 0 1x9 }
+      - { series: 'oculo_service_overloaded{replica="main-2"}', values: 1x3 0x6 }
+    alert_rule_test:
+      - { alertname: ServiceSilent, eval_time: 9m }
+      - { alertname: LearnerOverloaded, eval_time: 3m }
+      - alertname: LearnerOverloaded
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: warning, replica: main }
+            exp_annotations: { summary: The learner main has more heads than its core can serve. }
+
   - name: A camera stalls and a motor is lost, on one head of two
     interval: 1m
     input_series:

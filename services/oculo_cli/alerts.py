@@ -21,9 +21,8 @@ from oculo.settings import Settings
 from oculo_broker.auth.keyring import Keyring
 from oculo_cli.failures import Failures
 
-PERIOD_S = 10.0
-CHECKS_TO_FIRE = 7
-"""In a row, which makes a minute. Counted, so that waking from a suspension fires nothing."""
+CHECKS_PER_MINUTE = 6
+"""How long a fault has lasted is counted in these, so that waking from a suspension fires nothing."""
 MISSED_S = 86_400
 """For how long a service that has gone is missed."""
 TIMEOUT_S = 10
@@ -36,6 +35,8 @@ class Rule(NamedTuple):
     holds: Callable[[float], bool]
     summary: str
     severity: str = "critical"
+    minutes: int = 1
+    by: tuple[str, ...] = ("head",)
 
 
 RULES = {
@@ -46,11 +47,20 @@ RULES = {
         "oculo_motor_connected", lambda value: value == 0, "The motor of {head} does not answer."
     ),
     "MapUnsaved": Rule("oculo_saving_fails", lambda value: value == 1, "The map of {head} can't be saved."),
+    "LearnerOverloaded": Rule(
+        "oculo_service_overloaded",
+        lambda value: value == 1,
+        "The learner {replica} has more heads than its core can serve.",
+        "warning",
+        minutes=5,
+        by=("replica",),
+    ),
     "QueueStuck": Rule(
         "oculo_jobs_stalled_seconds",
         lambda value: value > 300,
         "A job is waiting, and no worker has made progress for over five minutes.",
         "warning",
+        by=(),
     ),
 }
 """Those of deploy/prometheus/alerts.yml that need no history."""
@@ -61,6 +71,7 @@ class Labels(NamedTuple):
     severity: str = "critical"
     service: str = ""
     head: str = ""
+    replica: str = ""
 
 
 @dataclass
@@ -85,10 +96,11 @@ class Alerter:
             alert = self._alerts.setdefault(labels, _Alert(summary, now))
             alert.summary, alert.checks = summary, alert.checks + 1
         for labels, alert in list(self._alerts.items()):
+            minutes = rule.minutes if (rule := RULES.get(labels.alertname)) else 1
             if labels not in found:
                 if not alert.told or self._post(labels, alert, ended=now):
                     del self._alerts[labels]
-            elif alert.checks >= CHECKS_TO_FIRE and not alert.told:
+            elif alert.checks > minutes * CHECKS_PER_MINUTE and not alert.told:
                 alert.told = self._post(labels, alert, ended=None)
 
     def _find(self) -> dict[Labels, str]:
@@ -103,8 +115,8 @@ class Alerter:
         for name, rule in RULES.items():
             for sample in samples:
                 if sample.name == rule.metric and rule.holds(sample.value):
-                    head = sample.labels.get("head", "")
-                    found[Labels(name, rule.severity, head=head)] = rule.summary.format(head=head)
+                    about = {label: sample.labels.get(label, "") for label in rule.by}
+                    found[Labels(name, rule.severity, **about)] = rule.summary.format(**about)
         return found
 
     def _silent(self, ups: list[Sample], failures: dict[str, str]) -> dict[Labels, str]:
@@ -169,7 +181,7 @@ def posting(settings: Settings) -> Iterator[None]:
     def watch(webhook: str) -> None:
         with Bus(settings) as bus:
             alerter = Alerter(settings, bus, webhook)
-            while not leaving.wait(PERIOD_S):
+            while not leaving.wait(60 / CHECKS_PER_MINUTE):
                 alerter.check()
 
     if webhook := settings.alert_webhook:

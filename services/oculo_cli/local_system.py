@@ -38,5 +38,5 @@ def running(settings: Settings, services: Iterable[str], output: int | None = No
         if store:
             supervisor.add("store", store.command, probe=store.probe)
         for name in services:
-            supervisor.add_service(name, settings.environment(name))
+            supervisor.add_service(name)
         yield supervisor

@@ -93,8 +93,10 @@ class Supervisor:
         self._failures.clear(name)
         self.tend()
 
-    def add_service(self, name: str, own_environment: dict[str, str] | None = None) -> None:
-        self.add(name, [sys.executable, "-P", "-m", "oculo_cli", "serve", name], own_environment)
+    def add_service(self, name: str) -> None:
+        command = [sys.executable, "-P", "-m", "oculo_cli", "serve", name]
+        for _ in range(self._settings.learners if name == "learner" else 1):
+            self.add(name, command, self._settings.environment(name))
 
     def tend(self) -> None:
         """Starts whatever is not running and is due. Call it often, from the main thread."""

@@ -112,6 +112,8 @@ class Settings(BaseModel):
     """By default, a job's results are kept until someone deletes them."""
 
     learner: LearnerName = "scene"
+    learners: int = Field(default=1, ge=1, le=256)
+    """How many learners a supervisor runs. They share the heads."""
     workers: int | None = Field(default=None, ge=1, le=1024)
     """How many networks an analysis worker trains at once; by default, one for each core."""
     device: str = "cpu"

@@ -36,7 +36,7 @@ def test_the_alerts_without_prometheus_are_its_own():
         metric, test, bound = re.search(r"(oculo_\w+)\) (\S+) (\d+)$", rules[name]["expr"]).groups()
         assert (ours.metric, ours.severity) == (metric, rules[name]["labels"]["severity"])
         assert [ours.holds(int(bound) + step) for step in (-1, 0, 1)] == [False, test == "==", test == ">"]
-        assert ours.summary.format(head="{{ $labels.head }}") == rules[name]["annotations"]["summary"]
+        assert re.sub(r"{(\w+)}", r"{{ $labels.\1 }}", ours.summary) == rules[name]["annotations"]["summary"]
 
 
 @pytest.mark.ci

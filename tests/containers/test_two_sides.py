@@ -185,6 +185,25 @@ def test_a_frozen_motor_and_a_frozen_redis_are_restarted_and_the_stop_holds(site
     oculo(site.operator, "resume", "--head", HEAD)
 
 
+def test_the_head_passes_to_a_learner_on_another_machine_and_back(site, learned):
+    def learners():
+        services = status(site)["services"].items()
+        return {one["instance"]: one["heads"] for name, one in services if "learner" in name and one["alive"]}
+
+    with project("learner", "deploy/compose.learner.yml", OCULO_LEARNERS="2") as rack:
+        rack.use_key("learner", enrol(site.compute, "rack", "learner", HOST))
+        rack.up()
+        assert len(learners()) == 3
+        site.compute("stop", "learner")
+        until(lambda: status(site)["ready"] and sorted(learners().values()) == [[], [HEAD]], 60)
+        looked = look(site, 400, 200)
+        assert (looked["fixated"], looked["explored"]) == (True, 0)
+        until(lambda: status(site)["saved"])
+        site.compute("start", "learner")
+        rack("stop")
+    until(lambda: status(site)["ready"] and learners() == {"main": [HEAD]}, 60)
+
+
 def test_the_robot_listens_on_nothing_and_has_no_torch(site):
     assert site.robot.published() == {}
     for service in ("camera", "motor"):
@@ -285,3 +304,14 @@ def test_a_backup_brings_the_box_back_after_its_volumes_are_lost(site, learned, 
     oculo(site.jobs, "jobs", "fetch", fetched[0], "--out", tmp_path / "out")
     assert tables(tmp_path / "out") == tables(fetched[1])
     assert store.connect(settings.load(home=tmp_path)).get("oculo:job:none") is None
+
+
+def test_a_robots_backup_gives_a_new_one_its_key_and_its_stop(site):
+    oculo(site.operator, "stop", "--head", HEAD)
+    motor = "run", "--rm", "-T", "motor"
+    backup = site.robot(*motor, "oculo", "backup", "-", stdin=b"", text=False).stdout
+    with project("new-robot", "deploy/compose.robot.yml") as new:
+        new(*motor, "oculo", "restore", "-", stdin=backup, text=False)
+        found = new(*motor, "sh", "-c", "cat key.json; find stops/permits -empty").stdout
+    assert f'"head": "{HEAD}"' in found
+    assert f"head-{HEAD}" in found

@@ -132,6 +132,12 @@ def test_the_supervisor_answers_to_systemds_watchdog(tmp_path):
             assert [systemd.recv(99), systemd.recv(99)] == [b"WATCHDOG=1"] * 2
 
 
+def test_it_runs_as_many_learners_as_are_set_and_the_status_names_them(tmp_path):
+    with system(tmp_path, ["broker", "learner"], learners=2):
+        both = "learner (main, 0 heads)", "learner (main-2, 0 heads)"
+        until(lambda: (shown := command(tmp_path, "status").stdout) and all(each in shown for each in both))
+
+
 def test_what_cannot_start_is_tried_ever_less_often_and_its_reason_is_shown(tmp_path, caplog):
     (tmp_path / "store/appendonlydir").mkdir(parents=True)
     (tmp_path / "store/appendonlydir/appendonly.aof.manifest").write_text("nonsense\n")
@@ -198,7 +204,7 @@ def test_a_webhook_hears_once_of_each_alert_and_of_its_end_even_if_it_was_away(r
     with webhook.receiver() as hook:
         alerter = alerts.Alerter(chosen, client.bus, hook.url)
         until_idle(client)
-        for _ in range(alerts.CHECKS_TO_FIRE):
+        for _ in range(alerts.CHECKS_PER_MINUTE + 1):
             alerter.check()
         assert hook.alerts == []
 

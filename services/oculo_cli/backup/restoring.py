@@ -75,8 +75,8 @@ def restore(layout: Layout, backup: Backup, replace: bool) -> None:
             old = folder.rename(draft_of(folder))
             draft.rename(folder)
             shutil.rmtree(old)
-        for name in revoked:
-            layout.path(name).unlink()
+        for path in map(layout.path, revoked):
+            path.unlink()
         for parent in {path.parent for path in drafts | folders}:
             sync_folder(parent)
         if client and layout.volumes:

@@ -23,6 +23,19 @@ def _following(now: "Status") -> str:
     return f"following {now.following}{', paused since somebody else moved the head' if now.paused else how}"
 
 
+def _services(now: "Status") -> str:
+    several = any(name.startswith("learner:") for name in now.services)
+    shown = []
+    for name, one in now.services.items():
+        notes = [] if one.alive else ["DOWN"]
+        if several and name.partition(":")[0] == "learner":
+            name, notes = "learner", [one.instance, *(notes or [_count(len(one.heads), "head")])]
+        if one.alive and one.overloaded:
+            notes.append("OVERLOADED: start another")
+        shown.append(f"{name} ({', '.join(notes)})" if notes else name)
+    return ", ".join(shown)
+
+
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
@@ -53,7 +66,7 @@ def status(client: "Client", as_json: Json = False) -> None:
         "camera": now.fps and f"{now.fps:.0f} frames a second{delay}",
         "view": in_words(now),
         "pose": now.pose and f"pan {now.pose[0]:g}, tilt {now.pose[1]:g}",
-        "services": ", ".join(name + ("" if one.alive else " (DOWN)") for name, one in now.services.items()),
+        "services": _services(now),
         "console": now.console_url,
         "metrics": now.metrics_url,
     }

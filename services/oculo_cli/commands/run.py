@@ -84,7 +84,7 @@ def supervise(
 
             stack.enter_context(alerts.posting(chosen))
         for name in names:
-            supervisor.add_service(name, chosen.environment(name))
+            supervisor.add_service(name)
         while not signalled.wait(0.1):
             supervisor.tend()
 

@@ -82,11 +82,6 @@ class Service(Bus):
         """Those that are not urgent, by id."""
         self._accepted: list[tuple[bool, Invocation, Work]] = []
 
-    @property
-    def term(self) -> int:
-        """Our present term as this service's owner. Raises OculoError while we are not that."""
-        return self._link.welcome().term or 0
-
     def handle(self, kind: type[C], handler: Callable[[C, str], Message | None]) -> None:
         """Answers with `handler(command, head)`, on a thread of its own. An OculoError is a refusal."""
         self.accept(kind, lambda command, call: partial(handler, command, call.header.head))
