@@ -22,5 +22,5 @@ nav:
   - Cameras: [aiming.md, hardware.md, following.md, detectors.md, console.md, learning.md, recording.md]
   - Other programs: [frigate.md, home-assistant.md, onvif.md, http-api.md, python.md]
   - Gaze: [tutorial.md, console-studies.md, gaze-files.md, trackers.md, design-table.md, data-quality.md, analysis.md, verdict.md, areas.md, srn.md, jobs.md]
-  - Running it: [settings.md, deployment.md, security.md, monitoring.md]
+  - Running it: [settings.md, deployment.md, backup.md, security.md, monitoring.md]
   - Reference: [glossary.md, api.md, protocol.md, drivers.md, performance.md, architecture.md]

@@ -10,20 +10,12 @@ from oculo_learner.maps import calibration_file
 from oculo_learner.maps import file as map_file
 from oculo_sim import world
 from oculo_sim.rig import Rig
-from tests.harness import scenarios
+from tests.harness import lenses, scenarios
 from tests.harness.virtual_head import VirtualHead
 
 
 def stored_map(rig, panorama):
-    learned = scenarios.learned(VirtualHead(rig, world.World(panorama))).map.stored()
-    return map_file.blank("scene").model_copy(update={"map": learned, "size": (rig.width, rig.height)})
-
-
-def worst_deg(rig, undistort, matrix, coefficients):
-    across = np.linspace(0, 1, 15)
-    pixels = np.stack(np.meshgrid(across, across), -1).reshape(-1, 2) * (rig.width - 1, rig.height - 1)
-    rays = np.c_[undistort(pixels[:, None], matrix, coefficients)[:, 0], np.ones(len(pixels))]
-    return np.degrees(np.arccos((rays * rig.rays(pixels)).sum(1) / np.linalg.norm(rays, axis=1))).max()
+    return lenses.stored(scenarios.learned(VirtualHead(rig, world.World(panorama))), rig)
 
 
 def from_ros(text):
@@ -36,14 +28,11 @@ def from_ros(text):
     return read | tables
 
 
-def test_both_files_give_the_true_rays_of_a_distorted_lens(panorama, tmp_path):
+def test_both_files_give_the_true_rays_of_a_distorted_lens(panorama):
     rig = Rig(width=960, height=540, fps=8, fov_deg=70, distortion=0.15, decentre_px=(13, -9), yaw_deg=3)
     stored = stored_map(rig, panorama)
-    (path := tmp_path / "lens.yaml").write_text(calibration_file.write(stored, 0, "opencv", "1.5"))
-    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_READ)
-    lens = [storage.getNode(name).mat() for name in ("camera_matrix", "distortion_coefficients")]
-    assert storage.getNode("image_width").real() == 960
-    assert worst_deg(rig, cv2.undistortPoints, *lens) < 0.3
+    lens = lenses.from_opencv(calibration_file.write(stored, 0, "opencv", "1.5"))
+    assert lenses.worst_deg(rig, cv2.undistortPoints, *lens) < 0.3
 
     ros = from_ros(calibration_file.write(stored, 0, "ros", "1.5"))
     assert (ros["camera_name"], ros["image_height"]) == ("1.5", 540)
@@ -51,7 +40,9 @@ def test_both_files_give_the_true_rays_of_a_distorted_lens(panorama, tmp_path):
         ros["distortion_coefficients"].size
         == {"plumb_bob": 5, "rational_polynomial": 8}[ros["distortion_model"]]
     )
-    assert worst_deg(rig, cv2.undistortPoints, ros["camera_matrix"], ros["distortion_coefficients"]) < 0.3
+    assert (
+        lenses.worst_deg(rig, cv2.undistortPoints, ros["camera_matrix"], ros["distortion_coefficients"]) < 0.3
+    )
     with pytest.raises(OculoError, match="not been learned at this zoom"):
         calibration_file.write(stored, 0.5, "ros", "a")
 
@@ -63,7 +54,7 @@ def test_a_fisheye_is_refused_by_the_format_that_has_no_model_for_it(panorama):
     ros = from_ros(calibration_file.write(stored, 0, "ros", "a"))
     assert ros["distortion_model"] == "equidistant"
     lens = ros["camera_matrix"], ros["distortion_coefficients"]
-    assert worst_deg(rig, cv2.fisheye.undistortPoints, *lens) < 0.5
+    assert lenses.worst_deg(rig, cv2.fisheye.undistortPoints, *lens) < 0.5
 
 
 @pytest.mark.parametrize(("learner", "words"), [("scene", "oculo learn"), ("paper", "scene learner")])

@@ -37,8 +37,10 @@ def write(stored: StoredMap, zoom: float, kind: MapFormat, name: str) -> str:
 
 def _fit(lens: Lens, retina: Retina, fisheye_too: bool) -> Distortion:
     """The simplest model whose own inverse, as OpenCV computes it, gives the learned rays back."""
-    across = np.linspace(-1, 1, 25)
-    points = np.stack(np.meshgrid(across, across), -1).reshape(-1, 2) * retina.half_size
+    # The lens is round, so the line to the furthest corner stands for all. Its ends count most, as in a fit
+    # for the least worst error.
+    corner = np.copysign(retina.half_size, -lens.centre)
+    points = lens.centre + np.sin(np.linspace(0.02, np.pi / 2, 100))[:, None] * (corner - lens.centre)
     rays, plane = lens.rays(points), (points - lens.centre) / lens.focal_px
     angles, radii = np.arccos(rays[:, 2]), length(plane)
     flat = np.tan(angles)
