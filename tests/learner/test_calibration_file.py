@@ -36,10 +36,7 @@ def test_both_files_give_the_true_rays_of_a_distorted_lens(panorama):
 
     ros = from_ros(calibration_file.write(stored, 0, "ros", "1.5"))
     assert (ros["camera_name"], ros["image_height"]) == ("1.5", 540)
-    assert (
-        ros["distortion_coefficients"].size
-        == {"plumb_bob": 5, "rational_polynomial": 8}[ros["distortion_model"]]
-    )
+    assert ros["distortion_model"] == "plumb_bob"
     assert (
         lenses.worst_deg(rig, cv2.undistortPoints, ros["camera_matrix"], ros["distortion_coefficients"]) < 0.3
     )

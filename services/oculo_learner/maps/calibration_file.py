@@ -43,16 +43,10 @@ def _fit(lens: Lens, retina: Retina, fisheye_too: bool) -> Distortion:
     points = lens.centre + np.sin(np.linspace(0.02, np.pi / 2, 100))[:, None] * (corner - lens.centre)
     rays, plane = lens.rays(points), (points - lens.centre) / lens.focal_px
     angles, radii = np.arccos(rays[:, 2]), length(plane)
-    flat = np.tan(angles)
-    k1, k2, k3 = _series(flat, radii, 3)
-    over, under = np.split(
-        np.linalg.lstsq(np.c_[_odd(flat, flat, 3), -_odd(radii, flat, 3)], radii - flat)[0], 2
-    )
-    candidates = [
-        Distortion("plumb_bob", np.array([k1, k2, 0, 0, k3])),
-        Distortion("rational_polynomial", np.r_[over[:2], 0, 0, over[2], under]),
-        *[Distortion("equidistant", _series(angles, radii, 4))] * fisheye_too,
-    ]
+    k1, k2, k3 = _series(np.tan(angles), radii, 3)
+    candidates = [Distortion("plumb_bob", np.array([k1, k2, 0, 0, k3]))]
+    if fisheye_too:
+        candidates.append(Distortion("equidistant", _series(angles, radii, 4)))
     for candidate in candidates if np.degrees(angles.max()) < WIDEST_DEG else []:
         undistort = cv2.fisheye.undistortPoints if candidate.model == "equidistant" else cv2.undistortPoints
         back = np.c_[undistort(plane[:, None], np.eye(3), candidate.coefficients)[:, 0], np.ones(len(plane))]
@@ -66,13 +60,9 @@ def _fit(lens: Lens, retina: Retina, fisheye_too: bool) -> Distortion:
     )
 
 
-def _odd(factors: Array, values: Array, count: int) -> Array:
-    """[n, count]: the factors, times the values squared, to the fourth, and so on."""
-    return np.asarray(factors[:, None] * values[:, None] ** (2 * np.arange(1, count + 1)))
-
-
 def _series(values: Array, radii: Array, count: int) -> Array:
-    return np.asarray(np.linalg.lstsq(_odd(values, values, count), radii - values)[0])
+    """The coefficients of: radius = value * (1 + k1 * value² + k2 * value⁴ + …)."""
+    return np.asarray(np.linalg.lstsq(values[:, None] ** (3 + 2 * np.arange(count)), radii - values)[0])
 
 
 def _opencv(retina: Retina, matrix: Array, distortion: Distortion) -> str:
