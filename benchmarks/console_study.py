@@ -49,7 +49,7 @@ def measure(queue, console, folder):
     with timed("upload"):
         study.add_folder(folder)
     with timed("check"):
-        assert study.checked()["check"]
+        assert study.checked()["checked"]
     with timed("scanpath"):
         trial = study.get("/preview/participants/0")["trials"][-1]
         assert study.ask("GET", f"/preview/pictures/{trial['picture']}").status == 200
@@ -66,7 +66,7 @@ def measure(queue, console, folder):
         flags = "--stimuli", folder / "stimuli", "--runs", 0, "--out", folder / "out"
         oculo(queue.home, "analyze", folder / "gaze", *flags)
     assert fetched == tables(folder / "out")
-    in_all_s = seconds["upload"] + seconds["check"] + seconds["queue to tables"]
+    in_all_s = seconds["upload"] + seconds["checked"] + seconds["queue to tables"]
     return seconds | {"console / command": in_all_s / seconds["oculo analyze"]}
 
 

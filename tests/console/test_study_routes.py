@@ -1,4 +1,4 @@
-"""How the console keeps a study's files and edits. test_study_page.py takes them on to a report."""
+"""How the console keeps a study's files and edits. test_studies.py takes them on to a report."""
 
 import re
 import shutil

@@ -25,12 +25,6 @@ MAX_DRAFTS = 100
 MAX_JOBS_REMEMBERED = 100
 
 
-class CheckRecord(Message):
-    inputs: str
-    """The study's `inputs` when the check began. If they differ now, its preview is out of date."""
-    took_s: float
-
-
 class DraftRecord(Message):
     format: Literal[1] = 1
     created_s: float
@@ -38,7 +32,8 @@ class DraftRecord(Message):
     """As typed, even if wrong."""
     uses: dict[str, ChosenUse] = {}
     jobs: list[str] = []
-    check: CheckRecord | None = None
+    checked: str | None = None
+    """The `inputs` that its preview was made from."""
 
 
 @contextmanager
@@ -133,13 +128,13 @@ class Draft:
         with self.held():
             self._change(jobs=[job, *self.record.jobs][:MAX_JOBS_REMEMBERED])
 
-    def keep_preview(self, files: Mapping[str, bytes], check: CheckRecord) -> None:
+    def keep_preview(self, files: Mapping[str, bytes], inputs: str) -> None:
         with ZipFile(zipped := BytesIO(), "w") as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
         with self.held():
             write_whole(self._preview, zipped.getvalue())
-            self._change(check=check)
+            self._change(checked=inputs)
 
     def previewed(self, name: str) -> bytes:
         """One of the last check's files."""

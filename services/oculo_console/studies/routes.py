@@ -20,7 +20,7 @@ from oculo.storage.preview import Cells, DesignCells, StudyPreview, TrialList
 from oculo_console.routing import Body, Lane, TheBus, TheSettings, api_router, body_limit
 from oculo_console.studies import design, option_form, submitting, uploads
 from oculo_console.studies.design import ShownDesign
-from oculo_console.studies.drafts import CheckRecord, Draft, Drafts, disk_faults
+from oculo_console.studies.drafts import Draft, Drafts, disk_faults
 from oculo_console.studies.option_form import FormField
 from oculo_console.studies.uploads import ChosenUse, UploadPath, Use
 
@@ -80,8 +80,8 @@ class StudyState(ListedStudy):
     inputs: str
     """Changes with anything that a check depends on."""
     checking: bool
-    check: CheckRecord | None
-    """The last that ended with a preview."""
+    checked: str | None
+    """The `inputs` that the preview was made from. If they differ now, it is out of date."""
     check_fault: str | None
     """Why the last check of these inputs ended with none."""
     jobs: list[str]
@@ -154,7 +154,7 @@ def _state(draft: Draft) -> StudyState:
             options_fault=options_fault,
             inputs=inputs,
             checking=checking,
-            check=record.check,
+            checked=record.checked,
             check_fault=_checks.fault(draft.id, inputs),
             jobs=record.jobs,
         )

@@ -2,14 +2,13 @@
 
 import logging
 import threading
-import time
 from contextlib import suppress
 
 from oculo.client.jobs import Jobs
 from oculo.errors import Code, OculoError
 from oculo.messages.jobs import Job
 from oculo.storage.preview import PREVIEW_FILE, StudyPreview
-from oculo_console.studies.drafts import CheckRecord, Draft, disk_faults
+from oculo_console.studies.drafts import Draft, disk_faults
 from oculo_console.studies.option_form import TRAINING, parse, without_commands
 
 MAX_CHECKS = 4
@@ -54,7 +53,7 @@ class Checks:
 
 
 def _check(draft: Draft, jobs: Jobs, inputs: str) -> None:
-    started_s, (files, stimuli, design, aois) = time.monotonic(), draft.for_job()
+    files, stimuli, design, aois = draft.for_job()
     options = parse({name: text for name, text in draft.record.options.items() if name not in TRAINING})
     with disk_faults():
         made = jobs.preview(files, stimuli, design, options, aois=aois)
@@ -64,7 +63,7 @@ def _check(draft: Draft, jobs: Jobs, inputs: str) -> None:
         "notes": [without_commands(note) for note in found.notes],
     }
     made[PREVIEW_FILE] = found.model_copy(update=reworded).model_dump_json().encode()
-    draft.keep_preview(made, CheckRecord(inputs=inputs, took_s=time.monotonic() - started_s))
+    draft.keep_preview(made, inputs)
 
 
 def analyze(draft: Draft, jobs: Jobs) -> Job:

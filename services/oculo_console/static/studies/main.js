@@ -1,20 +1,19 @@
 // The studies' page. All that it shows follows from the study's state, which it asks for again and again.
 
-import { get, poll, token } from "../api.js";
+import { get, poll, request, sleep, token } from "../api.js";
 import { byId, onChange, write } from "../dom.js";
 import { watchJobs } from "../jobs.js";
 import { showDesign } from "./design.js";
 import { showFiles } from "./files.js";
 import { buildForm, showOptions, withLinks } from "./options.js";
 import { showPreview } from "./preview.js";
-import { ask, isSettled, lastEditMs, openStudy, patiently, showFault, studyId, telling } from "./study.js";
+import { ask, isSettled, lastEditMs, openStudy, patiently, route, showFault, studyId, telling } from "./study.js";
 import { showLimits } from "./upload.js";
 
 const POLL_MS = 400;
 const CALM_MS = 600;
-const QUICK_CHECK_S = 10; // A study that takes longer to check is checked again only on request.
 
-const shown = { inputs: null, check: null, name: null };
+const shown = { inputs: null, checked: null, name: null };
 let [study, problem, sending] = [null, null, false];
 
 async function listStudies() {
@@ -31,13 +30,12 @@ async function refresh() {
   const askedMs = performance.now();
   const now = await ask("GET", "");
   const current = () => isSettled() && askedMs > lastEditMs;
-  const check = JSON.stringify(now.check);
   if (current()) {
     if (now.inputs !== shown.inputs) await showFiles();
-    if (now.check && check !== shown.check) problem = await showPreview();
-    if (now.inputs !== shown.inputs || check !== shown.check) await showDesign();
+    if (now.checked !== shown.checked) problem = await showPreview();
+    if (now.inputs !== shown.inputs || now.checked !== shown.checked) await showDesign();
     if (now.name !== shown.name) await listStudies();
-    Object.assign(shown, { inputs: now.inputs, check, name: now.name });
+    Object.assign(shown, now);
   }
   study = now;
   if (current()) showOptions(study.options);
@@ -50,16 +48,16 @@ async function refresh() {
 function stateOf(current) {
   if (!current) return "saving";
   if (!study.files) return "empty";
-  if (study.checking) return "checking";
   if (study.options_fault || study.check_fault) return "faulty";
-  if (study.check?.inputs === study.inputs) return problem ? "refused" : "ready";
-  return study.check?.took_s > QUICK_CHECK_S ? "changed" : "unchecked";
+  if (study.checking) return "checking";
+  if (study.checked !== study.inputs) return "unchecked";
+  return problem ? "refused" : "ready";
 }
 
 const showOutcome = onChange((state, message) => {
   for (const outcome of document.querySelectorAll(".outcome")) {
     outcome.firstElementChild.replaceChildren(...withLinks(message));
-    outcome.lastElementChild.hidden = !["changed", "faulty"].includes(state);
+    outcome.lastElementChild.hidden = !(state === "faulty" && !study.options_fault);
   }
 });
 const showOptionsFault = onChange((fault) => byId("options-fault").replaceChildren(...withLinks(fault ?? "")));
@@ -70,7 +68,6 @@ function show(state) {
     saving: ["Saving", "Saving your changes…"],
     unchecked: ["Checking", "Reading the files…"],
     checking: ["Checking", "Reading the files…"],
-    changed: ["Not checked", "The study has changed since it was checked."],
     faulty: ["Not ready", study.options_fault ?? study.check_fault],
     refused: ["Not ready", problem],
     ready: ["Ready", "The files pass every check. Look at a few scanpaths, and then queue the analysis."],
@@ -81,9 +78,13 @@ function show(state) {
   showOptionsFault(study.options_fault);
   for (const id of ["read", "options"]) byId(id).hidden = !study.files;
   byId("run").hidden = !study.files && !study.jobs.length;
-  byId("analyze").disabled = sending || state !== "ready";
-  write(byId("run-note"), sending ? "Sending the files to the queue…"
-    : state === "ready" ? "Once it is queued, you can close this page." : "The files must pass their check first.");
+  const note = sending ? "Sending the files to the queue…" : {
+    ready: "Once it is queued, you can close this page.",
+    checking: "You need not wait for the check, as the analysis makes it too.",
+    refused: "The files must pass their check first.",
+  }[state];
+  byId("analyze").disabled = sending || !["ready", "checking"].includes(state);
+  write(byId("run-note"), note ?? "");
 }
 
 function showRefusal(refusal) {
@@ -97,9 +98,9 @@ byId("to-heads").href = `./?token=${encodeURIComponent(token)}`;
 byId("study").onchange = (event) => openStudy(event.target.value);
 for (const button of document.querySelectorAll(".outcome button")) button.onclick = telling(() => ask("POST", "/check"));
 byId("analyze").onclick = telling(async () => {
-  if (!isSettled()) throw new Error("Your last change is still being saved. Try again in a moment.");
   sending = byId("analyze").disabled = true;
-  await ask("POST", "/analyze").finally(() => (sending = false));
+  while (!isSettled()) await sleep(POLL_MS);
+  await request(route("/analyze"), { method: "POST", givesWay: false }).finally(() => (sending = false));
 });
 byId("delete-study").onclick = telling(async () => {
   if (!confirm("Delete this study’s files and edits from the console? Its results stay in the list of jobs.")) return;
@@ -108,6 +109,7 @@ byId("delete-study").onclick = telling(async () => {
 });
 
 const list = await patiently(listStudies);
+if (studyId && !byId("study").value) openStudy(""); // It has been deleted.
 showLimits(list);
 buildForm(list.options);
 poll(POLL_MS, refresh, showRefusal);
