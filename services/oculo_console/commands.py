@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Header, Request
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from oculo.errors import Code, OculoError
 from oculo.messages import learner
@@ -21,6 +21,11 @@ FRESH_S = 3.0
 """How long a command may take from the picture or status that prompted it back to the console."""
 MAX_COMMANDS, MAX_STOPS = 32, 64
 """In progress at once."""
+
+PresetName = Annotated[
+    learner.PresetName, WithJsonSchema({"type": "string", "minLength": 1, "maxLength": 64})
+]
+"""Described without its pattern, whose Unicode classes many OpenAPI tools can't read."""
 
 router = api_router("Driving", "/heads/{head}")
 _driving, _ending, _stopping = Lane(MAX_COMMANDS), Lane(MAX_COMMANDS), Lane(MAX_STOPS)
@@ -67,7 +72,7 @@ class Jog(Body):
 
 
 class NamedPreset(Body):
-    name: learner.PresetName
+    name: PresetName
 
 
 class Learn(Body):
@@ -85,7 +90,7 @@ class Follow(Body):
     """Which of several to follow. By default, the most prominent."""
     style: learner.FollowStyle | None = None
     """By default smooth, where the head and the detector allow that."""
-    within: tuple[learner.PresetName, learner.PresetName] | None = None
+    within: tuple[PresetName, PresetName] | None = None
     """Two presets, at opposite corners of what the head may point at."""
     lost: learner.WhenLost = "hold"
     always: bool = False

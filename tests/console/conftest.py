@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -16,9 +18,11 @@ def visit(started, browser):
     started.reset()
     url, tabs = started.ready().console_url, []
 
-    def visit(device="desktop", context=None, **options):
+    def visit(device="desktop", context=None, port=None, **options):
         context = context or browser.new_context(**DEVICES[device], **options, reduced_motion="reduce")
-        tabs.append(tab := Tab(context, url, touch=device == "phone"))
+        tabs.append(
+            tab := Tab(context, re.sub(r":\d+", f":{port}", url) if port else url, touch=device == "phone")
+        )
         expect(tab["#activity"]).to_have_text("Ready")
         expect(tab["#no-picture"]).to_be_hidden()
         return tab

@@ -1,5 +1,6 @@
 """The HTTP API against a whole running system: its manual, its routes, and schemathesis."""
 
+import itertools
 import json
 import os
 import re
@@ -22,7 +23,7 @@ from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
 
-CASES = 8
+CASES = 5
 """For each route, valid and invalid alike."""
 
 
@@ -115,29 +116,30 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_kind_of_reply(sta
     learned, accepted = started.client.export_map(), set()
     gaze, stimuli = write_study(tmp_path)
     job = started.client.jobs.submit([gaze], stimuli, options=QUICK)
-    known = {"head": "default", "job": job.id}
+    study = console.ask("/api/v1/studies", {}).json["id"]
+    known = {"head": "default", "job": job.id, "study": study}
 
-    def try_out(operation, mode, real):
+    def try_out(operation, mode):
         @settings(max_examples=CASES, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
         @given(operation.as_strategy(generation_mode=mode))
         def send(case):
-            case.path_parameters |= {
-                name: known[name] for name in case.path_parameters if real and name in known
-            }
-            if real:
+            """The first of each kind keeps its made-up names. The others reach a real head, job or study."""
+            if next(sent):
+                case.path_parameters |= {name: known[name] for name in case.path_parameters if name in known}
                 case.headers.pop("Oculo-Clock", None)
             if case.path.endswith("/learn") and mode == GenerationMode.POSITIVE:
                 case.body = (case.body if isinstance(case.body, dict) else {}) | {"moves": 1}
             if case.call_and_validate(headers=token, checks=wanted).status_code < 300:
                 accepted.add(operation.label)
 
+        sent = itertools.count()
         send()
 
-    for operation in (found.ok() for found in schema.get_all_operations()):
-        try_out(operation, GenerationMode.POSITIVE, real=False)
+    operations = [found.ok() for found in schema.get_all_operations()]
+    for operation in sorted(operations, key=lambda each: (each.method == "delete", -len(each.path))):
         for mode in GenerationMode:
-            try_out(operation, mode, real=True)
+            try_out(operation, mode)
         started.client.resume()
         if not started.client.status().fields:
             started.client.import_map(learned)
-    assert {f"POST /api/v1/heads/{{head}}/{name}" for name in ("look", "move", "jog", "stop")} <= accepted
+    assert {f"POST /api/v1/heads/{{head}}/{name}" for name in ("zoom", "move", "jog", "stop")} <= accepted

@@ -140,10 +140,10 @@ def test_scrolling_a_phone_by_its_picture_moves_nothing(started, visit):
 def test_the_picture_is_clean_until_the_fields_are_asked_for(started, both):
     for tab in both:
         expect(tab["#detector option"]).to_have_text(started.client.status().detectors)
-        expect(tab["#overlay-fields circle"]).to_have_count(len(started.client.fields().fields))
         expect(tab["#retina"]).to_be_hidden()
         tab.page.get_by_role("switch", name="Show fields").check()
         expect(tab["#retina"]).to_be_visible()
+        expect(tab["#overlay-fields circle"]).to_have_count(len(started.client.fields().fields))
 
 
 def test_jobs_show_their_text_as_text_and_a_report_can_do_nothing(started, tab):

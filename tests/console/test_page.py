@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from oculo_sim import world
 from tests.harness.console import in_background, running
+from tests.harness.fakes.link import SlowLine
 from tests.harness.jobs import ENDLESS, QUICK, write_study
 from tests.harness.system import frozen, redis_of
 from tests.harness.waiting import until
@@ -30,6 +31,7 @@ def all_show(tabs, selector, words):
 
 def test_a_double_click_on_learn_learns_once_and_grows_both_layers(started, tab):
     started.client.reset_map()
+    tab["#map"].scroll_into_view_if_needed()
     tab.shows("#field-detail", "blank")
     tab.press_twice("Learn")
     tab.shows("#doing", "Learning")
@@ -77,7 +79,7 @@ def test_the_line_under_the_picture_is_the_heads_state_whoever_changes_it(starte
     head.go(head.motor_deg + np.array([8, 0]))  # As a remote control would.
     all_show(both, "#doing", "somebody else moved the head")
     phone.press("End following")
-    all_show(both, "#doing", "Click a point")
+    all_show(both, "#doing", "Click a")
 
     learned = in_background(lambda: client.learn(moves=500))
     all_show(both, "#doing", "Learning")
@@ -85,7 +87,7 @@ def test_the_line_under_the_picture_is_the_heads_state_whoever_changes_it(starte
     learned()
     all_show(both, "#doing", "Stopped.")
     client.resume()
-    all_show(both, "#doing", "Click a point")
+    all_show(both, "#doing", "Click a")
 
 
 def test_an_unconfirmed_stop_is_loud_but_small_until_it_is_confirmed(started, both):
@@ -153,25 +155,19 @@ def test_a_click_names_the_frame_on_the_screen_and_a_stale_frame_is_explained(vi
 
 
 def test_at_250_kbit_a_second_the_picture_shrinks_and_a_tap_lands(started, visit):
-    tab = visit("phone", device_scale_factor=3)
-
-    def link(bytes_per_s):
-        rates = {"downloadThroughput": bytes_per_s, "uploadThroughput": bytes_per_s}
-        tab.devtools.send("Network.emulateNetworkConditions", {"offline": False, "latency": 80, **rates})
-
-    def width_px():
-        return int(tab["#picture"].get_attribute("width"))
-
-    tab.until(lambda: width_px() == 640)
-    link(250_000 / 8)
-    tab.until(lambda: width_px() <= 320)
-    expect(tab["#no-picture"]).to_be_hidden()
-    point = started.head.direction_of((150, 380))
-    tab.click(150, 380)
-    tab.shows("#outcome", "Centred")
-    assert started.head.miss_px(point) < 5
-    link(-1)
-    tab.until(lambda: width_px() == 640)
+    line = SlowLine(1e9, round_trip_s=0.1)
+    with line.to(started.ready().console_url) as port:
+        tab = visit("phone", port=port, device_scale_factor=3)
+        expect(tab["#picture"]).to_have_attribute("width", "640")
+        line.bits_per_s = 250_000
+        tab.until(lambda: int(tab["#picture"].get_attribute("width")) <= 320)
+        expect(tab["#no-picture"]).to_be_hidden()
+        point = started.head.direction_of((150, 380))
+        tab.click(150, 380)
+        tab.shows("#outcome", "Centred")
+        assert started.head.miss_px(point) < 5
+        line.bits_per_s = 1e9
+        expect(tab["#picture"]).to_have_attribute("width", "640")
 
 
 def test_stop_gets_through_when_another_tab_holds_every_connection(started, visit):
@@ -195,6 +191,7 @@ def test_with_redis_down_a_good_map_is_called_unsaved(started, both):
         both[0].shows("#outcome", "NOT SAVED")
         all_show(both, "#faults", "can't be saved")
         all_show(both, "#saved", "Not saved")
+        assert not re.search(r"Err(or|no)|socket", both[0]["#faults"].inner_text())
         all_show(both, "#activity", "Not ready")
     for tab in both:
         expect(tab["#saved"]).to_have_text("Saved")

@@ -32,7 +32,9 @@ function describe(status) {
   if (following) return ["Following", "active", `Following ${following}${SHOTS[status.shot] ?? ""}.`];
   if (status.activity === "learning") return ["Learning", "active", "Learning to aim, by looking around…"];
   if (status.activity !== "idle") return ["Moving", "active", status.fields ? "Moving…" : "Exploring first…"];
-  const hint = `Click a point to look at it${status.zoom === null ? "" : ", or drag a box to frame it"}.`;
+  const hint = byId("show-detections").checked
+    ? "Click a detection to follow it, or any other point to look at it."
+    : `Click a point to look at it${status.zoom === null ? "" : ", or drag a box to frame it"}.`;
   const [down] = servicesDown(status);
   if (!status.ready) return ["Not ready", "faulty", hint];
   return down ? [`${capitalised(down)} down`, "faulty", hint] : ["Ready", "idle", hint];

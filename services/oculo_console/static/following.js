@@ -50,10 +50,17 @@ function nearest(targets, [x, y]) {
   return targets.filter((target) => distance(target) <= target.size_px).sort((a, b) => distance(a) - distance(b))[0];
 }
 
+/** Of what a program feeds, the status tells only where the subject is. */
+function detect(name) {
+  if (name !== "fed") return get(`${headPath}/detections?${new URLSearchParams({ detector: name })}`);
+  const { size: [width, height], target } = status;
+  return { width, height, targets: target ? [{ x: target[0], y: target[1], size_px: width / 12 }] : [] };
+}
+
 async function showDetections() {
   const name = detector.value;
-  const wanted = () => showing.checked && status.streaming && name === detector.value && name !== "fed";
-  const found = wanted() && (await get(`${headPath}/detections?${new URLSearchParams({ detector: name })}`));
+  const wanted = () => showing.checked && status.streaming && name === detector.value;
+  const found = wanted() && (await detect(name));
   draw(found && wanted() ? { ...found, detector: name } : NOTHING);
 }
 
@@ -81,6 +88,7 @@ onStatus(({ detectors, following, shot: followedShot, speeds, pose }) => {
   showOrder(following, followedShot);
   shot.disabled = Boolean(pose && !speeds?.zoom);
   if (shot.disabled) shot.value = "keep";
+  write(byId("follow"), following === detector.value ? "Apply" : "Follow");
   byId("unfollow").hidden = !following;
 });
 

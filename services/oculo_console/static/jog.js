@@ -1,8 +1,8 @@
 // The jog pad and the zoom. The head moves only while something is held.
 
+import { ARROWS } from "./aiming.js";
 import { post, sleep } from "./api.js";
 import { byId, number, onPress, write } from "./dom.js";
-import { ARROWS } from "./aiming.js";
 import { describeArrival, drive, headPath, onStatus, sayRefusal } from "./head.js";
 import { onStop } from "./stop.js";
 
@@ -15,6 +15,8 @@ const pad = byId("pad");
 const keys = new Set();
 
 let wanted = STILL;
+/** The element that a pointer is holding. */
+let held = null;
 let sending = false;
 let wake = () => {};
 
@@ -57,9 +59,6 @@ function release() {
   jog(STILL);
 }
 
-/** The element that a pointer is holding. */
-let held = null;
-
 function whileHeld(element, act) {
   element.addEventListener("pointerdown", (event) => {
     if (event.button || element.closest(":disabled")) return;
@@ -68,7 +67,8 @@ function whileHeld(element, act) {
     act(event);
   });
   element.addEventListener("pointermove", (event) => held === element && act(event));
-  for (const ending of ["pointerup", "pointercancel", "contextmenu"]) element.addEventListener(ending, release);
+  for (const ending of ["pointerup", "pointercancel"]) element.addEventListener(ending, release);
+  element.addEventListener("contextmenu", (event) => event.preventDefault()); // A phone's long press.
   element.addEventListener("blur", () => (held && held !== element) || release());
 }
 
@@ -108,8 +108,8 @@ function inWords([right, up]) {
   return turns.join(", ") || "At home";
 }
 
-onStatus(({ degrees, magnification, zoom, stopped }) => {
-  if (stopped) release();
+onStatus(({ degrees, magnification, zoom }) => {
+  if (pad.closest(":disabled")) release(); // A disabled button is not told when it is let go.
   write(byId("pointing"), degrees ? inWords(degrees) : "");
   write(byId("magnification"), magnification ? `${number(magnification)}×` : zoom === null ? "No zoom" : "–");
   byId("lens").disabled = zoom === null;

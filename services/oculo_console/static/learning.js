@@ -7,13 +7,16 @@ import { drawFields, drawMap } from "./map.js";
 import { drawSaccades } from "./saccades.js";
 
 const PERIOD_MS = 600;
+const NEAR_PX = 200;
 
 const showSaccades = onChange(drawSaccades);
 let drawnVersion = null;
 
+/** A map is as large as several frames, so it is fetched only while it can be seen. */
 async function showMap() {
+  const seen = byId("show-fields").checked || byId("map").getBoundingClientRect().top < innerHeight + NEAR_PX;
   const version = [status.learner, status.fields, status.moves, status.expected_miss_px].join();
-  if (!status.learner || version === drawnVersion) return;
+  if (!seen || !status.learner || version === drawnVersion) return;
   const map = await get(`${headPath}/map/fields`);
   drawMap(map);
   drawFields(map);

@@ -25,13 +25,12 @@ export const showPictures = () => poll(PERIOD_MS, showNext, (refusal) => showSta
 export const liveFrame = () =>
   shown && !view.classList.contains("stale") && performance.now() - shown.atMs <= STALE_MS ? shown : null;
 
-/** Only the body is timed, so that neither a distant console nor a slow camera shrinks the picture. */
-async function download(reply) {
-  const beganMs = performance.now();
-  const jpeg = await reply.blob();
-  downloadMs = (downloadMs + performance.now() - beganMs) / 2;
-  return [reply.headers, jpeg];
-}
+// Only the body's time on the network counts, so no distant console, slow camera or busy phone shrinks the picture.
+new PerformanceObserver((entries) => {
+  for (const { name, responseStart, responseEnd } of entries.getEntries()) {
+    if (name.includes("/frame?") && responseStart) downloadMs = (downloadMs + responseEnd - responseStart) / 2;
+  }
+}).observe({ type: "resource" });
 
 function chooseSize() {
   const usefulPx = Math.min(view.clientWidth * devicePixelRatio, shown.width, WIDTHS_PX.at(-1));
@@ -46,7 +45,8 @@ function chooseSize() {
 async function showNext() {
   const query = new URLSearchParams({ max_width: WIDTHS_PX[size] });
   if (shown) query.set("after", shown.number);
-  const [headers, jpeg] = await get(`${headPath}/frame?${query}`, download).catch((refusal) => {
+  const read = async (reply) => [reply.headers, await reply.blob()];
+  const [headers, jpeg] = await get(`${headPath}/frame?${query}`, read).catch((refusal) => {
     if (refusal.code === "offline") size = 0; // The link may have become too slow for this size to arrive.
     throw refusal;
   });

@@ -4,8 +4,12 @@ import { stop } from "./api.js";
 import { byId, onPress } from "./dom.js";
 import { headPath, onStatus, refresh, say, send, status } from "./head.js";
 
-/** This tab's stop failed, and no status has shown a stop since. The status can't tell of one that never arrived. */
+const PATIENCE_MS = 1500;
+
+/** This tab's stop has failed or is overdue, and no status has shown it. No status tells of one that never arrived. */
 let lost = false;
+/** The stop is kept, and the motor can't be heard. It holds while the console is away too. */
+let unconfirmed = false;
 
 const listeners = [];
 export const onStop = (listener) => listeners.push(listener);
@@ -13,19 +17,23 @@ export const onStop = (listener) => listeners.push(listener);
 async function halt() {
   for (const listener of listeners) listener();
   say("Stopping…");
+  const overdue = setTimeout(setLost, PATIENCE_MS, true);
   try {
     await stop(headPath);
-    lost = false;
-    say("");
+    setLost(false);
+    say("The motor has confirmed the stop.");
   } catch (refusal) {
-    lost = true;
-    showStop(status);
-    say(refusal.code === "stop_kept" ? "" : refusal.message, "bad");
+    setLost(true);
+    say(refusal.code === "stop_kept" ? "The stop is kept, and no move will begin." : refusal.message, "bad");
   }
+  clearTimeout(overdue);
   refresh();
 }
 
-let unconfirmed = false;
+function setLost(value) {
+  lost = value;
+  showStop(status);
+}
 
 function showStop({ offline, stopped, pose }) {
   if (!offline) unconfirmed = Boolean(stopped && !pose);
