@@ -205,6 +205,7 @@ def test_the_saccade_chart_outlasts_a_restart_and_goes_with_the_map(started, vis
         len(until(lambda: (now := client.status()).saved and now).recent_saccades),
         client.export_map(),
     )
+    assert bars
     started.kill("learner")
     started.revive("learner")
     both = [visit("desktop"), visit("phone")]
@@ -214,16 +215,12 @@ def test_the_saccade_chart_outlasts_a_restart_and_goes_with_the_map(started, vis
     for tab in both:
         expect(tab["#saccades .bar"]).to_have_count(0)
     client.import_map(kept)
-    assert bars
 
 
 def test_a_job_without_a_worker_says_so_and_two_runs_of_a_file_differ(started, both, tmp_path):
     jobs, (gaze, stimuli) = started.client.jobs, write_study(tmp_path)
-    with started.frozen("worker"):
-        endless = jobs.submit([gaze], stimuli, options=ENDLESS)
-        all_show(both, "#jobs .state", "No worker")
-    for tab in both:
-        tab.shows("#jobs .state", re.compile(r"Training.* left"))
+    endless = jobs.submit([gaze], stimuli, options=ENDLESS)
+    all_show(both, "#jobs .state", re.compile(r"Training.* left"))
     with started.frozen("worker"):
         all_show(both, "#activity", "Worker down")
         all_show(both, "#faults", "The worker is down.")
@@ -233,6 +230,7 @@ def test_a_job_without_a_worker_says_so_and_two_runs_of_a_file_differ(started, b
             expect(tab["#jobs .name"]).to_have_text([endless.name] * 2)
             expect(tab["#jobs .detail"]).to_contain_text([again.id, endless.id])
             expect(tab["#jobs .detail"]).to_contain_text(["epochs 3", "epochs 10000"])
+            expect(tab["#jobs .state"].first).to_contain_text("No worker is running")
             assert "left" not in tab["#jobs"].inner_text()
         for job in (endless, again):
             jobs.delete(job.id)
