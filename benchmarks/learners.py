@@ -1,10 +1,11 @@
 """How many busy heads a learner's core serves, alone and beside a second, and what a killed one costs.
 
-    python -m benchmarks.learners [HEADS]
+    python -m benchmarks.learners [HEADS [WORLD]]
 
-The learners, the broker and Redis are real processes. Each learner has HEADS simulated 640 x 480 heads (15),
-and each head is asked for three looks a second. A machine that can't draw so many frames makes fewer, so the
-limit is worked out from processor time: all that the busiest learner's process uses, for each saccade.
+The learners, the broker and Redis are real processes. Each of HEADS simulated 640 x 480 heads (16) is asked
+for three looks a second. A machine that can't draw so many frames makes fewer, so the limit is worked out
+from processor time: all that the busiest learner's process uses, for each saccade.
+WORLD may be a panorama's file.
 """
 
 import sys
@@ -77,18 +78,17 @@ def recover(site, how, learner, end):
     )
 
 
-def main(heads=15):
-    with tempfile.TemporaryDirectory() as home, fleet(Path(home)) as site:
+def main(heads=16, world="generated"):
+    with tempfile.TemporaryDirectory() as home, fleet(Path(home), world) as site:
         print(
             "| Learners | Heads | Saccades a second, each | Processor time a saccade | Limit, in heads ",
             end="",
         )
         print("| Median look | Median miss | Memory |\n" + "|---" * 8 + "|")
         first = site.add_learner()
-        site.add_heads(heads, PRACTICE)
+        site.add_heads(int(heads), PRACTICE)
         alone = measure(site)
         second = site.add_learner()
-        site.add_heads(heads)
         site.until_even()
         print(f"\nTwo learners serve {measure(site) / alone:.2f} times as many heads as one.")
         recover(site, "One learner killed", first, psutil.Process.kill)
@@ -98,4 +98,4 @@ def main(heads=15):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

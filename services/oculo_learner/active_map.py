@@ -101,7 +101,7 @@ class ActiveMap:
 
     def export(self, earlier: int) -> MapFile:
         raw = self._store.earlier(earlier) if earlier else self._unreadable and self._unreadable[0]
-        return MapFile(text=raw.decode(errors="replace") if raw else self.stored.model_dump_json())
+        return MapFile(text=raw.decode(errors="replace") if raw else self.stored.text)
 
     def keep_dynamics(self) -> None:
         kept, dynamics = self._store.dynamics, self._controller.dynamics
@@ -176,7 +176,7 @@ class ActiveMap:
         miss_px = saccade_map.expected_miss_px
         self.expected_miss_px = miss_px and round(miss_px * Retina(*self.stored.size).scale, 1)
         self.field_count = len(saccade_map.sites)
-        self._telemetry.map_changed(saccade_map)
+        self._telemetry.map_changed(self.field_count, miss_px)
 
 
 def _stance(stored: StoredMap) -> Stance:

@@ -330,5 +330,7 @@ def _parse(kind: type[wire.M], key: str, text: bytes | None) -> wire.M | None:
 def _put(batch: Pipeline, key: str, value: Value) -> None:
     if value is None:
         batch.delete(key)
+    elif isinstance(value, StoredMap):
+        batch.set(key, value.text)
     else:
         batch.set(key, value if isinstance(value, bytes) else value.model_dump_json())

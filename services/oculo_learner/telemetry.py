@@ -75,16 +75,15 @@ class Telemetry:
         for metric in OF_EACH_HEAD:
             metric.remove_by_labels({"head": self._head})
 
-    def map_changed(self, saccade_map: SaccadeMap) -> None:
-        FIELDS.labels(self._head).set(len(saccade_map.sites))
-        EXPECTED_MISS.labels(self._head).set(saccade_map.expected_miss_px or math.nan)
+    def map_changed(self, fields: int, expected_miss_px: float | None) -> None:
+        FIELDS.labels(self._head).set(fields)
+        EXPECTED_MISS.labels(self._head).set(expected_miss_px or math.nan)
 
     def saccade_made(self, step: Saccade, saccade_map: SaccadeMap) -> None:
         MOVES.labels(self._head, step.plan.type).inc()
         FIELDS_CREATED.labels(self._head).inc(step.new_fields)
         self._new_fields.append(step.new_fields)
         LEARNING_RATE.labels(self._head).set(sum(self._new_fields) / len(self._new_fields))
-        self.map_changed(saccade_map)
         self._record_gaze(step)
         moved = Moved(
             type=step.plan.type,

@@ -61,8 +61,8 @@ class QuickHead:
 
 
 class Fleet:
-    def __init__(self, stack, home):
-        self._stack, self._home, self._room = stack, home, world.load("generated")
+    def __init__(self, stack, home, room):
+        self._stack, self._home, self._room = stack, home, room
         self.bus, self.supervisor = stack.enter_context(system(home, ["broker"]))
         self.heads, self._map = [], None
 
@@ -101,7 +101,7 @@ class Fleet:
 
 
 @contextmanager
-def fleet(home):
+def fleet(home, world_name="generated"):
     """A broker and Redis, with no learner or head yet."""
     with ExitStack() as stack:
-        yield Fleet(stack, home)
+        yield Fleet(stack, home, world.load(world_name))

@@ -32,8 +32,9 @@ def test_a_map_of_format_1_keeps_every_number_and_pair():
 
 
 def test_a_map_survives_the_round_trip_whole(controller):
-    stored = map_file.StoredMap(map=controller.map.stored())
-    again = map_file.parse(stored.model_dump_json(), "scene").restore()
+    stored = map_file.StoredMap(map=controller.map.stored(), units='"belief":{')
+    assert stored.text == stored.model_dump_json()
+    again = map_file.parse(stored.text, "scene").restore()
     assert again.stored().model_dump_json() == stored.map.model_dump_json()
 
 

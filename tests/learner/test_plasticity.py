@@ -6,6 +6,8 @@ import pytest
 from oculo.messages.learner import Look
 from oculo_learner.control.look import look
 from oculo_learner.maps.observations import Observation
+from oculo_learner.maps.scene import parameters
+from oculo_learner.maps.scene.belief import refit
 from oculo_sim import world
 from tests.harness import scenarios
 
@@ -81,3 +83,27 @@ def test_a_motor_that_once_slips_unknown_to_itself_does_not_damage_the_map(head,
     looked, miss_px = scenarios.random_look(head, controller, random)
     assert (looked.saccades, controller.map.previous) == (1, None)
     assert miss_px < 2
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_one_move_is_put_down_to_the_simplest_change(controller, random, mirrored):
+    old, start = controller.map.belief, controller.view().stance
+    numbers = old.geometry.numbers.copy()
+    numbers[parameters.LOG_FOCAL] += np.log(1.5)
+    true = old.geometry.mirrored() if mirrored else old.geometry.with_numbers(numbers)
+    for move in random.choice([-1, 1], (8, 2)) * random.uniform(40, 100, (8, 2)):
+        end, before = start.moved_to(start.pose + move), random.uniform(-200, 200, (40, 2))
+        after = true.carry(before, start, end) + random.normal(0, 0.4, before.shape)
+        assert refit(old, [Observation(start, end, before, after)]).geometry.hand == true.hand
+
+
+def test_a_part_of_the_view_bears_out_a_change_that_the_whole_view_has_shown(controller, random):
+    scene, stance = controller.map, controller.view().stance
+    numbers = scene.belief.geometry.numbers.copy()
+    numbers[parameters.LOG_FOCAL] += np.log(1.1)
+    true = scene.belief.geometry.with_numbers(numbers)
+    for move, spread_px, changes in [((-250, 0), 60, False), ((250, 50), 280, False), ((-250, 0), 60, True)]:
+        start, stance = stance, stance.moved_to(stance.pose + move)
+        before = random.uniform(-spread_px, spread_px, (40, 2))
+        scene.learn(Observation(start, stance, before, true.carry(before, start, stance)))
+        assert (scene.previous is not None) == changes

@@ -17,11 +17,12 @@ from oculo import store
 from oculo.bus.shared_service import SharedService
 from oculo.bus.wire import MAX_COMMAND_AGE_S
 from oculo.errors import OculoError
+from oculo.messages.broker import ListServices
 from oculo.messages.learner import ImportMap
+from oculo_learner import sessions
 from oculo_learner.follow_task import LAPSE_S
 from oculo_learner.maps.file import StoredMap
 from oculo_learner.maps.paper import StoredPaperMap
-from oculo_learner.sessions import SUBJECT_GONE_S
 from tests.harness.system import redis_of, system
 from tests.harness.virtual_site import virtual_site
 
@@ -280,17 +281,35 @@ def test_a_learner_that_joins_gets_a_head_only_at_rest_and_with_its_map_and_its_
         run.start("spares")
         run.wait(4)
         run.start("second learner")
-        assert run.moves_in(SUBJECT_GONE_S + 5)
+        assert run.moves_in(sessions.SUBJECT_GONE_S + 5)
         assert run.site.owners() == ["learner"]
 
         run.site.target_in_view = False
-        run.wait(SUBJECT_GONE_S - 5)
+        run.wait(sessions.SUBJECT_GONE_S - 5)
         learned = server.get(MAP_KEY)
         assert run.site.owners() == ["learner"]
         assert not run.moves_in(15)
         assert (run.site.owners(), server.get(MAP_KEY)) == (["second learner"], learned)
         run.site.target_in_view = True
         assert run.moves_in(3)
+
+
+def test_a_learner_whose_core_is_full_says_so_until_it_is_not(server, monkeypatch, caplog):
+    with run_of(server) as run:
+        ask, said = run.site.client(on_robot=False), []
+        for cores in (0.5, 0.95, 0.5):
+            began_s, used_s = run.clock.now_s, sessions.process_time()
+            monkeypatch.setattr(
+                sessions, "process_time", lambda c=cores, b=began_s, u=used_s: u + c * (run.clock.now_s - b)
+            )
+            run.wait(sessions.LOAD_WINDOW_S + 3)
+            ask(
+                lambda client: said.append(
+                    any(each.overloaded for each in client.bus.call(ListServices()).services)
+                )
+            )
+            run.wait(2)
+    assert (said, caplog.text.count("Start another")) == ([False, True, False], 1)
 
 
 def test_an_order_in_format_1_is_carried_out_and_then_names_its_device(server):

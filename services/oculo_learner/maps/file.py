@@ -42,6 +42,14 @@ class StoredMap(Message):
     moves: Annotated[int, Field(ge=0)] = 0
     map: Annotated[StoredSceneMap | StoredPaperMap, Field(discriminator="learner")]
 
+    @property
+    def text(self) -> str:
+        """It is saved after every move. Nearly all of it is pairs, and each is written out only once."""
+        belief = self.map.belief if isinstance(self.map, StoredSceneMap) else None
+        pairs = ",".join(pair.text for pair in belief.pairs) if belief else ""
+        rest = self.model_dump_json(exclude={"map": {"belief": {"pairs"}}})
+        return rest.replace('"belief":{', f'"belief":{{"pairs":[{pairs}],')
+
     def restore(self) -> SceneMap | PaperMap:
         return SceneMap(self.map) if isinstance(self.map, StoredSceneMap) else PaperMap(self.map)
 

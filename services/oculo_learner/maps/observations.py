@@ -10,6 +10,7 @@ from pydantic import Field
 
 from oculo.messages.base import Message
 from oculo_learner.vision.coordinates import STILL_PX, Array, length
+from oculo_learner.vision.quantiles import median
 
 TURNS_KEPT = 6
 
@@ -73,6 +74,10 @@ class StoredObservation(Message):
     zooms: tuple[ZoomShare, ZoomShare] = (0.0, 0.0)
     resolution: MotorVector = (0.0, 0.0)
 
+    @cached_property
+    def text(self) -> str:
+        return self.model_dump_json()
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -106,11 +111,11 @@ class Observation:
 
     @cached_property
     def shift(self) -> Array:
-        return np.asarray(np.median(self.after - self.before, axis=0))
+        return median(self.after - self.before)
 
     @cached_property
     def distance_px(self) -> float:
-        return float(np.median(length(self.after - self.before)))
+        return float(median(length(self.after - self.before)))
 
     @property
     def still(self) -> bool:
@@ -119,7 +124,7 @@ class Observation:
     @property
     def visible(self) -> bool:
         """Whether the picture shifted at all, beyond the points' scatter."""
-        scatter_px = np.median(length(self.after - self.before - self.shift)) if len(self.before) > 1 else 0.4
+        scatter_px = median(length(self.after - self.before - self.shift)) if len(self.before) > 1 else 0.4
         return bool(length(self.shift) > max(0.4, 4 * scatter_px / np.sqrt(len(self.before))))
 
     @cached_property

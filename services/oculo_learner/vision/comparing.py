@@ -9,6 +9,7 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from oculo_learner.vision.coordinates import Array, Retina
+from oculo_learner.vision.quantiles import median, quantile
 
 Tones = NDArray[np.float32]
 Region = NDArray[np.bool_]
@@ -29,7 +30,7 @@ class Detail:
         self.tones: Tones = np.asarray(cv2.GaussianBlur(small, (3, 3), 0.7))
         self.band = band_pass(self.tones)
         # The quietest tenth of the picture is taken for noise, up to what a poor sensor gives in the dark.
-        quiet = np.quantile(cv2.resize(self.band**2, (16, 12), interpolation=cv2.INTER_AREA), 0.1)
+        quiet = quantile(cv2.resize(self.band**2, (16, 12), interpolation=cv2.INTER_AREA).ravel(), 0.1)
         self.noise = min(float(np.sqrt(quiet)), 1.5)
 
     @property
@@ -132,7 +133,7 @@ def exposed_as(later: Tones, earlier: Tones, seen: Region) -> Tones:
     ratios = np.log((later[rows, columns] + 5) / 128) - logs[rows, columns]
     across, down = x[columns], y[rows, 0]
     terms = np.c_[np.ones(len(rows)), across, across**2, down, down**2, logs[rows, columns]]
-    fit = np.array([np.median(ratios) if len(rows) else 0, 0, 0, 0, 0, 0])
+    fit = np.array([median(ratios) if len(rows) else 0, 0, 0, 0, 0, 0])
     for scale in (0.3, 0.2, 0.1, 0.05, 0.03, 0.03):  # Ever less heed to what differs for other reasons.
         weighted = terms.T / (1 + ((ratios - terms @ fit) / scale) ** 2) ** 2
         fit = np.linalg.solve(weighted @ terms + np.diag([1e-6, 0.02, 0.2, 0.02, 0.2, 1]), weighted @ ratios)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from oculo_learner.vision.coordinates import HALF_DIAGONAL_PX, STILL_PX, Array, length
 from oculo_learner.vision.features import Features
+from oculo_learner.vision.quantiles import median, quantile
 
 Mask = NDArray[np.bool_]
 
@@ -106,7 +107,7 @@ def magnified(matches: Matches) -> Matches | None:
 def motion(agreed: Matches, carry: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Where any points of the scene went: as predicted, plus what the matches say that this got wrong."""
     errors = agreed.after - carry(agreed.before)
-    if np.quantile(length(errors - (shift := np.median(errors, axis=0))), 0.75) < AGREEMENT_PX / 2:
+    if quantile(length(errors - (shift := median(errors))), 0.75) < AGREEMENT_PX / 2:
         return lambda points: carry(points) + shift  # A curve through a few close points would go astray.
     misfit = _smooth_field(agreed.before, errors)
     return lambda points: carry(points) + misfit(points)
@@ -120,7 +121,7 @@ def _lies_behind(one: Matches, other: Matches) -> bool:
         return False
     theirs = cv2.perspectiveTransform(one.before[None], warp)[0] - one.before
     gains = ((one.after - one.before) @ (1, 1j)) / (theirs @ (1, 1j) + 1e-9)
-    shorter, aside = 1 - np.median(gains.real), abs(np.median(gains.imag))
+    shorter, aside = 1 - median(gains.real), abs(median(gains.imag))
     return bool(0.04 < shorter < 0.35 and aside < 0.25 * shorter)
 
 

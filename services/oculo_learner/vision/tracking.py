@@ -10,6 +10,7 @@ from oculo_learner.vision import comparing
 from oculo_learner.vision.comparing import PIXEL_PX, Detail, Tones
 from oculo_learner.vision.coordinates import HALF_DIAGONAL_PX, Array, length
 from oculo_learner.vision.matching import Matches
+from oculo_learner.vision.quantiles import median
 
 MOST_CORNERS, FEWEST_CORNERS = 36, 8
 WINDOW = 13
@@ -77,7 +78,7 @@ def _agreeing(places: Array, errors: Array, tracked: comparing.Region) -> compar
     tracked = tracked & (length(errors) < FURTHEST_PX)
     if not tracked.any():
         return tracked
-    errors = errors - np.median(errors[tracked], axis=0)
+    errors = errors - median(errors[tracked])
     terms = np.c_[np.ones(len(places)), places / HALF_DIAGONAL_PX]
     agreed = tracked & (length(errors) < 2.5 * AGREEMENT_PX)
     for _ in range(2):

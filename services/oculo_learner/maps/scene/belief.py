@@ -15,6 +15,7 @@ from oculo_learner.maps.scene.fitting import Fit, slip_growth
 from oculo_learner.maps.scene.geometry import Geometry
 from oculo_learner.maps.scene.uncertainty import Uncertainty
 from oculo_learner.vision.coordinates import Array, length
+from oculo_learner.vision.quantiles import median, quantile
 
 LONG_PX, TYPICAL_PX = 50.0, 200.0
 PAIRS_OF_EACH_KIND = 16
@@ -28,6 +29,8 @@ _USUAL_HALF_SIZE = np.array([320, 240])
 CHECKS_KEPT = 7
 UNKNOWN_SCALE = 0.04
 """A zoom is new where the log of its magnification is in more doubt than this."""
+MIRROR_NATS, ROLL_NATS, LEAST_ROLL = 1.5, 3.5, np.radians(5)
+"""How unlikely each change is. Moves along one line fit a camera and its rolled mirror image equally well."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,18 @@ class Belief:
     unfitted: int = 0
 
     @classmethod
-    def fitted(cls, pairs: Sequence[Observation], start: Geometry, prior: at.Prior, steps: int) -> "Belief":
+    def fitted(
+        cls,
+        pairs: Sequence[Observation],
+        start: Geometry,
+        prior: at.Prior,
+        steps: int,
+        checks_px: Sequence[float] = (),
+    ) -> "Belief":
         place = next(pair.end for pair in reversed(pairs) if not pair.zoomed)
-        return cls(tuple(pairs), Uncertainty(fitting.fit(pairs, start, prior, steps), place))
+        return cls(
+            tuple(pairs), Uncertainty(fitting.fit(pairs, start, prior, steps), place), tuple(checks_px)
+        )
 
     @property
     def fit(self) -> Fit:
@@ -57,21 +69,19 @@ class Belief:
         return [pair for pair in self.pairs if not pair.zoomed]
 
     def including(self, pair: Observation, steps: int = WARM_STEPS) -> "Belief":
-        pairs, checks_px = remember(self.pairs, pair), self.checks_px
+        grown = replace(self, pairs=remember(self.pairs, pair), unfitted=self.unfitted + 1)
         if self.is_new_zoom(pair):
-            return replace(
-                Belief.fitted(pairs, self._scaled_to(pair), self.fit.prior, 8), checks_px=checks_px
-            )
+            return grown._refitted(self._scaled_to(pair), 8)
         if self._first_shows_backlash(pair):
-            fitted = Belief.fitted(pairs, self._with_backlash_of(pair), self.fit.prior, COLD_STEPS // 3)
-            return replace(fitted, checks_px=checks_px)
-        off_px = float(length(np.median(self._errors(pair), axis=0)))
+            return grown._refitted(self._with_backlash_of(pair), COLD_STEPS // 3)
+        off_px = float(length(median(self._errors(pair))))
         if pair.distance_px >= LONG_PX and len(self.turns) >= 4 and not pair.zoomed:
-            checks_px = *checks_px[1 - CHECKS_KEPT :], off_px * min(TYPICAL_PX / pair.distance_px, 2)
+            check_px = off_px * min(TYPICAL_PX / pair.distance_px, 2)
+            grown = replace(grown, checks_px=(*self.checks_px[1 - CHECKS_KEPT :], check_px))
         foreseen = off_px < 0.5 + 2 * self.slip_px(pair.distance_px, pair.end.zoom)
         if steps == WARM_STEPS and foreseen and self.unfitted < min(MOST_UNFITTED, len(self.turns) - 5):
-            return Belief(pairs, self.uncertainty, checks_px, self.unfitted + 1)
-        return replace(Belief.fitted(pairs, self.geometry, self.fit.prior, steps), checks_px=checks_px)
+            return grown
+        return grown._refitted(self.geometry, steps)
 
     def without_zooms(self) -> "Belief":
         return Belief.fitted(self.turns, self.geometry, self.fit.prior, 0)
@@ -93,21 +103,21 @@ class Belief:
         return not self.knows(pair.end.zoom)
 
     def error_px(self, pair: Observation) -> float:
-        return float(np.quantile(length(self._errors(pair)), 0.75))
+        return float(quantile(length(self._errors(pair)), 0.75))
 
     def foresaw(self, pair: Observation) -> bool:
         """Flawed motors shift the whole picture. If it is also bent or turned, the camera has changed."""
         if (error_px := self.error_px(pair)) <= 2:
             return True
         errors = self._errors(pair)
-        shift = np.median(errors, axis=0)
-        uneven_px = np.quantile(length(errors - shift), 0.75)
+        shift = median(errors)
+        uneven_px = quantile(length(errors - shift), 0.75)
         shifted = uneven_px <= self._usual_px(pair) + 0.3 * length(shift)
         return error_px <= self.tolerance_px(pair, with_flaws=bool(shifted))
 
     def may_be_parallax(self, pair: Observation) -> bool:
         """Whether its points fill only a part of the view, and went the right way but too far."""
-        way = pair.shift + np.median(self._errors(pair), axis=0)
+        way = pair.shift + median(self._errors(pair))
         gain = complex(*pair.shift) / (complex(*way) or 1)
         shared = np.prod(np.maximum(2 * _USUAL_HALF_SIZE - np.abs(pair.shift), 1))
         partial = (
@@ -134,17 +144,18 @@ class Belief:
         """How far the motors miss a typical goal, whatever is known."""
         return float(1.4 * self.fit.slip_px * slip_growth(distance_px, self.geometry.power(zoom)))
 
-    def miss_px(self, distance_px: float = TYPICAL_PX, zoom: float | None = None) -> float:
-        """How far a saccade of this length is expected to miss: by the fit, or by the checks if that is more.
+    @cached_property
+    def typical_miss_px(self) -> float:
+        """At the widest zoom at which the head has turned."""
+        return self.miss_px(TYPICAL_PX, min(pair.end.zoom for pair in self.turns))
 
-        By default it is for the widest zoom at which the head has turned.
-        """
-        zoom = min(pair.end.zoom for pair in self.turns) if zoom is None else zoom
+    def miss_px(self, distance_px: float, zoom: float) -> float:
+        """How far a saccade of this length should miss: by the fit, or by the checks if that is more."""
         longer = max(distance_px / TYPICAL_PX, 1)
         doubts_px = self.uncertainty.anywhere_px * longer, self.uncertainty.of_zoom(zoom) * distance_px
         play_px = self.uncertainty.backlash * self.geometry.focal_px(zoom)
         fitted_px = math.hypot(*doubts_px, play_px, self.slip_px(distance_px, zoom))
-        return float(max(fitted_px, np.median(self.checks_px or 0) * longer))
+        return max(fitted_px, float(median(self.checks_px or [0])) * longer)
 
     def rounding_px(self, zoom: float) -> float:
         """The median miss that comes of the motors' finest step."""
@@ -154,6 +165,9 @@ class Belief:
     @cached_property
     def longest_px(self) -> float:
         return max(pair.distance_px for pair in self.turns)
+
+    def _refitted(self, start: Geometry, steps: int) -> "Belief":
+        return Belief.fitted(self.pairs, start, self.fit.prior, steps, self.checks_px)
 
     def _errors(self, pair: Observation) -> Array:
         return self.geometry.carry(pair.before, pair.start, pair.end) - pair.after
@@ -192,7 +206,8 @@ def remember(pairs: Sequence[Observation], newest: Observation) -> tuple[Observa
             return 2
         return -1 if pair.distance_px < LONG_PX else int(abs(pair.shift[0]) < abs(pair.shift[1]))
 
-    alike = [*(pair for pair in pairs if kind(pair) == kind(newest)), newest]
+    its_kind = kind(newest)
+    alike = [*(pair for pair in pairs if kind(pair) == its_kind), newest]
     if len(alike) <= PAIRS_OF_EACH_KIND:
         return *pairs, newest
     poses = np.array([pair.start.pose + pair.end.pose for pair in alike]) * (not newest.zoomed)
@@ -218,17 +233,16 @@ def refit(old: Belief, surprises: Sequence[Observation]) -> Belief:
     """The best explanation of these pairs if the camera was zoomed unseen, turned, mirrored or replaced."""
     newest, beliefs = surprises[-1], []
     zooms = [pair for pair in old.pairs if pair.zoomed]
-    for guess in (old.geometry, old.geometry.mirrored()):
-        expected = np.median(guess.carry(newest.before, newest.start, newest.end) - newest.before, axis=0)
+    for guess, nats in ((old.geometry, 0), (old.geometry.mirrored(), MIRROR_NATS)):
+        expected = median(guess.carry(newest.before, newest.start, newest.end) - newest.before)
         ratio = complex(*newest.shift) / (complex(*expected) or 1) or 1
         numbers = guess.numbers.copy()
         numbers[at.LOG_FOCAL] += np.clip(np.log(abs(ratio)), -2, 2)
         numbers[at.ROLL] -= np.angle(ratio)
         prior = at.flawless(numbers)
         prior.spread[at.LOG_GAIN], prior.spread[at.BACKLASH] = 0.01, 0.002
-        beliefs.append(
-            Belief.fitted([*zooms, *surprises], guess.with_numbers(numbers), prior, COLD_STEPS // 2)
-        )
+        belief = Belief.fitted([*zooms, *surprises], guess.with_numbers(numbers), prior, COLD_STEPS // 2)
+        beliefs.append((belief, nats + ROLL_NATS * (abs(np.angle(ratio)) > LEAST_ROLL)))
     if len(surprises) > 2 and (fresh := fit_afresh([*zooms, *surprises])):
-        beliefs.append(fresh)
-    return min(beliefs, key=lambda belief: belief.fit.cost)
+        beliefs.append((fresh, MIRROR_NATS + ROLL_NATS))
+    return min(beliefs, key=lambda each: each[0].fit.cost + each[1])[0]

@@ -5,6 +5,7 @@ the camera turns about two axes, fourteen numbers cover any sound lens and mount
 The others are for its zoom and its flaws. Rays have x to the right, y down and z ahead.
 """
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -54,6 +55,8 @@ class Geometry:
 
     def power(self, zoom: ArrayLike) -> Array:
         """The magnification, where 1 is the widest."""
+        if isinstance(zoom, float) and not zoom:
+            return np.ones(())
         return np.asarray(np.exp(zoom_terms(zoom) @ self.numbers[at.ZOOM_SLOPE]))
 
     def focal_px(self, zoom: ArrayLike = 0.0) -> Array:
@@ -75,12 +78,7 @@ class Geometry:
         return self._states(self.geared(turns), zooms)
 
     def state(self, stance: Stance) -> Array:
-        """Remembered, since a look asks for the same few many times over."""
-        if (known := self._states_known.get(key := (stance.turns.tobytes(), stance.zoom))) is None:
-            if len(self._states_known) > 8:
-                self._states_known.clear()
-            known = self._states_known[key] = self.states(stance.turns, stance.zoom)
-        return known
+        return self._remembered(_key(stance), lambda: self.states(stance.turns, stance.zoom))
 
     def rays(self, points: Array, states: Array) -> Array:
         """Points [..., n, 2] of pictures that were taken in states [..., 5], in the camera's own frame."""
@@ -108,7 +106,9 @@ class Geometry:
 
     def carry(self, points: Array, start: Stance, end: Stance) -> Array:
         """Where these points are after the move."""
-        return self.moved(points.reshape(-1, 2), self.state(start), self.state(end)).reshape(points.shape)
+        first, last = self.state(start), self.state(end)
+        rotation = self._remembered((_key(start), _key(end)), lambda: self.rotations(first, last))
+        return self.points(self.rays(points.reshape(-1, 2), first) @ rotation, last).reshape(points.shape)
 
     def aim(self, points: Array, stance: Stance, landing: ArrayLike = (0.0, 0.0)) -> Array:
         """The goals, [..., 2], that bring each point to `landing`."""
@@ -150,8 +150,16 @@ class Geometry:
         stretch = np.exp(states[..., None, LOG_POWER, None] - (0, self.numbers[at.LOG_ASPECT]))
         return self.numbers[at.CENTRE] + states[..., None, WANDER], stretch
 
+    def _remembered(self, key: Hashable, work_out: Callable[[], Array]) -> Array:
+        """A look asks for the same few stances and moves many times over."""
+        if (known := self._known.get(key)) is None:
+            if len(self._known) > 16:
+                self._known.clear()
+            known = self._known[key] = work_out()
+        return known
+
     @cached_property
-    def _states_known(self) -> dict[tuple[bytes, float], Array]:
+    def _known(self) -> dict[Hashable, Array]:
         return {}
 
     @cached_property
@@ -193,6 +201,10 @@ def zoom_terms(zooms: ArrayLike) -> Array:
     terms[..., 1:] = widths * shares**2 / 2
     terms[..., :-1] += widths * shares - terms[..., 1:]
     return terms
+
+
+def _key(stance: Stance) -> Hashable:
+    return stance.turns.tobytes(), stance.zoom
 
 
 def _bumps(angles: Array, knots: Array) -> Array:

@@ -9,7 +9,15 @@ from oculo_learner.maps import grid
 from oculo_learner.maps.base import Calibration, Explorer, Plan, SaccadeMap
 from oculo_learner.maps.observations import Observation, Stance
 from oculo_learner.maps.scene import fitting, survey
-from oculo_learner.maps.scene.belief import COLD_STEPS, LONG_PX, Belief, fit_afresh, refit, remember
+from oculo_learner.maps.scene.belief import (
+    COLD_STEPS,
+    LONG_PX,
+    TYPICAL_PX,
+    Belief,
+    fit_afresh,
+    refit,
+    remember,
+)
 from oculo_learner.maps.scene.calibration import SceneCalibration
 from oculo_learner.maps.scene.stored import StoredBelief, StoredSceneMap
 from oculo_learner.vision.coordinates import FOVEA_PX, Array, Retina, length
@@ -76,14 +84,14 @@ class SceneMap(SaccadeMap):
 
     @property
     def usable(self) -> bool:
-        if not self.belief or self.belief.miss_px() > USABLE_PX:
+        if not self.belief or self.belief.typical_miss_px > USABLE_PX:
             return False
         return self._trusted or sum(pair.distance_px >= LONG_PX for pair in self.belief.turns) >= CHECKS
 
     @property
     def good(self) -> bool:
         proven = self._predicted_in_a_row >= 2 and (self._trusted or self._complete)
-        return proven and self.belief is not None and self.belief.miss_px() <= FOVEA_PX
+        return proven and self.belief is not None and self.belief.typical_miss_px <= FOVEA_PX
 
     @property
     def _complete(self) -> bool:
@@ -99,7 +107,7 @@ class SceneMap(SaccadeMap):
     def expected_miss_px(self) -> float | None:
         if not (belief := self.belief):
             return None
-        return float(np.hypot(belief.miss_px(zoom=self._zoom), belief.rounding_px(self._zoom)))
+        return float(np.hypot(belief.miss_px(TYPICAL_PX, self._zoom), belief.rounding_px(self._zoom)))
 
     @property
     def calibration(self) -> Calibration | None:
@@ -165,9 +173,10 @@ class SceneMap(SaccadeMap):
             geometry, at = self.belief.geometry, Stance.at(stance.pose, stance.zoom)
             steps = 0.2 / np.abs(geometry.gains) / geometry.power(stance.zoom)
             ways = [
-                (at.moved_to(at.pose - move / 2), at.moved_to(at.pose + move / 2)) for move in np.diag(steps)
+                [at.moved_to(at.pose + half * move).turns for half in (-0.5, 0.5)] for move in np.diag(steps)
             ]
-            return np.array([geometry.carry(np.zeros(2), *way) for way in ways]) / steps[:, None]
+            states = geometry.states(np.array(ways), stance.zoom)
+            return geometry.moved(np.zeros((2, 1, 2)), states[:, 0], states[:, 1])[:, 0] / steps[:, None]
         # A young belief bends to every move, so it is the first ones that tell.
         turns = [pair for pair in self.belief.turns if pair.end.zoom == stance.zoom]
         firsts = (fitting.rates(turns[:count]) for count in range(2, len(turns) + 1))
@@ -237,10 +246,7 @@ class SceneMap(SaccadeMap):
                 return  # Too short to tell the belief from its candidate.
             self._predicted_in_a_row += pair.distance_px >= LONG_PX
             self._accept(self.belief.including(pair) if self._trusted else _afresh(self.belief, pair), pair)
-        elif self._trusted and self._near_in_a_row < MOST_NEAR and self.belief.may_be_parallax(pair):
-            self._near_in_a_row += 1
         elif self._trusted:
-            self._predicted_in_a_row = 0
             self._weigh_surprise(self.belief, pair)
         else:
             self._predicted_in_a_row = 0
@@ -264,12 +270,19 @@ class SceneMap(SaccadeMap):
         proof_px = min(
             belief.error_px(pair) / 3, belief.tolerance_px(pair) + CANDIDATE_DOUBT * pair.distance_px
         )
-        for candidate in (self.previous, self._candidate):
+        # What may be a near thing raises no candidate, but it can bear out one that a whole view has raised.
+        near = self._near_in_a_row < MOST_NEAR and belief.may_be_parallax(pair)
+        for candidate in (None if near else self.previous, self._candidate):
             if candidate and candidate.error_px(pair) <= min(candidate.tolerance_px(pair), proof_px):
+                self._predicted_in_a_row = 0
                 self._sites.clear()
                 self._accept(candidate.including(pair, COLD_STEPS // 2), pair)
                 self.previous = belief
                 return
+        if near:
+            self._near_in_a_row += 1
+            return
+        self._predicted_in_a_row = 0
         self._surprises.append(pair)
         if len(self._surprises) > SURPRISES_KEPT:
             # Surprises that no change explains mean sloppy motors, which the belief has to learn to expect.

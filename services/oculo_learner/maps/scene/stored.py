@@ -68,10 +68,8 @@ class StoredBelief(Message):
     def restore(self) -> Belief:
         numbers, mean, spread = self._columns()
         pairs = tuple(map(Observation.restore, self.pairs))
-        belief = Belief.fitted(
-            pairs, Geometry(numbers, self.hand, np.array(self.origin)), at.Prior(mean, spread), 0
-        )
-        return Belief(pairs, belief.uncertainty, tuple(self.checks_px))
+        geometry = Geometry(numbers, self.hand, np.array(self.origin))
+        return Belief.fitted(pairs, geometry, at.Prior(mean, spread), 0, self.checks_px)
 
     def _columns(self) -> Array:
         columns = np.array([at.USUAL, *at.flawless(at.USUAL)])
