@@ -84,6 +84,11 @@ class Peer:
     def overloaded(self) -> bool:
         return self.alive and self.hello.share.overloaded
 
+    def is_process_of(self, other: "Peer") -> bool:
+        return (
+            self.key == other.key and bool(self.hello.process) and self.hello.process == other.hello.process
+        )
+
     def owes(self, head: str) -> bool:
         return any(pending.command.head == head for pending in self.unanswered.values())
 

@@ -134,9 +134,7 @@ class Router:
         now_s = pending.sent_s
         peer = Peer(pending.caller, pending.caller_key, head, hello, now_s, hello.instance)
         known = self.registry.peers.get(peer.address)
-        began_recording = Stepped.topic in hello.topics and not (
-            known and Stepped.topic in known.hello.topics
-        )
+        new_topics = set(hello.topics).difference(known.hello.topics if known else ())
         if known and (known.hello.service, known.head) == (hello.service, head):
             peer = known
         else:
@@ -147,7 +145,7 @@ class Router:
         if peer.shares_heads:
             self._assignment.hear(peer, now_s)
         self._send(peer.address, pending.command.answer(self._welcome(peer, now_s)))
-        self._tell_learners(now_s, everyone=began_recording)
+        self._tell_learners(now_s, everyone=Stepped.topic in new_topics)
         if hello.service == "motor" and head and peer is not known:
             if hello.stopped:
                 self._stops.hold(head)
@@ -156,14 +154,9 @@ class Router:
     def _admit(self, peer: Peer, grant: Grant, now_s: float) -> None:
         holder = peer.service_id and self.registry.services.get(peer.service_id)
         for rival in list(self.registry.learners.values()) if peer.shares_heads else [holder]:
-            if rival and rival.alive:
-                redials = peer.hello.process and (rival.key, rival.hello.process) == (
-                    peer.key,
-                    peer.hello.process,
-                )
-                # If it has just hung up, its successor need not wait for another heartbeat.
-                if redials or self._tell(rival, now_s) == "gone":
-                    self._drop(rival)
+            # If it has just hung up, its successor need not wait for another heartbeat.
+            if rival and rival.alive and (rival.is_process_of(peer) or self._tell(rival, now_s) == "gone"):
+                self._drop(rival)
         if peer.shares_heads:
             peer.instance = self._assignment.name_for(peer, "main" if grant.role == "box" else grant.name)
         self.registry.add(peer, grant)

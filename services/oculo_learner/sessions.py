@@ -163,7 +163,5 @@ class _Load:
             then_s, had_used_s = self._used.popleft()
             share = (used_s - had_used_s) / (now_s - then_s)
             if share > FULL_LOAD and not self.overloaded:
-                log.warning(
-                    "This learner uses %.0f%% of a core, so its heads wait. Start another", 100 * share
-                )
+                log.warning("This learner's core is %.0f%% full, so heads wait. Start another", 100 * share)
             self.overloaded = share > FULL_LOAD

@@ -66,10 +66,10 @@ class Fleet:
         self.bus, self.supervisor = stack.enter_context(system(home, ["broker"]))
         self.heads, self._map = [], None
 
-    def add_learner(self, redis_url=None):
+    def add_learner(self, enrolled_home=None):
         """Gives its process, once it is on the bus."""
-        url = redis_url or self.supervisor.environment["OCULO_REDIS_URL"]
-        process = self._stack.enter_context(served("learner", self._home, OCULO_REDIS_URL=url))
+        store = {} if enrolled_home else {"OCULO_REDIS_URL": self.supervisor.environment["OCULO_REDIS_URL"]}
+        process = self._stack.enter_context(served("learner", enrolled_home or self._home, **store))
         until(lambda: process.pid in self.shares(), 60)
         return process
 

@@ -5,9 +5,14 @@ import redis
 from prometheus_client.parser import text_string_to_metric_families
 
 import oculo
+from oculo import settings
 from oculo.messages.learner import ExportMap, GetLearnerState
+from oculo.storage.key_file import StoreLogin
+from oculo_broker.auth import enrolment
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring
 from oculo_broker.auth.redis_logins import RedisLogins
-from tests.harness.broker import scrape
+from tests.harness.broker import endpoint_of, scrape
 from tests.harness.fleet import fleet
 from tests.harness.system import frozen, redis_of
 from tests.harness.waiting import until
@@ -66,25 +71,37 @@ def test_heads_pass_to_one_that_joins_and_from_one_that_freezes_or_dies_and_lose
         look_once_each(site)
 
 
-def test_a_learners_login_to_redis_does_its_work_and_reaches_nothing_else(tmp_path):
-    (logins := RedisLogins(tmp_path / "keys")).create("unused")
-    login = logins.add("rack", "unused", "learner")
-    rules = (logins.folder / "users.acl").read_text().splitlines()[-1].split()[1:]
-    with fleet(tmp_path / "box") as site:
-        (admin := redis_of(site.supervisor)).execute_command("ACL", "SETUSER", *rules)
-        user = login.url.removeprefix("rediss://").partition("@")[0]
-        url = site.supervisor.environment["OCULO_REDIS_URL"].replace("unix://", f"unix://{user}@")
-        learner = site.add_learner(url)
+def test_a_learners_key_and_login_do_its_work_and_reach_nothing_else_in_redis(tmp_path):
+    """Redis has no TLS port here, so the key is pointed at its socket."""
+    box, rack = tmp_path / "box", tmp_path / "rack"
+    (logins := RedisLogins(Keyring(box).folder)).create("127.0.0.1:6379")
+    assert Keyring(box).own
+    with fleet(box) as site:
+        admin, socket = redis_of(site.supervisor), site.supervisor.environment["OCULO_REDIS_URL"]
+        (logins.folder / "url").write_text(socket)
+        key = enrolment.enrol(
+            settings.load(home=box, broker_listen="127.0.0.1:7420", address="127.0.0.1"),
+            Grant(name="rack", role="learner"),
+        )
+        admin.execute_command(
+            "ACL", "SETUSER", *(logins.folder / "users.acl").read_text().splitlines()[-1].split()[1:]
+        )
+        url = socket.replace("//", f"//{key.store.url.partition('//')[2].partition('@')[0]}@", 1)
+        here = {"broker": endpoint_of(box).broker, "store": StoreLogin(url=url)}
+        rack.mkdir()
+        (rack / "key.json").write_text(key.model_copy(update=here).text)
+        learner = site.add_learner(rack)
         site.add_heads(2)
         look_once_each(site)
-        with oculo.connect(home=tmp_path / "box", head="head-1") as client:
+        with oculo.connect(home=box, head="head-1") as client:
+            assert client.status().services["learner"].instance == "rack"
             client.save_preset("door")
             client.follow("fed")
             client.reset_map()
             client.export_map(earlier=1)
         before = learned(site)
         learner.kill()
-        site.add_learner(url)
+        site.add_learner(rack)
         assert (learned(site), admin.acl_log()) == (before, [])
         for command in ("GET oculo:job:1", "KEYS *", "FLUSHALL", "CONFIG GET *"):
             with pytest.raises(redis.exceptions.NoPermissionError):

@@ -54,7 +54,7 @@ class Hello(Command[Welcome]):
     pid: int = 0
     clock_s: float | None = None
     topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
-    metrics: Annotated[str, Field(max_length=1_000_000)] | None = ""
+    metrics: Annotated[str, Field(max_length=2_000_000)] | None = ""
     """In Prometheus's text format. None leaves the last ones standing."""
     stopped: bool = False
     """From a motor service. The broker takes up a stop that it has missed."""
