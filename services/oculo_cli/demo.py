@@ -89,9 +89,9 @@ def _system(out: Path, head: SimulatedHead) -> Iterator[tuple[Client, SimulatedH
     ):
         urls = {"camera": simulator.camera_url, "motor": simulator.motor_url}
         settings = Settings.model_validate({"home": home, "head": "simulated", **urls})
-        needed = [name for name in services.SERVICES if name != "console"]
+        needed = [name for name in services.wanted(settings) if name != "console"]
         with local_system.running(settings, needed, output=log.fileno()), Client(settings) as client:
-            yield client, simulator.head
+            yield client, head
 
 
 def _learn(client: Client, out: Path) -> str:

@@ -72,6 +72,7 @@ def test_the_demo_from_a_git_url_tells_the_story_and_leaves_nothing_behind(tmp_p
     assert not (tmp_path / "home").exists()
     out = Path(tmp_path, "oculo-demo")
     assert {"map.png", "saccades.png", "report.html"} <= {path.name for path in out.iterdir()}
+    assert "ONVIF" not in (out / "services.log").read_text()
     trials = list(csv.DictReader((out / "trials.csv").read_text().splitlines()))
     assert len(trials) == 5
     assert all(0 < float(trial["residual_error"]) < 0.5 for trial in trials)
