@@ -42,7 +42,7 @@ class MotorController:
         self._device_id = hashlib.sha256(f"{file.record.id} {driver.identity}".encode()).hexdigest()[:16]
         self._home = driver.options.home
         self._connection = Connection(driver, file, clock, watchdog)
-        self._guard = guard.Guard(secrets.token_hex(8), driver.options.rate, stopped=False)
+        self._guard = guard.Guard(secrets.token_hex(8), driver.options.rate)
         self._device = threading.Lock()
         self._mover = threading.Lock()
         self._saving = threading.Lock()
@@ -117,7 +117,7 @@ class MotorController:
         with self._admitting():
             self._guard.check(command, self._clock())
             if not self._mover.acquire(blocking=False):
-                raise OculoError("The head is still making another move. Try again.", Code.BUSY)
+                raise guard.busy()
             self._cut_short = False
             try:
                 with self._driving.suspended():
@@ -133,6 +133,7 @@ class MotorController:
         return self.state()
 
     def halt(self) -> None:
+        """Ends the move in progress. Unlike a stop, it forbids nothing."""
         self._cut_short = True
 
     def begin_stop(self) -> Callable[[], MotorState]:

@@ -62,7 +62,7 @@ class Driving:
         speeds = self._connection.reading.speeds
         with self._deciding:
             if self._suspended and (any(command.velocity) or command.zoom):
-                raise OculoError("The head is still making another move. Try again.", Code.BUSY)
+                raise guard.busy()
             fault, self._fault = self._fault, None
             if fault and self._clock() < self._asked_s + guard.MAX_DRIVE_AGE_S:
                 raise fault

@@ -62,10 +62,10 @@ def bound(goal: Pose, pose: Pose, axes: tuple[Axis, Axis]) -> Pose:
 class Guard:
     """Lets each planned move begin at most once, while its plan is fresh and no stop is in force."""
 
-    def __init__(self, boot: str, moves_per_s: int, stopped: bool) -> None:
+    def __init__(self, boot: str, moves_per_s: int) -> None:
         self.boot = boot
         self.moves = 0
-        self.stopped = stopped
+        self.stopped = False
         self._resumed_s = -math.inf
         self._starts_s = deque([-math.inf] * moves_per_s, maxlen=moves_per_s)
         self.lapses = 0
@@ -161,6 +161,10 @@ class Guard:
 
 def _expired() -> OculoError:
     return OculoError("The move was planned from a state that no longer holds. Try again.", Code.EXPIRED)
+
+
+def busy() -> OculoError:
+    return OculoError("The head is still making another move. Try again.", Code.BUSY)
 
 
 def stopped() -> OculoError:

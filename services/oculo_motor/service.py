@@ -9,7 +9,7 @@ from filelock import Timeout
 from oculo import device_url
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.motor import Drive, GetMotorState, Halt, Move, Resume, Stop, Zoom
+from oculo.messages.motor import Drive, GetMotorState, Halt, MotorState, Move, Resume, Stop, Zoom
 from oculo.settings import Settings
 from oculo.storage.stops import Latch
 from oculo_motor import drivers, state_file
@@ -60,10 +60,21 @@ def open_motor(settings: Settings) -> Iterator[MotorController]:
             yield motor
 
 
+def _state(motor: MotorController, command: GetMotorState) -> MotorState:
+    try:
+        return motor.fresh_state() if command.fresh else motor.state()
+    except OculoError as error:
+        if motor.stopped:
+            raise OculoError(
+                f"The head is stopped, but has not confirmed it. {error}", Code.STOPPED
+            ) from None
+        raise
+
+
 def service_of(motor: MotorController, settings: Settings) -> Service:
     service = Service("motor", settings)
     service.is_stopped = lambda: motor.stopped
-    service.handle(GetMotorState, lambda command, _: motor.fresh_state() if command.fresh else motor.state())
+    service.handle(GetMotorState, lambda command, _: _state(motor, command))
     service.handle(Move, lambda command, _: motor.move(command))
     service.handle(Zoom, lambda command, _: motor.move(command))
     service.handle(Drive, lambda command, _: motor.drive(command))

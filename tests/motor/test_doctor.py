@@ -15,15 +15,11 @@ from tests.harness.system import oculo, system
 from tests.motor.driving import motor_at
 
 
-@pytest.fixture(scope="module")
-def scene():
-    return world.load("generated")
-
-
 @pytest.fixture
-def simulator(scene, monkeypatch):
+def simulator(monkeypatch):
     monkeypatch.setattr(devices, "WATCH_S", 0.2)
-    with device.serving(SimulatedHead(Rig(320, 240, fps=20, delay_s=0.2, zoom=4), scene)) as served:
+    head = SimulatedHead(Rig(320, 240, fps=20, delay_s=0.2, zoom=4), world.load("generated"))
+    with device.serving(head) as served:
         yield served
 
 

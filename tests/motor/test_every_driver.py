@@ -53,7 +53,6 @@ def test_a_stop_interrupts_a_move(kind, tmp_path):
     "kind", ["visca-tcp", "onvif-absolute", "onvif-relative", "uvc", "dynamixel", "feetech"]
 )
 def test_a_move_that_is_acknowledged_while_nothing_turns_reports_the_true_pose(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.start_s", 0.2)
     monkeypatch.setattr("oculo_motor.drivers.uvc.Uvc.start_s", 0.1)
     head = unseen_head()
     with HEADS[kind](head) as url, motor_at(tmp_path, url) as motor:

@@ -149,7 +149,7 @@ commands = st.sampled_from(
 @settings(max_examples=25)
 @given(st.sampled_from([0, 1, 0.586, 7]), st.lists(commands, min_size=40, max_size=60))
 def test_no_sequence_of_commands_passes_the_limits_or_moves_a_stopped_head(resolution, sequence):
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch("os.fsync"):  # No power is cut here.
         run = Run(Path(folder), resolution)
         for name, *arguments in sequence:
             getattr(run, name)(*arguments)
@@ -268,7 +268,7 @@ def test_no_sequence_of_drives_passes_the_limits_or_outlasts_its_lease(rig, way,
 
 
 def test_the_rate_delays_the_starts_of_drives_and_not_their_renewals(bench):
-    keeper, speeds, state = guard.Guard("boot", 1, stopped=False), Throttled.speeds, bench.start().state()
+    keeper, speeds, state = guard.Guard("boot", 1), Throttled.speeds, bench.start().state()
 
     def levels(pan, now_s):
         now = state.model_copy(update={"boot": "boot", "moves": keeper.moves, "clock_s": now_s})
@@ -360,7 +360,7 @@ def test_the_rate_delays_a_move_and_refuses_none(tmp_path):
     start_s = time.monotonic()
     assert [go(motor, goal).moves for goal in [(1, 0), 0.5, (2, 0), 0.7]] == [1, 2, 3, 4]
     assert time.monotonic() - start_s >= 1
-    assert guard.Guard("boot", Options().rate, stopped=False).delay_s(0) == 0
+    assert guard.Guard("boot", Options().rate).delay_s(0) == 0
 
 
 def test_during_a_move_the_state_answers_another_move_is_refused_and_a_resume_holds_up_no_stop(tmp_path):

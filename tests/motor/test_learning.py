@@ -20,17 +20,14 @@ from tests.harness.waiting import until
 pytestmark = pytest.mark.ci
 
 FOVEA_PX = 20
+MAP_ONLY = 30
+"""Too few moves to learn the speeds as well."""
 PIXELS = [(470, 160), (130, 330), (400, 370), (230, 110), (520, 290)]
 
 
-@pytest.fixture(scope="module")
-def scene():
-    return world.load("generated")
-
-
 @pytest.fixture
-def head(scene):
-    return SimulatedHead(Rig(roll_deg=10, mirror=True, steps_per_degree=(-20, 33)), scene)
+def head():
+    return SimulatedHead(Rig(roll_deg=10, mirror=True, steps_per_degree=(-20, 33)), world.load("generated"))
 
 
 @contextmanager
@@ -54,11 +51,17 @@ def look(bus, head, pixel):
     return looked.saccades, round(head.miss_px(direction), 1)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in HEADS if kind != "onvif-pulses"])
-def test_it_learns_and_then_looks_in_one_saccade(kind, head, tmp_path):
-    with HEADS[kind](head) as url, learned(tmp_path, head, url) as bus:
+@pytest.mark.parametrize(
+    ("kind", "moves"),
+    [
+        *((kind, None) for kind in ("visca-sony", "onvif-absolute", "onvif-relative", "uvc", "dynamixel")),
+        *((kind, MAP_ONLY) for kind in ("uvc-echoing", "pca9685")),
+    ],
+)
+def test_it_learns_and_then_looks_in_one_saccade(kind, moves, head, tmp_path):
+    """VISCA's other lines and Feetech's servos differ only at the wire, which test_every_driver.py covers."""
+    with HEADS[kind](head) as url, learned(tmp_path, head, url, moves) as bus:
         looks = [look(bus, head, pixel) for pixel in PIXELS[:2]]
-    print(kind, looks)
     assert all(saccades == 1 and miss_px < FOVEA_PX for saccades, miss_px in looks), looks
 
 
@@ -66,7 +69,6 @@ def test_a_camera_with_only_jittery_pulses_is_centred_in_two_saccades(head, tmp_
     camera = onvif.Camera(head, (onvif.CONTINUOUS,), tells_position=False, jitter=0.1)
     with onvif.http(camera) as url, learned(tmp_path, head, url) as bus:
         looks = [look(bus, head, pixel) for pixel in PIXELS]
-    print(looks)
     assert statistics.median(saccades for saccades, _ in looks) <= 2, looks
     assert max(miss_px for _, miss_px in looks) < FOVEA_PX + 2, looks
 

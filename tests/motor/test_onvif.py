@@ -12,9 +12,8 @@ from tests.motor.driving import fault_of, go, motor_at, plan, probes_away, refus
 
 @pytest.fixture(autouse=True)
 def _quick_to_see_a_stall(monkeypatch):
-    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.start_s", 0.2)
-    monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 1.0)
-    monkeypatch.setattr("oculo_motor.drivers.onvif.TRUST_MOVING_S", 1.0)
+    monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 0.3)
+    monkeypatch.setattr("oculo_motor.drivers.onvif_moves.TRUST_MOVING_S", 1.0)
 
 
 def test_a_camera_that_says_moving_for_ever_is_not_waited_for(tmp_path):
@@ -54,7 +53,8 @@ def test_a_mode_that_has_worked_outlasts_a_stall_after_a_restart(tmp_path):
     with onvif.http(camera) as url:
         for camera.head.stalled in (False, True):
             with motor_at(tmp_path, url) as motor:
-                assert go(motor, probes_away(motor.state(), 2, 0)).units == "ONVIF position"
+                # Against the first nudge, which could otherwise end on the goal and leave nothing to prove.
+                assert go(motor, probes_away(motor.state(), -2, 0)).units == "ONVIF position"
 
 
 def test_login_goes_by_the_cameras_clock_even_when_that_is_reset(tmp_path):
@@ -165,7 +165,8 @@ def test_a_position_that_only_seemed_false_is_trusted_once_it_follows(tmp_path):
         assert [probe(motor).units for _ in range(2)][-1] == "ONVIF position"
 
 
-def test_pulses_that_never_show_prove_nothing_against_the_position(tmp_path):
+def test_pulses_that_never_show_prove_nothing_against_the_position(tmp_path, monkeypatch):
+    monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 1.0)
     camera = onvif.Camera(unseen_head(start_s=0.7), stop_cancels=True)
     with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
         assert probe(motor).units.startswith("seconds")
@@ -233,11 +234,8 @@ def test_a_passing_fault_condemns_no_mode(tmp_path, faults):
     camera = onvif.Camera(unseen_head(), passing_faults=dict(faults))
     with onvif.http(camera) as url, motor_at(tmp_path, url) as motor:
         state = [go(motor, (0.1, 0)) for _ in range(2)][-1]
-    assert (state.units, state.pose, any(camera.passing_faults.values())) == (
-        "ONVIF position",
-        (0.1, 0),
-        False,
-    )
+    assert (state.units, state.pose) == ("ONVIF position", (0.1, 0))
+    assert not any(camera.passing_faults.values())
 
 
 @pytest.mark.parametrize("algorithm", ["MD5", "SHA-256"])
@@ -253,7 +251,7 @@ def test_http_digest_is_answered_with_no_move_made_twice(tmp_path, algorithm):
 
 def test_a_camera_that_starts_late_keeps_its_mode(tmp_path, monkeypatch):
     monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 4.0)
-    monkeypatch.setattr("oculo_motor.drivers.onvif.TRUST_MOVING_S", 0)
+    monkeypatch.setattr("oculo_motor.drivers.onvif_moves.TRUST_MOVING_S", 0)
     with onvif.http(onvif.Camera(unseen_head(start_s=0.7))) as url, motor_at(tmp_path, url) as motor:
         assert (state := go(motor, (0.1, 0))).pose == (0.1, 0)
     assert state.units == "ONVIF position"

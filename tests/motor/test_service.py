@@ -14,9 +14,9 @@ import pytest
 from oculo import settings
 from oculo.bus.endpoint import locate
 from oculo.errors import OculoError
-from oculo.messages.broker import ListServices
+from oculo.messages.broker import SILENCE_S, ListServices
 from oculo.messages.motor import GetMotorState, Resume, Stop
-from tests.harness.fakes import onvif, visca
+from tests.harness.fakes import onvif, uvc, visca
 from tests.harness.fakes.heads import unseen_head
 from tests.harness.fakes.link import link_to
 from tests.harness.fakes.wires import pseudo_terminal
@@ -101,6 +101,22 @@ def test_it_moves_once_notices_other_hands_and_keeps_a_stop_across_a_kill(bus, r
             until(lambda: bus.call(GetMotorState(fresh=True)).zoom == 1)
 
 
+def test_a_stopped_head_says_so_even_while_its_device_is_unplugged(bus, robot):
+    camera = uvc.Camera(unseen_head())
+    with uvc.usb(camera) as url, robot(url):
+        camera.plugged = False
+        with refused("no_motor", "has not confirmed"):
+            bus.call(Stop())
+        try:
+            with refused("stopped", "Check its cable"):
+                bus.call(GetMotorState())
+        finally:
+            with refused("no_motor", "is released"):
+                bus.call(Resume())
+        with refused("no_motor"):
+            bus.call(GetMotorState())
+
+
 def _get(url):
     with urllib.request.urlopen(url) as response:
         return response.read().decode()
@@ -108,7 +124,7 @@ def _get(url):
 
 @pytest.mark.parametrize(
     ("outage", "outage_s"),
-    [("frozen", 2.2), pytest.param("cut", 30, marks=pytest.mark.ci)],
+    [("frozen", 2.2), pytest.param("cut", SILENCE_S + 3, marks=pytest.mark.ci)],
 )
 def test_no_move_given_during_an_outage_is_made_late(compute_box, bus, robot, outage, outage_s):
     camera = visca.Camera(unseen_head())

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +6,7 @@ import pytest
 
 from oculo_cli.doctor.devices import inventory
 from oculo_motor import drivers
-from tests.harness.fakes import uvc
+from tests.harness.fakes import uvc, v4l2
 from tests.harness.fakes.heads import unseen_head
 from tests.harness.fakes.http_camera import jpeg
 from tests.harness.fakes.uvc import DEGREE, PAN, TILT
@@ -69,14 +68,9 @@ with open_source("/dev/full") as pictures, motor_at(Path(sys.argv[1]), "uvc:///d
 
 @pytest.mark.ci
 def test_it_agrees_with_the_kernels_header_and_shares_the_device_with_the_stream(tmp_path):
-    root, library = Path(__file__).parents[2], tmp_path / "v4l2.so"
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", "-o", library, root / "tests/harness/fakes/v4l2.c"], check=True
-    )
-    (tmp_path / "frame").write_bytes(jpeg(100))
-    fake = {"LD_PRELOAD": library, "FAKE_V4L2_FRAME": tmp_path / "frame", "FAKE_V4L2_FORMAT": "MJPG"}
+    root, fake = Path(__file__).parents[2], v4l2.environment(tmp_path, jpeg(100))
     command = [sys.executable, "-c", STREAM_AND_MOVE, tmp_path]
-    done = subprocess.run(command, cwd=root, env=os.environ | fake, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=root, env=fake, capture_output=True, text=True)
     assert done.stdout == "(7200.0, -3600.0) 0.25 -324000.0 (-10800.0, 3600.0) 0.5\n64\n", done.stderr
 
 

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from oculo_motor.drivers.visca_transport import TIMEOUT_S
+from oculo_motor.guard import MAX_AGE_S
 from tests.harness.fakes import visca
 from tests.harness.fakes.heads import unseen_head
 from tests.harness.waiting import until
@@ -107,9 +109,14 @@ def test_a_camera_that_refuses_stop_during_a_move_is_cancelled_first(tmp_path, o
 
 @pytest.mark.parametrize(
     ("line", "answer_s"),
-    [(visca.udp, 0.5), *(pytest.param(line, 2.0, marks=pytest.mark.ci) for line in (visca.tcp, visca.udp))],
+    [
+        (visca.udp, 0.2),
+        pytest.param(visca.tcp, 1.2 * TIMEOUT_S, marks=pytest.mark.ci),
+        pytest.param(visca.udp, MAX_AGE_S, marks=pytest.mark.ci),
+    ],
 )
-def test_a_slow_camera_gets_each_move_once_and_confirms_a_stop(tmp_path, line, answer_s):
+def test_a_slow_camera_gets_each_move_once_and_confirms_a_stop(tmp_path, monkeypatch, line, answer_s):
+    monkeypatch.setattr("oculo_motor.drivers.visca.REPLY_S", 0.15)
     camera = visca.Camera(unseen_head(), answer_s=answer_s)
     with line(camera) as url, motor_at(tmp_path, url, "header=false") as motor:
         heard = len(camera.heard)

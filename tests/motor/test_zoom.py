@@ -16,8 +16,6 @@ INQUIRY, ZOOM_STOP = bytes.fromhex("81090447"), bytes.fromhex("8101040700")
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr("oculo_motor.drivers.uvc.ZOOM_S", 0.1)
-    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.start_s", 0.2)
-    monkeypatch.setattr("oculo_motor.drivers.onvif.Onvif.still_s", 0.1)
     monkeypatch.setattr("oculo_motor.driver.LONGEST_START_S", 0.5)
 
 

@@ -9,7 +9,6 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -20,25 +19,19 @@ from oculo.errors import OculoError
 from oculo.messages.motor import Axis, Pose, SpeedLevels
 from oculo_motor.driver import Driver, Wait, ZoomOptions, distance
 from oculo_motor.drivers.onvif_drive import OnvifDrive
+from oculo_motor.drivers.onvif_moves import PULSED_AXIS, RELATIVE_AXIS, OnvifMoves, RunsOn
 from oculo_motor.drivers.onvif_pulses import Pulses
-from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, PtzStatus, Refused, vector
+from oculo_motor.drivers.onvif_seam import Seam
+from oculo_motor.drivers.onvif_session import OnvifLoginRefused, OnvifSession, PtzStatus, Refused
 from oculo_motor.drivers.onvif_zoom import OnvifZoom
 from oculo_motor.drivers.strides import LEVELS, ZOOM_LEVELS
 
 Mode = Literal["absolute", "relative", "pulses"]
 
-TRUST_MOVING_S = 3.0
-"""Some cameras tell their position only on arrival, and some say MOVING for ever."""
 LOGIN_PAUSE_S = 60.0
 """Cameras lock an account after a few wrong passwords in a row."""
 MOST_FAULTS = 3
 """Moves in a row that may meet a passing fault before their mode fails its trial."""
-SMALL_MOVE_S = 0.5
-"""A camera that still turns this long into the smallest move is running on."""
-
-# Reckoning drifts, so its travel is wide enough to leave the limits to the camera's end stops.
-_RELATIVE = Axis(low=-1000, high=1000, probe=0.02, max_step=1, resolution=0)
-_PULSED = Axis(low=-1000, high=1000, probe=0.1, max_step=5, resolution=0)
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +41,6 @@ class OnvifOptions(ZoomOptions):
     profile: str | None = None
     speed: float = Field(default=0.5, gt=0, le=1)
     """Of the pulses. If it is given, it is also the most for a drive."""
-
-
-class _RunsOn(OculoError):
-    """The camera went far past its step, and has been halted."""
-
-
-def _due_s(size: float) -> float:
-    """When a relative move of this size that begins now should be over."""
-    return time.monotonic() + SMALL_MOVE_S + 10 * size
 
 
 class Onvif(Driver[OnvifOptions]):
@@ -77,12 +61,7 @@ class Onvif(Driver[OnvifOptions]):
         self._mode: Mode | None = None
         self._faults: Counter[str] = Counter()
         self._unseen = 0
-        self._pan_ends = False
-        """Whether the pan has been found to end at the edge of its range, and not to wrap round."""
-        self._wound = 0.0
-        """What our crossings of that edge add to the camera's own pan."""
-        self._driven_pan: float | None = None
-        """The camera's last pan, from a drive until the next move."""
+        self._seam = Seam()
         self._zoom: OnvifZoom | None = None
         self._just_read: PtzStatus | None = None
         """It holds the zoom too, which saves `read_zoom` a request."""
@@ -98,6 +77,7 @@ class Onvif(Driver[OnvifOptions]):
             self._refusal = time.monotonic(), error
             raise
         self._pulses = Pulses(self._session, self.options.speed)
+        self._moves = OnvifMoves(self, self._session, self._pulses, self._offer)
         capped = "speed" in self.options.model_fields_set
         self._drive = OnvifDrive(self._session, self.options.speed if capped else 1.0)
         self._choose_mode()
@@ -118,16 +98,16 @@ class Onvif(Driver[OnvifOptions]):
             return self.reckoned
         if not position:
             raise OculoError(f"The camera at {self.url} tells no position. Try mode=pulses in its URL.")
-        return self._unwound(position)
+        return self._unwrapped(position)
 
     def glance(self, wait: Wait) -> Pose | None:
         self._just_read = self._camera.glance(wait)
         position = self._just_read.position
-        return self.reckoned or (position and self._unwound(position))
+        return self.reckoned or (position and self._unwrapped(position))
 
     def drive(self, pan: int, tilt: int, wait: Wait) -> None:
-        if self._driven_pan is None and (position := self._camera.latest_position):
-            self._driven_pan = position[0]
+        if self._seam.driven_pan is None and (position := self._camera.latest_position):
+            self._seam.driven_pan = position[0]
         self._drive.head = pan, tilt
         self._drive.send(wait)
 
@@ -139,7 +119,7 @@ class Onvif(Driver[OnvifOptions]):
         self._drive.keep_up(wait)
 
     def move(self, goal: Pose, wait: Wait) -> None:
-        mode, units, self._driven_pan = self._mode, self.units, None
+        mode, units, self._seam.driven_pan = self._mode, self.units, None
         if self._position_is_in_doubt() and not self._test_position(wait):
             return
         if self.units != units:
@@ -176,15 +156,10 @@ class Onvif(Driver[OnvifOptions]):
     def last_move_unseen(self) -> None:
         self._unseen += 1
 
-    def _unwound(self, position: Pose) -> Pose:
-        """A driven pan that leaps by most of its range has crossed the seam."""
-        if self._driven_pan is not None:
-            span = self._offer.space.span
-            if abs(leap := position[0] - self._driven_pan) > 0.75 * span:
-                self._wound -= math.copysign(span, leap)
-            self._driven_pan = position[0]
-        self._set_range(position)
-        return position[0] + self._wound, position[1]
+    def _unwrapped(self, position: Pose) -> Pose:
+        pose = self._seam.unwrap(position, self._offer.space)
+        self.axes = self._seam.axes(position, self._offer.space)
+        return pose
 
     def _modes(self) -> list[Mode]:
         """Those that are left to try, best first."""
@@ -210,19 +185,9 @@ class Onvif(Driver[OnvifOptions]):
             "pulses": f"seconds at ONVIF speed {self.options.speed:g}",
         }[mode]
         self.reckoned = None if mode == "absolute" else self.options.home or (0.0, 0.0)
-        self.axes = (_PULSED, _PULSED) if mode == "pulses" else (_RELATIVE, _RELATIVE)
+        self.axes = (PULSED_AXIS, PULSED_AXIS) if mode == "pulses" else (RELATIVE_AXIS, RELATIVE_AXIS)
         if mode == "absolute":
-            self._set_range(self._position or (0, 0))
-
-    def _set_range(self, position: Pose) -> None:
-        """Near the edge of the pan's range, a goal may lie beyond it, in case that is only a seam."""
-        space = self._offer.space
-        (low, bottom), (high, top), past = space.low, space.high, 0 if self._pan_ends else space.span / 4
-        if past:
-            low, high = min(low, position[0] - past), max(high, position[0] + past)
-        common = {"probe": space.probe, "max_step": 100 * space.probe, "resolution": 0}
-        pan = Axis(low=low + self._wound, high=high + self._wound, **common)
-        self.axes = pan, Axis(low=bottom, high=top, **common)
+            self.axes = self._seam.axes(self._position or (0, 0), self._offer.space)
 
     @property
     def _units_are_fixed(self) -> bool:
@@ -251,8 +216,8 @@ class Onvif(Driver[OnvifOptions]):
         middle = sum(self.options.pan or (space.low[0], space.high[0])) / 2
         way = 1 if self._position and self._position[0] <= middle else -1
         try:
-            if not (follows := self._nudge(way, wait, by_pulse)) or self._mode != "absolute":
-                follows |= self._nudge(-way, wait, by_pulse)
+            if not (follows := self._moves.nudge(way, wait, by_pulse)) or self._mode != "absolute":
+                follows |= self._moves.nudge(-way, wait, by_pulse)
         except Refused as refusal:
             if self._is_passing(refusal, "position"):
                 return False
@@ -276,34 +241,18 @@ class Onvif(Driver[OnvifOptions]):
         self._faults[trial] += 1
         return not refusal.lasting and self._faults[trial] < MOST_FAULTS
 
-    def _nudge(self, way: int, wait: Wait, by_pulse: bool = True) -> bool:
-        """Pans a little, with no use of the position. Says whether that changed."""
-        before, step = self._camera.status().position, (way * _RELATIVE.probe, 0.0)
-        by_pulse &= self._pulses.possible and (self._offer.continuous or not self._offer.relative)
-        with suppress(_RunsOn):
-            if by_pulse:
-                try:
-                    self._pulses.pulse(0, way * _PULSED.probe, wait)
-                    self._await(None, wait, before, self._watch_for_running_on(before, _RELATIVE.probe))
-                except Refused:
-                    if not self._offer.relative:
-                        raise
-                    by_pulse = False
-            if not by_pulse:
-                self._translate(step, wait, before)
-        return self._has_left(before)
-
     def _try_mode(self, goal: Pose, wait: Wait) -> None:
         assert self._mode
         mode, start = self._mode, self.reckoned or self.read()
+        go = self._go_absolute if mode == "absolute" else self._go_relative
         try:
-            if self._go(goal, wait, start) if mode == "absolute" else self._shift(goal, wait, start):
+            if go(goal, wait, start):
                 self.notes[mode] = "works"
                 return
             failed = distance(start, goal) >= self.axes[0].probe / 2
         except Refused as refusal:
             failed = not self._is_passing(refusal, mode)
-        except _RunsOn:
+        except RunsOn:
             if self._units_are_fixed:
                 raise
             failed, self.notes[mode] = True, "fails"
@@ -312,100 +261,42 @@ class Onvif(Driver[OnvifOptions]):
             self._choose_mode()
             log.warning("The camera does not obey %s moves, so %s will be tried", mode, self._mode)
 
-    def _go(self, goal: Pose, wait: Wait, start: Pose) -> bool:
-        space, before = self._offer.space, (start[0] - self._wound, start[1])
-        pan = goal[0] - self._wound
+    def _go_absolute(self, goal: Pose, wait: Wait, start: Pose) -> bool:
+        space, before = self._offer.space, (start[0] - self._seam.offset, start[1])
+        pan = goal[0] - self._seam.offset
         if not space.low[0] <= pan <= space.high[0]:
             pan = self._cross_seam(pan, goal[1], wait)
-        self._go_within_range((pan, goal[1]), wait)
-        return self._has_left(before)
+        self._moves.absolute((pan, goal[1]), wait)
+        return self._moves.has_left(before)
 
     def _cross_seam(self, pan: float, tilt: float, wait: Wait) -> float:
         """Gives the pan to go on to. Sent straight there, a camera might go the long way round."""
         space = self._offer.space
         way = 1 if pan > space.high[0] else -1
         edge = (space.high if way > 0 else space.low)[0] - 2 * way * space.tolerance
-        self._go_within_range((edge, tilt), wait)
-        if abs(self.read()[0] - self._wound - edge) > space.probe / 2:
+        self._moves.absolute((edge, tilt), wait)
+        if abs(self.read()[0] - self._seam.offset - edge) > space.probe / 2:
             return edge
         with suppress(Refused):
-            self._nudge(way, wait)
-        if abs(self.read()[0] - self._wound - edge) < space.span / 2:
-            self._pan_ends = True
+            self._moves.nudge(way, wait)
+        if abs(self.read()[0] - self._seam.offset - edge) < space.span / 2:
+            self._seam.is_end_stop = True
             return edge
-        self._wound += way * space.span
+        self._seam.offset += way * space.span
         return pan - way * space.span
 
-    def _go_within_range(self, position: Pose, wait: Wait) -> None:
-        before = self._camera.latest_position
-        self._camera.call("AbsoluteMove", wait, Position=vector(position, self._offer.space.uri))
-        self._await(position, wait, before)
-
-    def _shift(self, goal: Pose, wait: Wait, start: Pose) -> bool:
+    def _go_relative(self, goal: Pose, wait: Wait, start: Pose) -> bool:
         """Reckoned even where there is a position, since cameras scale translations as they please."""
         before = None if self.notes.get("position") == "stays" else self._camera.status().position
         self.reckoned = goal
         try:
-            self._translate((goal[0] - start[0], goal[1] - start[1]), wait, before)
+            self._moves.relative((goal[0] - start[0], goal[1] - start[1]), wait, before)
         except Refused:
             self.reckoned = start
             raise
-        if before and not self._has_left(before):
+        if before and not self._moves.has_left(before):
             self.reckoned = start
         return self.reckoned != start
-
-    def _translate(self, step: Pose, wait: Wait, before: Pose | None) -> None:
-        size = distance(step, (0, 0))
-        on_trial = self.notes.get("relative") != "works" and size <= 2 * _RELATIVE.probe
-        if on_trial and self._offer.answer_s > SMALL_MOVE_S / 2:  # Too slow to be watched.
-            self._pulses.run("RelativeMove", SMALL_MOVE_S, wait, Translation=vector(step))
-        else:
-            self._camera.call("RelativeMove", wait, Translation=vector(step))
-        if before:
-            self._await(None, wait, before, self._watch_for_running_on(before, size))
-            return
-        due_s = _due_s(size)
-        while self._camera.status().moving and time.monotonic() < due_s:
-            wait(self.poll_s)
-        if time.monotonic() >= due_s:
-            self.halt()
-
-    def _watch_for_running_on(self, before: Pose | None, size: float) -> Callable[[Pose], None]:
-        """For a move of this `size`, where the whole range is 2. Some cameras turn until they are stopped."""
-        space, due_s, last = self._offer.space, math.inf, before
-
-        def watch(position: Pose) -> None:
-            nonlocal due_s, last
-            turning, last = last is not None and distance(position, last) > space.tolerance, position
-            if turning:
-                due_s = min(due_s, _due_s(size))
-            if before and space.holds(before) and space.holds(position):
-                too_far = space.share(before, position) > 4 * size + 0.01
-            else:
-                too_far = turning and time.monotonic() > due_s
-            if too_far:
-                self.halt()
-                raise _RunsOn(f"The camera at {self.url} runs on past a relative move. Try mode=pulses.")
-
-        return watch
-
-    def _await(
-        self, goal: Pose | None, wait: Wait, start: Pose | None, watch: Callable[[Pose], None] | None = None
-    ) -> None:
-        trust_until_s = time.monotonic() + TRUST_MOVING_S
-
-        def position() -> Pose | None:
-            status = self._camera.status()
-            if watch and status.position:
-                watch(status.position)
-            underway = status.moving and status.position == start and time.monotonic() < trust_until_s
-            return None if underway else status.position or (0, 0)
-
-        self.await_rest(goal, wait, self._offer.space.tolerance, position, start)
-
-    def _has_left(self, before: Pose | None) -> bool:
-        after = self._camera.status().position
-        return bool(before and after and distance(before, after) > self._offer.space.tolerance)
 
     def _pulse_to(self, goal: Pose, wait: Wait) -> None:
         """One axis after the other: many cameras ignore the speeds, and some all but one axis."""

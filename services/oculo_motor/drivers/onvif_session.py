@@ -111,15 +111,15 @@ def zoom_vector(zoom: float, space: str | None = None) -> dict[str, dict[str, An
     return {"Zoom": {"x": round(zoom, 4), "space": space}}
 
 
+def vector(pan_tilt: Pose, space: str | None = None) -> dict[str, dict[str, Any]]:
+    # Four places keep exponents out of the XML, where some cameras can't read them.
+    return {"PanTilt": {"x": round(pan_tilt[0], 4), "y": round(pan_tilt[1], 4), "space": space}}
+
+
 def answered(answer: Future[Any], timeout_s: float) -> bool:
     with suppress(TimeoutError):
         answer.exception(timeout_s)
     return answer.done()
-
-
-def vector(pan_tilt: Pose, space: str | None = None) -> dict[str, dict[str, Any]]:
-    # Four places keep exponents out of the XML, where some cameras can't read them.
-    return {"PanTilt": {"x": round(pan_tilt[0], 4), "y": round(pan_tilt[1], 4), "space": space}}
 
 
 class _Camera(onvif.ONVIFCamera):  # type: ignore[misc]

@@ -27,13 +27,8 @@ class OnvifZoom:
     def __init__(
         self, driver: Driver[Any], camera: OnvifSession, pulses: Pulses, offer: ZoomOffer, ends: ZoomRange
     ) -> None:
-        self._driver, self._camera, self._pulses, self._offer, self._ends = (
-            driver,
-            camera,
-            pulses,
-            offer,
-            ends,
-        )
+        self._driver, self._camera, self._pulses = driver, camera, pulses
+        self._offer, self._ends = offer, ends
         self._underway = self._warned = False
         self._misfit = (
             f"The camera at {driver.url} tells a zoom outside its own range. "

@@ -47,7 +47,7 @@ class UvcOptions(ZoomOptions):
     """In degrees a second."""
 
 
-class _Drive:
+class _PositionControls:
     """Controls that are read and written together: the pan with the tilt, or the zoom."""
 
     def __init__(self, device: V4l2Device, controls: Sequence[V4l2Control], rest: Sequence[float]) -> None:
@@ -109,8 +109,8 @@ class _Drive:
         self._sent = values
 
 
-class _Throttle:
-    """The speed controls of pan and tilt, in the maker's units."""
+class _SpeedControls:
+    """Those of pan and tilt, in the maker's units."""
 
     def __init__(self, device: V4l2Device, controls: Sequence[V4l2Control]) -> None:
         self._device, self._controls = device, controls
@@ -158,8 +158,8 @@ class Uvc(Driver[UvcOptions]):
         self._path = f"/dev/video{int(url.host)}" if number else url.serial_port
         super().__init__(replace(url, host="", path=self._path))
         self._device: V4l2Device | None = None
-        self._lens: tuple[_Drive, ZoomRange] | None = None
-        self._throttle: _Throttle | None = None
+        self._lens: tuple[_PositionControls, ZoomRange] | None = None
+        self._speed_controls: _SpeedControls | None = None
         self._tried_from: Pose | None = None
 
     def connect(self) -> None:
@@ -170,23 +170,24 @@ class Uvc(Driver[UvcOptions]):
                 f"{self._path} has no absolute pan and tilt, which Oculo needs. `oculo doctor` lists the "
                 "cameras here. A conference camera may take VISCA instead."
             )
-        self._gimbal = _Drive(device, (pan, tilt), self.options.home or (pan.default, tilt.default))
+        self._gimbal = _PositionControls(
+            device, (pan, tilt), self.options.home or (pan.default, tilt.default)
+        )
         probe = max(round((pan.high - pan.low) / 90 / pan.step), 2) * pan.step
         self.axes = _axis(pan, probe), _axis(tilt, probe)
-        throttles = [control for number in (PAN_SPEED, TILT_SPEED) if (control := device.control(number))]
-        throttle = _Throttle(device, throttles)
-        self._throttle = throttle if len(throttles) == 2 and min(throttle.tops) >= LEVELS else None
+        found = [control for number in (PAN_SPEED, TILT_SPEED) if (control := device.control(number))]
+        controls = _SpeedControls(device, found)
+        self._speed_controls = controls if len(found) == 2 and min(controls.tops) >= LEVELS else None
         # A cap in degrees a second means nothing in the maker's units.
         capped = "speed" in self.options.model_fields_set
-        self.runs_on = bool(self._throttle) and not capped and self.notes.get("speed") != "stays"
+        self.runs_on = bool(self._speed_controls) and not capped and self.notes.get("speed") != "stays"
         self._lens = None
         zoom = None if self.options.zoom == "off" else device.control(ZOOM)
         if zoom and (ends := self.options.zoom_range((zoom.low, zoom.high))):
-            self._lens = _Drive(device, (zoom,), (zoom.default,)), ends
+            self._lens = _PositionControls(device, (zoom,), (zoom.default,)), ends
 
     def read(self) -> Pose:
-        pan, tilt = self._gimbal.read(time.sleep)
-        return pan, tilt
+        return self.glance(time.sleep)
 
     def move(self, goal: Pose, wait: Wait) -> None:
         start = self.read()
@@ -195,51 +196,51 @@ class Uvc(Driver[UvcOptions]):
         self._gimbal.underway = False
 
     def drive(self, pan: int, tilt: int, wait: Wait) -> None:
-        if self._throttle and self.runs_on:
+        if self._speed_controls and self.runs_on:
             self._tried_from = self._tried_from or self.read()
-            self._throttle.set((pan, tilt), wait)
+            self._speed_controls.set((pan, tilt), wait)
         else:
             self._gimbal.run([pace(level) * self.options.speed * PER_DEGREE for level in (pan, tilt)], wait)
 
     def drive_zoom(self, level: int, wait: Wait) -> None:
         assert self._lens
-        drive, ends = self._lens
-        drive.run([zoom_pace(level) * (ends.longest - ends.widest) / ZOOM_S], wait)
+        lens, ends = self._lens
+        lens.run([zoom_pace(level) * (ends.longest - ends.widest) / ZOOM_S], wait)
 
     def keep_driving(self, travel: tuple[Axis, Axis], wait: Wait) -> None:
-        if self._throttle and any(self._throttle.levels) and "speed" not in self.notes:
-            self._try_throttle(self._throttle, wait)
+        if self._speed_controls and any(self._speed_controls.levels) and "speed" not in self.notes:
+            self._try_speed_controls(self._speed_controls, wait)
         self._gimbal.stride(reachable(travel), wait)
         if self._lens:
-            drive, ends = self._lens
-            drive.stride([(min(ends), max(ends))], wait)
+            lens, ends = self._lens
+            lens.stride([(min(ends), max(ends))], wait)
 
-    def glance(self, wait: Wait) -> Pose | None:
+    def glance(self, wait: Wait) -> Pose:
         pan, tilt = self._gimbal.read(wait)
         return pan, tilt
 
     def halt(self) -> None:
-        if self._throttle and self.runs_on:
-            self._throttle.set((0, 0), time.sleep)
+        if self._speed_controls and self.runs_on:
+            self._speed_controls.set((0, 0), time.sleep)
         self._tried_from = None
         self._gimbal.halt()
 
     def read_zoom(self, wait: Wait) -> float | None:
         if not self._lens:
             return None
-        drive, ends = self._lens
+        lens, ends = self._lens
         try:
-            return ends.share(drive.read(wait)[0])
+            return ends.share(lens.read(wait)[0])
         except OSError:  # Pan and tilt may work all the same, and `read` notices a camera that has gone.
             return None
 
     def zoom_to(self, goal: float, wait: Wait) -> None:
         assert self._lens
-        drive, ends = self._lens
-        start, end = drive.read(wait)[0], drive.controls[0].nearest(ends.number(goal))
-        drive.glide([start], [end], ZOOM_S * abs(ends.share(end) - ends.share(start)), wait)
+        lens, ends = self._lens
+        start, end = lens.read(wait)[0], lens.controls[0].nearest(ends.number(goal))
+        lens.glide([start], [end], ZOOM_S * abs(ends.share(end) - ends.share(start)), wait)
         self.await_zoom(ends.share(end), wait, start=ends.share(start))
-        drive.underway = False
+        lens.underway = False
 
     def halt_zoom(self) -> None:
         if self._lens and (self._lens[0].underway or self._lens[0].strides):
@@ -250,13 +251,13 @@ class Uvc(Driver[UvcOptions]):
             self._device = None
             device.close()
 
-    def _try_throttle(self, throttle: _Throttle, wait: Wait) -> None:
+    def _try_speed_controls(self, controls: _SpeedControls, wait: Wait) -> None:
         if self.read() != self._tried_from:
             self.notes["speed"] = "follows"
-        elif throttle.should_have_moved():
+        elif controls.should_have_moved():
             log.warning("The camera's position does not follow its speed controls, so it is driven by steps")
-            levels = throttle.levels
-            throttle.set((0, 0), time.sleep)
+            levels = controls.levels
+            controls.set((0, 0), time.sleep)
             self.notes["speed"], self.runs_on = "stays", False
             self.drive(*levels, wait)
 

@@ -1,15 +1,14 @@
 """A network camera's HTTP server, which sends what the test hands it, when it does."""
 
 import base64
-import hashlib
 import queue
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 import numpy as np
 
+from tests.harness.fakes import digest
 from tests.harness.fakes.wires import in_background
 
 USER, PASSWORD = "admin", "s3cr@t/#"
@@ -36,9 +35,7 @@ def http_camera(
             if login and not _logs_in(given, self.path, algorithm):
                 server.wrong_logins += bool(given)
                 self.send_response(401)
-                self.send_header(
-                    "WWW-Authenticate", f'{login} realm="cam", nonce="abc", qop="auth", algorithm={algorithm}'
-                )
+                self.send_header("WWW-Authenticate", digest.challenge(algorithm, login))
                 self.end_headers()
                 return
             server.paths.append(self.path)
@@ -62,13 +59,6 @@ def http_camera(
 
 
 def _logs_in(header, path, algorithm):
-    scheme, _, rest = header.partition(" ")
-    if scheme != "Digest":
-        return base64.b64decode(rest) == f"{USER}:{PASSWORD}".encode()
-
-    def hashed(text):
-        return hashlib.new(algorithm.replace("-", ""), text.encode()).hexdigest()
-
-    given = parse_keqv_list(parse_http_list(rest))
-    secret, request = hashed(f"{USER}:cam:{PASSWORD}"), hashed(f"GET:{path}")
-    return given["response"] == hashed(f"{secret}:abc:{given['nc']}:{given['cnonce']}:auth:{request}")
+    if header.startswith("Digest"):
+        return digest.passes(header, algorithm, USER, PASSWORD, "GET", path)
+    return base64.b64decode(header.removeprefix("Basic ")) == f"{USER}:{PASSWORD}".encode()

@@ -8,12 +8,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.request import parse_http_list, parse_keqv_list
 from xml.etree import ElementTree
 
 import numpy as np
 
 from oculo_sim.head import SimulatedHead
+from tests.harness.fakes import digest
 from tests.harness.fakes.wires import in_background
 
 USER, PASSWORD = "admin", "s3cr/t@#&"
@@ -216,27 +216,19 @@ class Camera:
         self.head.rig = rig
 
     def _check_login(self, envelope):
-        user, digest, nonce, created = (
+        user, hashed, nonce, created = (
             envelope.findtext(f".//{{*}}{name}", "") for name in ("Username", "Password", "Nonce", "Created")
         )
         expected = hashlib.sha1(base64.b64decode(nonce) + created.encode() + PASSWORD.encode()).digest()
-        if (user, base64.b64decode(digest)) != (USER, expected):
+        if (user, base64.b64decode(hashed)) != (USER, expected):
             self.wrong_logins += 1
             raise Fault("NotAuthorized")
         if abs(datetime.fromisoformat(created) - datetime.now(UTC) - self.clock_error).total_seconds() > 10:
             raise Fault("NotAuthorized")
 
     def passes_digest(self, header, path):
-        given = parse_keqv_list(parse_http_list(header.removeprefix("Digest ")))
-
-        def hashed(*parts):
-            return hashlib.new(self.digest.replace("-", ""), ":".join(parts).encode()).hexdigest()
-
-        secret, request = hashed(USER, "cam", PASSWORD), hashed("POST", path)
-        passes = given and given["response"] == hashed(
-            secret, "abc", given["nc"], given["cnonce"], "auth", request
-        )
-        self.wrong_logins += bool(given) and not passes
+        passes = header and digest.passes(header, self.digest, USER, PASSWORD, "POST", path)
+        self.wrong_logins += bool(header) and not passes
         return passes
 
 
@@ -260,8 +252,7 @@ def http(camera):
             envelope = ElementTree.fromstring(self.rfile.read(int(self.headers["Content-Length"])))
             if camera.digest and not camera.passes_digest(self.headers.get("Authorization", ""), self.path):
                 self.send_response(401)
-                challenge = f'Digest realm="cam", nonce="abc", qop="auth", algorithm={camera.digest}'
-                self.send_header("WWW-Authenticate", challenge)
+                self.send_header("WWW-Authenticate", digest.challenge(camera.digest))
                 self.end_headers()
                 return
             try:

@@ -9,14 +9,16 @@ import numpy as np
 from tests.harness.fakes.wires import pseudo_terminal
 
 STEPS_PER_DEGREE = 4096 / 360
+ZERO = np.array((2048, 1500))
+"""Their positions when the head looks straight ahead."""
 READ, WRITE = 2, 3
 
 
 class _Bus:
     """Servo 1 pans and servo 2 tilts. Each wakes with no torque, and a goal left over from long ago."""
 
-    def __init__(self, head, zero=(2048, 1500)):
-        self.head, self.zero = head, np.array(zero)
+    def __init__(self, head):
+        self.head = head
         self.tables = {1: bytearray(256), 2: bytearray(256)}
         self.writes = []
         self.error = 0
@@ -56,7 +58,7 @@ class _Bus:
                         late = b""
 
     def _obey(self, servo, instruction, address, argument):
-        position = self.zero + self.head.motor_deg * STEPS_PER_DEGREE
+        position = ZERO + self.head.motor_deg * STEPS_PER_DEGREE
         self.set(servo, "position", round(position[servo - 1]))
         if instruction == READ:
             return bytes(self.tables[servo][address : address + int.from_bytes(argument, "little")])
@@ -71,7 +73,7 @@ class _Bus:
                 if self.get(other, "torque"):
                     goal[other - 1] = self.get(other, "goal")
                     speed_deg_s[other - 1] = self.get(other, "speed") * self.unit_deg_s(other) or 300
-            self.head.go((goal - self.zero) / STEPS_PER_DEGREE, speed_deg_s)
+            self.head.go((goal - ZERO) / STEPS_PER_DEGREE, speed_deg_s)
         return b""
 
 

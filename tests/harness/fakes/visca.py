@@ -98,8 +98,8 @@ class Camera(ViscaCamera):
 
 
 @contextmanager
-def tcp(camera, port=0):
-    server = ViscaServer(camera.head, ("127.0.0.1", port))
+def tcp(camera):
+    server = ViscaServer(camera.head, ("127.0.0.1", 0))
     server.camera = camera
     with in_background(server):
         yield f"visca+tcp://127.0.0.1:{server.server_address[1]}"
