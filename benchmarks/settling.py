@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from oculo_sim import presets, world
-from tests.camera.timed_head import Settled, TimedHead
 from tests.harness import scenarios
+from tests.harness.timed_head import Settled, TimedHead
 
 DELAY_S = 0.2
 LEVEL, DIM, WORN, ZOOM = (

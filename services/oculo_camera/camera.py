@@ -12,10 +12,10 @@ from oculo.messages.camera import Detect, Detections, Frame, GetFrame, Preview, 
 from oculo_camera import detectors
 from oculo_camera.detection import Finds, LatestDetections
 from oculo_camera.detectors.weights import ModelFolder
-from oculo_camera.motion import THUMBNAIL
 from oculo_camera.overlay import Overlay
 from oculo_camera.picture import Picture
 from oculo_camera.settling import Settling, StreamDelay, thumbnail
+from oculo_camera.view_motion import THUMBNAIL
 
 MAX_DETECTORS = 4
 MAX_TARGETS = 32
@@ -94,10 +94,10 @@ class Camera:
         while number is None or not (latest.has_other_than(command.after) or self._feed.now_s() >= until_s):
             exposure = self._feed.newest(number)
             number = exposure.number
-            self.show(latest, exposure, command.detector)
+            self.run_detector(latest, exposure, command.detector)
         return latest.answer(command.after, self._feed.now_s())
 
-    def show(self, latest: LatestDetections, exposure: Exposure, name: str | None) -> None:
+    def run_detector(self, latest: LatestDetections, exposure: Exposure, name: str | None) -> None:
         def find() -> Finds:
             if name is None:
                 return Finds([], math.inf)

@@ -59,7 +59,7 @@ class DetectorThreads:
             try:
                 exposure = self._feed.newest(number)
                 number = exposure.number
-                self._camera.show(run.finds, exposure, name)
+                self._camera.run_detector(run.finds, exposure, name)
             except OculoError as error:
                 fault = error
             except Exception as error:

@@ -21,10 +21,8 @@ class Drift:
     def add(self, picture: Picture, targets: list[Target]) -> None:
         """The targets are left out, since they may move by themselves."""
         small = cv2.resize(picture.grey(SIZE), SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
-        detail, scale = (
-            (small - cv2.blur(small, (9, 9))) * _WINDOW,
-            np.divide(SIZE, (picture.width, picture.height)),
-        )
+        detail = (small - cv2.blur(small, (9, 9))) * _WINDOW
+        scale = np.divide(SIZE, (picture.width, picture.height))
         for target in targets:
             middle, reach = scale * (target.x, target.y), 0.6 * scale * (target.box or target.size_px) + 2
             first, last = np.array([middle - reach, middle + reach], int).tolist()

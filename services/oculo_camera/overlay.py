@@ -23,9 +23,8 @@ class Overlay:
         self._mask = functools.cache(lambda: _stayed_put(before, after))
 
     def covers(self, share_across: float, share_down: float) -> bool:
-        column, row = np.clip(np.multiply((share_across, share_down), SIZE), 0, np.subtract(SIZE, 1)).astype(
-            int
-        )
+        pixel = np.multiply((share_across, share_down), SIZE)
+        column, row = np.clip(pixel, 0, np.subtract(SIZE, 1)).astype(int)
         return bool(self._mask()[row, column])
 
 

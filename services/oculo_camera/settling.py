@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from oculo_camera.motion import THUMBNAIL, view_motion
+from oculo_camera.view_motion import THUMBNAIL, view_motion
 
 WIDESPREAD_CELLS = 12
 

@@ -80,12 +80,11 @@ def passer_by(route: Route, width_deg: float = 14.0, seed: int = 0) -> Thing:
 def load(name: str) -> World:
     """`room`, `plain`, `generated` or `blank`, with a green ball; `tiles` or `blinds`; or a file's path."""
     if name in ("room", "plain"):
-        return _living_room(furnished=name == "room")
+        return _living_room(name)
     if name in ("tiles", "blinds"):
-        return World(repeating_room(upright=name == "tiles"))
+        return World(_panorama(name))
     if name == "generated":
-        panorama = _collage(np.random.default_rng(0), 3072, 1536, shapes=5000, largest_px=45)
-        return World(panorama, [ball(fixed(12, -6))])
+        return World(_panorama(name), [ball(fixed(12, -6))])
     if name == "blank":
         return World(np.full((32, 64, 3), 215, np.uint8), [ball(fixed(12, -6))], grain=0)
     encoded = np.frombuffer(Path(name).read_bytes() or b"\0", np.uint8)
@@ -94,7 +93,21 @@ def load(name: str) -> World:
     return World(photograph)
 
 
-def _living_room(furnished: bool) -> World:
+@functools.cache
+def _panorama(name: str) -> MatLike:
+    """Drawing one takes up to a second, so the worlds of a process share it, and none may change it."""
+    if name == "generated":
+        panorama = _collage(np.random.default_rng(0), 3072, 1536, shapes=5000, largest_px=45)
+    elif name in ("tiles", "blinds"):
+        panorama = repeating_room(upright=name == "tiles")
+    else:
+        panorama = room.panorama(furnished=name == "room")
+    panorama.flags.writeable = False
+    return panorama
+
+
+def _living_room(name: str) -> World:
+    furnished = name == "room"
     toy = ball(fixed(12, -6))
     shade = np.clip(1.25 - np.hypot(*np.mgrid[-22:43, -24:41]) / 70, 0, 1.25)
     toy.sprite[..., :3] = toy.sprite[..., :3] * shade[..., None]
@@ -104,7 +117,7 @@ def _living_room(furnished: bool) -> World:
         elevation_deg = math.degrees(math.asin((room.TABLE_M + height_m / 2 - EYE_M) / distance_m))
         width_deg = 2 * math.degrees(math.atan(width_m / 2 / distance_m))
         things.append(Thing(sprite, width_deg, fixed(azimuth_deg, elevation_deg), distance_m))
-    return World(room.panorama(furnished), things, distance_m=4.0, grain=0.25 if furnished else 0.08)
+    return World(_panorama(name), things, distance_m=4.0, grain=0.25 if furnished else 0.08)
 
 
 def repeating_room(period: float = 0.08, level: bool = True, upright: bool = True) -> MatLike:

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from oculo_camera.settling import WIDESPREAD_CELLS, moving_cells, thumbnail
 from oculo_sim import presets, world
-from tests.camera.timed_head import TimedHead
 from tests.harness import scenarios
+from tests.harness.timed_head import TimedHead
 from tests.harness.virtual_head import VirtualHead
 
 

@@ -13,6 +13,7 @@ from oculo_camera.detectors import weights
 from oculo_camera.detectors.people import FASTEST_DET, YUNET
 from oculo_camera.detectors.weights import ModelFolder, WeightsFile
 from oculo_sim import device, people, world
+from tests.harness.fakes.wires import in_background
 from tests.harness.system import environment, system
 from tests.harness.waiting import until
 
@@ -38,16 +39,14 @@ def maker(sent=CONTENT, status=200, cut=False, held=False):
         def log_message(self, *_):
             pass
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with in_background(http.server.HTTPServer(("127.0.0.1", 0), Handler)) as server:
         server.requests, server.go_on = 0, threading.Event()
         url = f"http://127.0.0.1:{server.server_port}/net.onnx"
         server.weights = WeightsFile(url, hashlib.sha256(CONTENT).hexdigest(), len(CONTENT))
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
         finally:
             server.go_on.set()
-            server.shutdown()
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ RED, BLUE, GREY = (bytes(colour * 6) for colour in ([110, 220, 190], [70, 140, 5
 def someone(pan, colours=b"", label="", height=0.3):
     """`pan` gives their place from the time, or None while they are hidden."""
     size = np.array([height / 3, height])
-    target = Target(x=0, y=0, size_px=100, box=tuple(640 * size), appearance=colours, label=label)
+    target = Target(x=0, y=0, size_px=100, appearance=colours, label=label)
     return pan, size, target
 
 
@@ -31,7 +31,7 @@ def watch(cast, seconds, near=None, seed=0, in_view=True):
             if (place := pan(time_s)) is not None
         }
         chosen = tracker.update(
-            time_s, [seen[who] for who in random.permutation(list(seen))], lambda _: in_view
+            time_s, [seen[who] for who in random.permutation(list(seen))], lambda _: in_view, 1.0
         )
         given.append(next((who for who in seen if seen[who] is chosen), None))
     return given, tracker.identity
@@ -118,7 +118,7 @@ def test_a_stream_of_strangers_of_any_size_takes_bounded_memory():
             )
             for _ in range(random.integers(40))
         ]
-        chosen = tracker.update(step // 2 / 10, seen, lambda _: True)
+        chosen = tracker.update(step // 2 / 10, seen, lambda _: True, 1.0)
         assert chosen is None or any(chosen is each for each in seen)
         assert len(tracker._tracks) <= subject.MOST_TRACKS
 

@@ -11,6 +11,7 @@ from oculo_learner.vision.matching import match
 from oculo_sim import device, presets, world
 from oculo_sim.render import GRAIN_PX_PER_RADIAN, Renderer
 from oculo_sim.rig import Rig, direction
+from oculo_sim.room import panorama
 from tests.harness import scenarios
 from tests.harness.virtual_head import VirtualHead
 
@@ -38,7 +39,7 @@ def matches(scene, pose, fov_deg=60):
 
 def test_the_room_is_the_same_each_time_and_has_no_gaps(room):
     again = world.load("room")
-    assert np.array_equal(room.panorama, again.panorama)
+    assert np.array_equal(room.panorama, panorama(furnished=True))
     assert all(np.array_equal(a.sprite, b.sprite) for a, b in zip(room.things, again.things, strict=True))
     assert room.panorama.any(axis=2).all()
 

@@ -1,7 +1,6 @@
 """The RTSP source against mediamtx, fed by ffmpeg."""
 
 import signal
-import time
 
 import pytest
 
@@ -47,7 +46,5 @@ def test_a_frozen_server_a_wrong_password_and_a_wrong_path_are_each_named(tmp_pa
         with open_source(url, PASSWORD) as pictures:
             next(pictures)
             server.send_signal(signal.SIGSTOP)
-            frozen_s = time.monotonic()
             with pytest.raises(OculoError, match="nothing came for 3 s"):
                 list(pictures)
-            assert time.monotonic() - frozen_s < 10

@@ -4,11 +4,12 @@ import pytest
 
 from oculo.errors import OculoError
 from oculo_camera.sources import open_source
+from oculo_camera.sources.newest import STALL_S
 from tests.harness.fakes.http_camera import grey_of
 from tests.harness.fakes.rtsp_server import rtsp_server
 
 
-@pytest.mark.parametrize("silent_s", [0, pytest.param(15, marks=pytest.mark.ci)])
+@pytest.mark.parametrize("silent_s", [0, pytest.param(STALL_S + 2, marks=pytest.mark.ci)])
 def test_the_one_key_frame_is_not_lost_however_late_it_comes(silent_s):
     with rtsp_server(silent_s) as url, open_source(url) as pictures:
         assert grey_of(next(pictures)) == 100

@@ -1,12 +1,11 @@
 """The USB source, through OpenCV's V4L2 code, against a fake of the kernel's side."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.harness.fakes import v4l2
 from tests.harness.fakes.http_camera import jpeg
 
 pytestmark = pytest.mark.ci
@@ -33,11 +32,6 @@ with open_source("/dev/full") as pictures, open(path := os.environ["FAKE_V4L2_FR
     ids=["MJPG", "YUYV"],
 )
 def test_it_gives_frames_until_the_camera_is_unplugged(kind, frame, undecoded, tmp_path):
-    source, library = Path(__file__).parents[1] / "harness/fakes/v4l2.c", tmp_path / "v4l2.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
-    (tmp_path / "frame").write_bytes(frame)
-    fake = {"LD_PRELOAD": library, "FAKE_V4L2_FRAME": tmp_path / "frame", "FAKE_V4L2_FORMAT": kind}
-    done = subprocess.run(
-        [sys.executable, "-c", WATCH_AND_UNPLUG], env=os.environ | fake, capture_output=True, text=True
-    )
+    fake = v4l2.environment(tmp_path, frame, kind)
+    done = subprocess.run([sys.executable, "-c", WATCH_AND_UNPLUG], env=fake, capture_output=True, text=True)
     assert done.stdout.startswith(f"64 48 100.0 {undecoded}\nNo frames from the camera"), done.stderr

@@ -14,9 +14,7 @@ from oculo_camera.sources import rpicam
 from oculo_camera.sources.newest import Newest
 
 # Imported on use, since FFmpeg's libraries cost memory that an MJPEG camera has no need of.
-_MODULES = {"http": "mjpeg", "https": "mjpeg", "rtsp": "stream", "rtsps": "stream", "tcp": "tcp"}
-
-
+_MODULES = {"http": "mjpeg", "https": "mjpeg", "rtsp": "rtsp", "rtsps": "rtsp", "tcp": "tcp"}
 _SECRET = re.compile(r"pass|pw|user|usr|auth|token|key|secret|login|@", re.IGNORECASE)
 
 

@@ -46,7 +46,7 @@ class Follower:
         self._chased: Array | None = None
         """Where the target was when the motors last turned for it, until it is seen somewhere else."""
         self._saccade_s = 0.0
-        self.target: tuple[float, float] | None = None
+        self.target: Pixel | None = None
         """The pixel at which the target is in the latest frame, if it is there."""
         self.error: float | None = None
         """How far that is from the middle, in widths."""

@@ -20,7 +20,6 @@ HIDDEN_S = 15.0
 """The same, for one who was picked, and who vanished in full view."""
 FORGET_S = 3.0
 SURE_HITS = 3
-USUAL_WIDTH_PX = 640
 
 PLACE_ERROR = 0.02
 """As a share of the view, as the next two are."""
@@ -169,21 +168,17 @@ class SubjectTracker:
         self._view = 1.0
 
     def update(
-        self, time_s: float, seen: list[Seen], in_view: Callable[[Array], bool], view: float | None = None
+        self, time_s: float, seen: list[Seen], in_view: Callable[[Array], bool], view: float
     ) -> Seen | None:
         """The subject's detection in this frame, or None if it is not there or is in doubt.
 
-        `view` is the picture's width in radians. Without it, the picture is taken to be 640 pixels wide.
+        `view` is the picture's width in radians.
         """
         if self._began_s is None:
             self._began_s = self._time_s = time_s
         step_s, self._time_s = min(max(time_s - self._time_s, 0.0), LONG_LOSS_S), time_s
         sightings = [_Sighting(each) for each in seen[:MOST_TRACKS]]
-        if view is None and sightings:
-            first = sightings[0]
-            width_px = first.seen.target.box[0] if first.seen.target.box else first.seen.target.size_px
-            view = min(USUAL_WIDTH_PX * first.width / max(width_px, 1e-6), 2.0)
-        self._view = view or self._view
+        self._view = view
         for track in self._tracks:
             track.predict(time_s, step_s, self._view)
         in_doubt = self._assign(sightings)

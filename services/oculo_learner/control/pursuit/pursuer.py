@@ -12,7 +12,7 @@ import numpy as np
 from oculo.messages.learner import FollowStyle, Pixel
 from oculo_learner.control.follow import FollowPlan
 from oculo_learner.control.pursuit import framing
-from oculo_learner.control.pursuit.driving import DriveModel
+from oculo_learner.control.pursuit.drive_model import DriveModel
 from oculo_learner.control.pursuit.steering import CATCH_UP_S, COAST_S, FORESIGHT_S, Chase, Path, Steering
 from oculo_learner.control.pursuit.timeline import DrivenHead, Glimpse
 from oculo_learner.control.saccade import SaccadeController

@@ -1,6 +1,6 @@
 """Steers one axis after a subject: where that will be, whether to move at all, and at which level.
 
-Places are in widths of the view, fixed in the world.
+Places are fixed in the world. A `Path` has them in radians, and a `Chase` in widths of the view.
 """
 
 from collections import deque
@@ -45,17 +45,14 @@ class Path:
         step_s, self.time_s = max(time_s - self.time_s, 0), time_s
         advance, push = _advance(step_s), np.array([step_s**2 / 6, step_s / 2, 1])
         state = advance @ self._state
-        covariance = advance @ self._covariance @ advance.T + AGILITY * width**2 * step_s * np.outer(
-            push, push
-        )
+        process_noise = AGILITY * width**2 * step_s * np.outer(push, push)
+        covariance = advance @ self._covariance @ advance.T + process_noise
         spread = covariance[0, 0] + noise**2 + (LEAST_NOISE * width) ** 2
         # A box that leaps is more often the detector's fault than the subject's.
         spread *= max(abs(place - state[0]) / (3 * np.sqrt(spread)), 1)
         gain = covariance[0] / spread
-        self._state, self._covariance = (
-            state + gain * (place - state[0]),
-            covariance - np.outer(gain, covariance[0]),
-        )
+        self._state = state + gain * (place - state[0])
+        self._covariance = covariance - np.outer(gain, covariance[0])
         self._recent.append((time_s, self._state[0]))
         if abs(self._state[1]) > WALKING * width and abs(self._state[0] - self._recent[0][1]) > 2 * sway:
             self._walked_s = time_s

@@ -210,10 +210,8 @@ def fit_axis(
             speeds = speeds + solver @ errors
         return float(np.abs(errors - terms @ solver @ errors).sum()), rate, speeds
 
-    delay_s, ramp_s = (
-        min(np.arange(max(start_s - 0.36, 0), start_s + 0.07, 0.06), key=lambda each: attempt(each, 0.01)[0]),
-        0.01,
-    )
+    coarse_s = np.arange(max(start_s - 0.36, 0), start_s + 0.07, 0.06)
+    delay_s = min(coarse_s, key=lambda each: attempt(each, 0.01)[0])
     # A slow start passes for a delay of half its length, so the two are searched along that line.
     pairs = [
         (max(delay_s + more - ramp / 2, 0), ramp)

@@ -56,9 +56,8 @@ class TimedHead(VirtualHead):
         if blotches:
             noise = cv2.GaussianBlur(self._random.random(image.shape, np.float32) - 0.5, (0, 0), blotch_px)
             image += noise * (blotches / noise.std())
-        return cv2.imencode(".jpg", image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 70])[
-            1
-        ].tobytes()
+        _, encoded = cv2.imencode(".jpg", image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 70])
+        return encoded.tobytes()
 
     def turn(self, by_deg):
         """Moves as the learner does, at any moment between two frames, and settles."""
