@@ -42,7 +42,11 @@ class View:
 
     def is_at(self, pose: ArrayLike) -> bool:
         """As nearly as a motor can be expected to arrive, or to hold still."""
-        return bool(np.all(np.abs(self.stance.pose - pose) <= [axis.probe / 5 for axis in self.motor.axes]))
+        return bool(
+            np.all(
+                np.abs(np.subtract(self.stance.pose, pose)) <= [axis.probe / 5 for axis in self.motor.axes]
+            )
+        )
 
     @cached_property
     def grey(self) -> MatLike:
