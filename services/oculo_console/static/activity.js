@@ -25,13 +25,15 @@ function describe(status) {
     return ["Not ready", "faulty", `The head can't be aimed.${order}`];
   }
   if (download) {
-    return ["Fetching", "active", `Fetching the weights of ${download.name}: ${Math.floor(100 * download.share)}%.`];
+    const percent = Math.floor(100 * download.share);
+    return ["Fetching", "active", `Fetching the weights of ${download.name}: ${percent}%.`];
   }
-  if (status.paused) return ["Paused", "active", `Following ${following} is paused: somebody else moved the head.`];
-  if (following && !status.target) return ["Waiting", "active", `Waiting for ${following} to come into view.`];
+  if (status.paused) return ["Paused", "active", "Following is paused: somebody else moved the head."];
+  if (following && !status.target) return ["Waiting", "active", `Waiting for ${following} to appear.`];
   if (following) return ["Following", "active", `Following ${following}${SHOTS[status.shot] ?? ""}.`];
   if (status.activity === "learning") return ["Learning", "active", "Learning to aim, by looking around…"];
-  if (status.activity !== "idle") return ["Moving", "active", status.fields ? "Moving…" : "Exploring first…"];
+  if (status.activity === "looking" && !status.fields) return ["Moving", "active", "Exploring first…"];
+  if (status.activity !== "idle") return ["Moving", "active", "Moving…"];
   const hint = byId("show-detections").checked
     ? "Click a detection to follow it, or any other point to look at it."
     : `Click a point to look at it${status.zoom === null ? "" : ", or drag a box to frame it"}.`;
@@ -40,7 +42,9 @@ function describe(status) {
   return down ? [`${capitalised(down)} down`, "faulty", hint] : ["Ready", "idle", hint];
 }
 
-const showFaults = onChange((faults) => byId("faults").replaceChildren(...faults.map((text) => html("li", {}, text))));
+const showFaults = onChange((faults) =>
+  byId("faults").replaceChildren(...faults.map((text) => html("li", {}, text))),
+);
 
 onStatus((status) => {
   const [word, tone, sentence] = describe(status);

@@ -27,7 +27,8 @@ function isBox(a, b) {
 function show(from, to) {
   [corner, cross] = [from, to];
   byId("aim").hidden = byId("selection").hidden = true;
-  if (corner && isBox(corner, cross)) place(byId("selection"), middleOf(corner, cross), sidesOf(corner, cross));
+  if (corner && isBox(corner, cross))
+    place(byId("selection"), middleOf(corner, cross), sidesOf(corner, cross));
   else if (cross) place(byId("aim"), cross);
 }
 const clear = () => show(null, null);
@@ -79,7 +80,11 @@ view.addEventListener("click", (event) => {
 view.addEventListener("keydown", (event) => {
   const at = cross ?? [0.5, 0.5];
   const step = event.shiftKey ? 0.005 : 0.04;
-  if (event.key in ARROWS) show(corner, at.map((share, axis) => clamp(share + step * ARROWS[event.key][axis], 0, 1)));
+  if (event.key in ARROWS)
+    show(
+      corner,
+      at.map((share, axis) => clamp(share + step * ARROWS[event.key][axis], 0, 1)),
+    );
   else if (event.key === " ") show(at, at);
   else if (event.key === "Enter" && cross) choose(corner ?? cross, cross);
   else return;

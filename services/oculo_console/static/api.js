@@ -25,10 +25,13 @@ export class Refusal extends Error {
 const readJson = (reply) => (reply.status === 204 ? null : reply.json());
 
 /**
- * Asks for `path` under /api/v1, and throws a Refusal if that fails. A `body` is sent as JSON, unless it is a Blob.
- * Unless `givesWay` is false, Stop in any tab aborts the request.
+ * Asks for `path` under /api/v1, and throws a Refusal if that fails. A `body` is sent as JSON, unless it
+ * is a Blob. Unless `givesWay` is false, Stop in any tab aborts the request.
  */
-export async function request(path, { method = "GET", body, headers, timeoutMs, read = readJson, givesWay = true } = {}) {
+export async function request(
+  path,
+  { method = "GET", body, headers, timeoutMs, read = readJson, givesWay = true } = {},
+) {
   const controller = new AbortController();
   const timer = timeoutMs && setTimeout(() => controller.abort(), timeoutMs);
   if (givesWay) inFlight.add(controller);

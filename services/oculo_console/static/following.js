@@ -6,6 +6,8 @@ import { drive, headPath, onStatus, say, send, status } from "./head.js";
 import { place } from "./picture.js";
 
 const PERIOD_MS = 120;
+/** Refusals that the status tells of, and that end by themselves. */
+const PASSING = ["unfinished", "offline", "timeout", "no_frames", "unavailable", "unreachable", "busy"];
 const NOTHING = { targets: [] };
 
 const [detector, shot, showing] = ["detector", "shot", "show-detections"].map(byId);
@@ -18,11 +20,13 @@ const sidesOf = (target) => target.box ?? [target.size_px, target.size_px];
 
 /** The smallest whose box holds this pixel: of two that overlap, the other can be clicked elsewhere. */
 function targetAt(x, y) {
-  const holds = (target) => [x - target.x, y - target.y].every((px, axis) => 2 * Math.abs(px) <= sidesOf(target)[axis]);
+  const holds = (target) =>
+    [x - target.x, y - target.y].every((px, axis) => 2 * Math.abs(px) <= sidesOf(target)[axis]);
   return drawn.targets.filter(holds).sort((a, b) => a.size_px - b.size_px)[0];
 }
 
-const follow = (name, at) => drive("follow", { detector: name, at, shot: shot.value, lost: byId("lost").value });
+const follow = (name, at) =>
+  drive("follow", { detector: name, at, shot: shot.value, lost: byId("lost").value });
 
 /** Follows the detection that is shown at this pixel. False if there is none. */
 export function followAt(x, y) {
@@ -33,7 +37,8 @@ export function followAt(x, y) {
 
 function draw(found) {
   drawn = found;
-  const subject = found.detector === status.following && status.target && nearest(found.targets, status.target);
+  const subject =
+    found.detector === status.following && status.target && nearest(found.targets, status.target);
   while (layer.children.length > found.targets.length) layer.lastChild.remove();
   found.targets.forEach((target, index) => {
     const box = layer.children[index] ?? layer.appendChild(html("div", {}, html("span")));
@@ -47,13 +52,18 @@ function draw(found) {
 
 function nearest(targets, [x, y]) {
   const distance = (target) => Math.hypot(target.x - x, target.y - y);
-  return targets.filter((target) => distance(target) <= target.size_px).sort((a, b) => distance(a) - distance(b))[0];
+  return targets
+    .filter((target) => distance(target) <= target.size_px)
+    .sort((a, b) => distance(a) - distance(b))[0];
 }
 
 /** Of what a program feeds, the status tells only where the subject is. */
 function detect(name) {
   if (name !== "fed") return get(`${headPath}/detections?${new URLSearchParams({ detector: name })}`);
-  const { size: [width, height], target } = status;
+  const {
+    size: [width, height],
+    target,
+  } = status;
   return { width, height, targets: target ? [{ x: target[0], y: target[1], size_px: width / 12 }] : [] };
 }
 
@@ -67,7 +77,7 @@ async function showDetections() {
 export const watchDetections = () =>
   poll(PERIOD_MS, showDetections, (refusal) => {
     draw(NOTHING);
-    if (["unfinished", "offline", "timeout", "no_frames", "unavailable", "unreachable"].includes(refusal.code)) return;
+    if (PASSING.includes(refusal.code)) return;
     showing.checked = false;
     say(refusal.message, "bad");
   });

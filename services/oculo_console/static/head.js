@@ -69,7 +69,7 @@ export async function send(command, body, { describe = () => [""], clock } = {})
   }
 }
 
-/** Like `send`, but one at a time: impatient clicks must not use up the connections that the picture needs. */
+/** Like `send`, but one at a time: impatient clicks must not use up the picture's connections. */
 export async function drive(command, body, options) {
   const order = JSON.stringify([command, body]);
   if (awaited) return order === awaited || say(...KINDER.busy);

@@ -1,7 +1,7 @@
 // The analysis queue, in #jobs and #jobs-note. Rows are updated in place, so that a button keeps its focus.
 
 import { get, poll, post, request } from "./api.js";
-import { askingButton, byId, capitalised, html, onPress, write } from "./dom.js";
+import { askingButton, byId, capitalised, html, onPress, save, write } from "./dom.js";
 
 const PERIOD_MS = 1500;
 const NEWEST = 50;
@@ -32,7 +32,8 @@ async function showJobs(keep) {
     else list.insertBefore(item, next);
   }
   list.classList.remove("stale");
-  write(note, { 0: "No jobs yet.", [NEWEST]: `The newest ${NEWEST}. “oculo jobs list” shows all.` }[jobs.length] ?? "");
+  const more = jobs.length === NEWEST ? `The newest ${NEWEST}. “oculo jobs list” shows all.` : "";
+  write(note, jobs.length ? more : "No jobs yet.");
 }
 
 /** The rows stay, without the progress that can no longer be vouched for. */
@@ -42,22 +43,37 @@ function showQueueFault(refusal) {
 }
 
 async function download(job, name) {
-  const href = URL.createObjectURL(await request(`jobs/${job.id}/files/${name}`, { read: (reply) => reply.blob() }));
-  html("a", { href, download: name }).click();
-  URL.revokeObjectURL(href);
+  save(await request(`jobs/${job.id}/files/${name}`, { read: (reply) => reply.blob() }), name);
 }
 
 function newRow(job) {
-  const [detail, state, fault] = ["detail note", "state", "fault"].map((className) => html("span", { className }));
-  const attempt = (action) => () => action().then(() => write(fault, ""), (refusal) => write(fault, refusal.message));
+  const [detail, state, fault] = ["detail note", "state", "fault"].map((className) =>
+    html("span", { className }),
+  );
+  const attempt = (action) => () =>
+    action().then(
+      () => write(fault, ""),
+      (refusal) => write(fault, refusal.message),
+    );
   const progress = html("progress", { max: 1, ariaLabel: `Progress of ${job.name}` });
   const report = html("a", { className: "button", target: "_blank", rel: "noopener" }, "Report");
   const tables = TABLES.map((name) =>
-    onPress(html("button", { type: "button", className: "link" }, name), attempt(() => download(job, name))),
+    onPress(
+      html("button", { type: "button", className: "link" }, name),
+      attempt(() => download(job, name)),
+    ),
   );
   const files = html("span", { className: "files" }, ...tables);
-  const cancel = askingButton("Cancel", `job ${job.id}`, attempt(() => post(`jobs/${job.id}/cancel`)));
-  const remove = askingButton("Delete", `job ${job.id}`, attempt(() => request(`jobs/${job.id}`, { method: "DELETE" })));
+  const cancel = askingButton(
+    "Cancel",
+    `job ${job.id}`,
+    attempt(() => post(`jobs/${job.id}/cancel`)),
+  );
+  const remove = askingButton(
+    "Delete",
+    `job ${job.id}`,
+    attempt(() => request(`jobs/${job.id}`, { method: "DELETE" })),
+  );
   const item = html(
     "li",
     {},
@@ -81,14 +97,26 @@ function newRow(job) {
 
 /** With enough to tell two runs of one file apart. */
 function particulars(job) {
-  const when = new Date(job.submitted_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  const when = new Date(job.submitted_s * 1000).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "medium",
+  });
   const options = Object.entries(job.options).map(([name, value]) => `${name} ${value}`);
   const findings = Object.entries(job.findings).map(([level, finding]) => `${level} ${finding}`);
-  const errors = Object.entries({ "residual error": job.residual_error, "mean-patch error": job.mean_patch_error })
+  const errors = Object.entries({
+    "residual error": job.residual_error,
+    "mean-patch error": job.mean_patch_error,
+  })
     .filter(([, error]) => error !== null)
     .map(([name, error]) => `${name} ${error.toFixed(4)}`);
-  const lines = [[job.id, when, options.join(", ") || "default options"], [job.error, ...findings, ...errors]];
-  return lines.map((parts) => parts.filter(Boolean).join(" · ")).join("\n").trim();
+  const lines = [
+    [job.id, when, options.join(", ") || "default options"],
+    [job.error, ...findings, ...errors],
+  ];
+  return lines
+    .map((parts) => parts.filter(Boolean).join(" · "))
+    .join("\n")
+    .trim();
 }
 
 function course(job) {
@@ -96,5 +124,6 @@ function course(job) {
   if (job.state !== "training") return job.state;
   const done = `training, ${Math.floor(100 * job.progress)}%`;
   if (job.left_s === null) return done;
-  return `${done}, ${job.left_s < 90 ? `${Math.ceil(job.left_s)} s` : `${Math.round(job.left_s / 60)} min`} left`;
+  const left = job.left_s < 90 ? `${Math.ceil(job.left_s)} s` : `${Math.round(job.left_s / 60)} min`;
+  return `${done}, ${left} left`;
 }

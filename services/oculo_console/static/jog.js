@@ -23,7 +23,7 @@ let wake = () => {};
 /** One order at a time, so that the one that ends a jog is the last to arrive. */
 async function renew() {
   sending = true;
-  for (let sent = null; sent !== STILL || wanted !== STILL; ) {
+  for (let sent = null; sent !== STILL || wanted !== STILL;) {
     sent = wanted;
     const due = Promise.race([sleep(RENEW_MS), new Promise((resolve) => (wake = resolve))]);
     await post(`${headPath}/jog`, sent).catch((refusal) => {
@@ -42,7 +42,7 @@ function jog(change) {
   else if (!sending) renew();
 }
 
-/** `right` and `down` are shares of the pad's radius. Speed grows as their square, for fine control near the middle. */
+/** By shares of the pad's radius. Speed grows as their square, for fine control near the middle. */
 function push(right, down) {
   const reach = Math.hypot(right, down);
   const [x, y] = [right, down].map((share) => share / Math.max(reach, 1));
@@ -88,9 +88,15 @@ function onArrow(event) {
 pad.addEventListener("keydown", onArrow);
 pad.addEventListener("keyup", onArrow);
 
-for (const [button, zoom] of [[byId("zoom-in"), ZOOM_SPEED], [byId("zoom-out"), -ZOOM_SPEED]]) {
+for (const [button, zoom] of [
+  [byId("zoom-in"), ZOOM_SPEED],
+  [byId("zoom-out"), -ZOOM_SPEED],
+]) {
   whileHeld(button, () => jog({ zoom }));
-  button.addEventListener("keydown", ({ key, repeat }) => [" ", "Enter"].includes(key) && !repeat && jog({ zoom }));
+  button.addEventListener(
+    "keydown",
+    ({ key, repeat }) => [" ", "Enter"].includes(key) && !repeat && jog({ zoom }),
+  );
   button.addEventListener("keyup", release);
 }
 for (const button of byId("factors").children) {
@@ -102,15 +108,19 @@ document.addEventListener("visibilitychange", release);
 onStop(release);
 
 function inWords([right, up]) {
-  const turns = [[right, "right", "left"], [up, "up", "down"]]
+  const turns = [
+    [right, "right", "left"],
+    [up, "up", "down"],
+  ]
     .filter(([degrees]) => Math.abs(degrees) >= 0.05)
     .map(([degrees, more, less]) => `${Math.abs(degrees).toFixed(1)}° ${degrees > 0 ? more : less}`);
   return turns.join(", ") || "At home";
 }
 
-onStatus(({ degrees, magnification, zoom }) => {
+onStatus(({ degrees, magnification, zoom, pose }) => {
   if (pad.closest(":disabled")) release(); // A disabled button is not told when it is let go.
   write(byId("pointing"), degrees ? inWords(degrees) : "");
-  write(byId("magnification"), magnification ? `${number(magnification)}×` : zoom === null ? "No zoom" : "–");
+  const unknown = pose && zoom === null ? "No zoom" : "–";
+  write(byId("magnification"), magnification ? `${number(magnification)}×` : unknown);
   byId("lens").disabled = zoom === null;
 });

@@ -48,4 +48,6 @@ onStatus((status) => {
 
 onPress(byId("learn"), () => drive("learn", {}, { describe: describeLearning }));
 onPress(byId("cancel"), () => send("cancel"));
-byId("show-fields").addEventListener("change", ({ target }) => byId("view").classList.toggle("fields", target.checked));
+byId("show-fields").addEventListener("change", ({ target }) =>
+  byId("view").classList.toggle("fields", target.checked),
+);

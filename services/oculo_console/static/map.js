@@ -25,12 +25,16 @@ function roundDown(most) {
 }
 
 const line = (x1, y1, x2, y2) => svg("line", { x1, y1, x2, y2, class: "grid" });
-const tick = (x, y, text, anchor = "middle") => svg("text", { x, y, class: "tick", "text-anchor": anchor }, text);
+const tick = (x, y, text, anchor = "middle") =>
+  svg("text", { x, y, class: "tick", "text-anchor": anchor }, text);
 
 function sensoryLayer(map) {
   const offsets = map.fields.map((field) => offsetOf(field, map));
   const reachPx = [map.width, map.height].map((side, axis) =>
-    Math.max(0.6 * side, ...map.fields.map((field, index) => Math.abs(offsets[index][axis]) + field.radius_px)),
+    Math.max(
+      0.6 * side,
+      ...map.fields.map((field, index) => Math.abs(offsets[index][axis]) + field.radius_px),
+    ),
   );
   const scale = Math.min((HALF_WIDTH - 4) / reachPx[0], (HALF_HEIGHT - 4) / reachPx[1]);
   const [width, height] = [map.width * scale, map.height * scale];
@@ -53,7 +57,9 @@ function motorLayer(map) {
   const most = [0, 1].map((axis) => Math.max(0, ...map.fields.map((field) => Math.abs(field.move[axis]))));
   const across = (pan) => ((HALF_WIDTH - 32) * pan) / (most[0] || 1);
   const up = (tilt) => (-(HALF_HEIGHT - 22) * tilt) / (most[1] || 1);
-  const [pans, tilts] = most.map((units) => (units ? [-1, 1].map((sign) => sign * roundDown(0.9 * units)) : []));
+  const [pans, tilts] = most.map((units) =>
+    units ? [-1, 1].map((sign) => sign * roundDown(0.9 * units)) : [],
+  );
   const [left, bottom] = [4 - HALF_WIDTH, HALF_HEIGHT - 4];
   return {
     centres: map.fields.map((field) => [across(field.move[0]), up(field.move[1])]),
@@ -74,7 +80,8 @@ function labelled(centres) {
   const apart = (a, b) => LABEL_ROOM.some((room, axis) => Math.abs(a[axis] - b[axis]) > room);
   const chosen = [];
   centres.forEach((centre, index) => {
-    if (Math.abs(centre[1]) > 12 && chosen.every((other) => apart(centre, centres[other]))) chosen.push(index);
+    if (Math.abs(centre[1]) > 12 && chosen.every((other) => apart(centre, centres[other])))
+      chosen.push(index);
   });
   return chosen;
 }
@@ -123,7 +130,8 @@ function pick(index) {
   let text = "Point at a field to see its move.";
   if (field) {
     const [pan, tilt] = field.move.map(number);
-    text = `Field ${Number(index) + 1}, at (${Math.round(field.x)}, ${Math.round(field.y)}): pan ${pan}, tilt ${tilt}.`;
+    const [x, y] = [field.x, field.y].map(Math.round);
+    text = `Field ${Number(index) + 1}, at (${x}, ${y}): pan ${pan}, tilt ${tilt}.`;
   } else if (!drawn.fields.length) {
     text = "The map is blank. Press Learn, or just click the picture.";
   }

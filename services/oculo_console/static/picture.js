@@ -25,10 +25,11 @@ export const showPictures = () => poll(PERIOD_MS, showNext, (refusal) => showSta
 export const liveFrame = () =>
   shown && !view.classList.contains("stale") && performance.now() - shown.atMs <= STALE_MS ? shown : null;
 
-// Only the body's time on the network counts, so no distant console, slow camera or busy phone shrinks the picture.
+// Only the body's time on the network counts: a distant console or a slow camera is no reason to shrink it.
 new PerformanceObserver((entries) => {
   for (const { name, responseStart, responseEnd } of entries.getEntries()) {
-    if (name.includes("/frame?") && responseStart) downloadMs = (downloadMs + responseEnd - responseStart) / 2;
+    if (name.includes("/frame?") && responseStart)
+      downloadMs = (downloadMs + responseEnd - responseStart) / 2;
   }
 }).observe({ type: "resource" });
 

@@ -41,7 +41,9 @@ function labelSave() {
 export const watchPresets = () => poll(PERIOD_MS, showPresets);
 
 field.addEventListener("input", labelSave);
-byId("edit-presets").addEventListener("change", (event) => list.classList.toggle("editing", event.target.checked));
+byId("edit-presets").addEventListener("change", (event) =>
+  list.classList.toggle("editing", event.target.checked),
+);
 byId("new-preset").addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = field.value.trim();

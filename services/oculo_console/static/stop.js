@@ -6,7 +6,7 @@ import { headPath, onStatus, refresh, say, send, status } from "./head.js";
 
 const PATIENCE_MS = 1500;
 
-/** This tab's stop has failed or is overdue, and no status has shown it. No status tells of one that never arrived. */
+/** This tab's stop has failed or is overdue. No status can tell of a stop that never arrived. */
 let lost = false;
 /** The stop is kept, and the motor can't be heard. It holds while the console is away too. */
 let unconfirmed = false;
