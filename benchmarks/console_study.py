@@ -9,10 +9,11 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from oculo.messages.console import GetConsoleAddress
 from tests.harness.console import Console
@@ -36,14 +37,23 @@ def write_copies(folder, copies):
             own.to_csv(folder / f"gaze/{name}-{copy}.csv", index=False)
 
 
+def clocks_s():
+    """The wall's, and the processor time of this process and all below it."""
+    used_s = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            used_s += sum(process.cpu_times()[:4])
+    return pd.Series({"wall": time.perf_counter(), "processor": used_s})
+
+
 def measure(queue, console, folder):
     seconds = {}
 
     @contextmanager
     def timed(step):
-        started_s = time.perf_counter()
+        started_s = clocks_s()
         yield
-        seconds[step] = time.perf_counter() - started_s
+        seconds[step] = clocks_s() - started_s
 
     study = StudyInConsole(console)
     with timed("upload"):
@@ -66,8 +76,8 @@ def measure(queue, console, folder):
         flags = "--stimuli", folder / "stimuli", "--runs", 0, "--out", folder / "out"
         oculo(queue.home, "analyze", folder / "gaze", *flags)
     assert fetched == tables(folder / "out")
-    in_all_s = seconds["upload"] + seconds["checked"] + seconds["queue to tables"]
-    return seconds | {"console / command": in_all_s / seconds["oculo analyze"]}
+    in_all_s = seconds["upload"] + seconds["check"] + seconds["queue to tables"]
+    return pd.DataFrame(seconds | {"console / command": in_all_s / seconds["oculo analyze"]}).T
 
 
 def main():
@@ -79,7 +89,11 @@ def main():
             for name, copies in {"1 ×, first": 1, "1 ×": 1, "10 ×": 10}.items():
                 write_copies(folder := Path(scratch, str(len(rows))), copies)
                 rows[name] = measure(queue, console, folder)
-        print("Seconds. The tables are the same either way.", pd.DataFrame(rows).round(2), sep="\n")
+        print(
+            "Seconds. The tables are the same either way.",
+            pd.concat(rows, axis=1).round(2).to_string(),
+            sep="\n",
+        )
 
 
 if __name__ == "__main__":

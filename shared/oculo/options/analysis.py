@@ -53,7 +53,7 @@ class AnalysisOptions(TrainingOptions):
     max_loss: Annotated[float | None, Field(ge=0, lt=1), Flag("SHARE")] = None
     """Exclude trials with more track loss than this, as in 0.4."""
     min_looking_s: Annotated[float | None, Field(gt=0), Flag("SECONDS", "min-looking")] = None
-    """Exclude trials with less looking time on the stimulus than this."""
+    """Exclude trials with fewer seconds of looking at the stimulus than this."""
     unchecked: Annotated[bool, Flag()] = False
     """Go on even if most of the gaze misses its stimulus or its clock, or is lost."""
     reading: ReadOptions = ReadOptions()
