@@ -29,6 +29,7 @@ from oculo_analysis.pipeline.screening import screen
 from oculo_analysis.progress import Progress, quietly
 from oculo_analysis.readers import draft_design, read_study
 from oculo_analysis.readers.areas import read_areas
+from oculo_analysis.readers.collection import FilesRead, read_files
 from oculo_analysis.readers.design.table import read_cells
 from oculo_analysis.readers.listings import Listing, fixation_table, list_trials, trial_table
 from oculo_analysis.readers.trials import natural
@@ -51,9 +52,10 @@ def preview(
 ) -> dict[str, bytes]:
     """The files of `oculo.storage.preview`, by name. `reword` is applied to each message."""
     library = Library(stimuli, options.background)
-    gaze = screened = problem = None
+    read = gaze = screened = problem = None
     try:
-        gaze = read_study(files, options.reading, design, progress, library.sizes)
+        read = read_files(files, options.reading, design, progress, with_tracking=True)
+        gaze = read_study(read, options.reading, design, progress, library.sizes)
         screened = screen(gaze, library, [] if aois is None else read_areas(aois), options)
     except OculoError as error:
         problem = reword(str(error))
@@ -61,7 +63,7 @@ def preview(
         trials = gaze.trials.assign(coordinates="stimulus_px")
         listing = Listing(trials, gaze.fixations, gaze.notes, list(gaze.files.kind))
     else:
-        listing = _as_far_as_readable(files, design, options, library, progress)
+        listing = _as_far_as_readable(read, design, options, library, progress)
 
     pictures, rules = _Pictures(library), {}
     if screened:
@@ -88,16 +90,21 @@ def preview(
         notes=[reword(note) for note in (best or listing).notes],
         dropped=best.dropped.groupby("reason").fixations.sum().to_dict() if best else {},
     )
-    tables = {stored.PREVIEW_FILE: summary, stored.DESIGN_FILE: _design(files, design, options, progress)}
+    tables = {stored.PREVIEW_FILE: summary, stored.DESIGN_FILE: _design(read, design, options)}
     return {name: table.model_dump_json().encode() for name, table in tables.items()} | made | pictures.files
 
 
 def _as_far_as_readable(
-    files: Sequence[Path], design: Path | None, options: AnalysisOptions, library: Library, progress: Progress
+    read: FilesRead | None,
+    design: Path | None,
+    options: AnalysisOptions,
+    library: Library,
+    progress: Progress,
 ) -> Listing:
-    for table in dict.fromkeys([design, None]):
-        with suppress(OculoError):
-            return list_trials(files, options.reading, table, progress, library.known_sizes)
+    if read:
+        for table in dict.fromkeys([design, None]):
+            with suppress(OculoError):
+                return list_trials(read, options.reading, table, progress, library.known_sizes)
     return Listing(trial_table([]), fixation_table([], []), (), [])
 
 
@@ -155,14 +162,12 @@ def _participants(
         yield str(participant), own.group.max(), previews
 
 
-def _design(
-    files: Sequence[Path], design: Path | None, options: AnalysisOptions, progress: Progress
-) -> DesignCells:
+def _design(read: FilesRead | None, design: Path | None, options: AnalysisOptions) -> DesignCells:
     given = drafted = None
     with suppress(OculoError):
         given = _as_text(read_cells(design)) if design else None
     with suppress(OculoError):
-        drafted = _as_text(draft_design(files, options.reading, progress)[0])
+        drafted = _as_text(draft_design(read, options.reading)[0]) if read else None
     return DesignCells(given=given, drafted=drafted)
 
 

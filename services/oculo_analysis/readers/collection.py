@@ -2,7 +2,7 @@
 
 import filecmp
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +22,39 @@ from oculo_analysis.readers.log import WITHOUT_POSITION, ReadingLog
 from oculo_analysis.readers.ordering import in_order
 from oculo_analysis.readers.trials import XY, Array, RecordedTrial, Samples, Trial, natural
 
-Sources = Sequence[str | Path] | str | Path | pd.DataFrame
+
+@dataclass(frozen=True)
+class FilesRead:
+    """Stands for its files, so that several uses of them read them once."""
+
+    recorded: list[RecordedTrial]
+    kinds: dict[Path, str]
+    log: ReadingLog
+
+
+Unread = Sequence[str | Path] | str | Path | pd.DataFrame
+Sources = Unread | FilesRead
 DesignTable = str | Path | pd.DataFrame | None
 SizesOf = Callable[[list[str]], Mapping[str, XY]]
 """Gives the stimuli's own sizes, by name."""
+
+
+def read_files(
+    sources: Unread,
+    options: ReadOptions,
+    design: Path | pd.DataFrame | None,
+    progress: Progress,
+    with_tracking: bool,
+) -> FilesRead:
+    """What the files say. The design table is not applied, only left out if it is among them."""
+    recorded, kinds, log = [], {}, ReadingLog()
+    inputs = _inputs(sources, design)
+    for done, given in enumerate(inputs, start=1):
+        for path, kind, found in read_file(given, options, log, with_tracking):
+            kinds[path] = kind
+            recorded += found
+        progress("Reading files", done, len(inputs))
+    return FilesRead(naming.name_from_paths(join_files(recorded), log), kinds, log)
 
 
 def collect(
@@ -38,15 +67,10 @@ def collect(
     options, log = options or ReadOptions(), ReadingLog()
     design = Path(design).expanduser() if isinstance(design, str) else design
     rows = None if design is None else read_design(design, log)
-    recorded: list[RecordedTrial] = []
-    kinds = {}
-    inputs = _inputs(sources, design)
-    for done, given in enumerate(inputs, start=1):
-        for path, kind, found in read_file(given, options, log, analysing):
-            kinds[path] = kind
-            recorded += found
-        progress("Reading files", done, len(inputs))
-    recorded = naming.name_from_paths(join_files(recorded), log)
+    if not isinstance(sources, FilesRead):
+        sources = read_files(sources, options, design, progress, analysing)
+    recorded = sources.recorded
+    log.include(sources.log)
     bound = BoundDesign(*rows, recorded) if rows else None
     if bound:
         recorded = bound.named(recorded)
@@ -61,7 +85,7 @@ def collect(
         replace(t, phase=t.phase or "habituation", group=groups[t.group.casefold()], shown=t.shown.placed())
         for t in trials
     ]
-    return in_order(trials, log), kinds, log
+    return in_order(trials, log), sources.kinds, log
 
 
 def fixations_of(trials: list[Trial], log: ReadingLog, progress: Progress) -> list[Array]:
@@ -95,7 +119,7 @@ def _in_pixels(fixations: Array, trial: Trial) -> Array:
     return np.column_stack([fixations[:, :2], x, y])
 
 
-def _inputs(sources: Sources, design: Path | pd.DataFrame | None) -> Sequence[Path | pd.DataFrame]:
+def _inputs(sources: Unread, design: Path | pd.DataFrame | None) -> Sequence[Path | pd.DataFrame]:
     if isinstance(sources, pd.DataFrame):
         return [sources]
     files = gaze_files([sources] if isinstance(sources, str | Path) else sources)

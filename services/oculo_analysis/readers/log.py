@@ -17,6 +17,11 @@ class ReadingLog:
         """Says something of a file or participant. Subjects that get the same sentence share one note."""
         self._notes.setdefault(sentence, {})[str(subject)] = None
 
+    def include(self, other: "ReadingLog") -> None:
+        for sentence, subjects in other._notes.items():
+            self._notes.setdefault(sentence, {}).update(subjects)
+        self.dropped.update(other.dropped)
+
     def notes(self) -> tuple[str, ...]:
         return tuple(
             f"{sentence} ({listed(subjects)})." if any(subjects) else f"{sentence}."
