@@ -1,9 +1,8 @@
 // The design table's editor. It holds the whole table, and draws one page of it.
 
-import { request } from "../api.js";
 import { byId, count, html, save, write } from "../dom.js";
 import { usedAs } from "./files.js";
-import { ask, autosave, route, telling } from "./study.js";
+import { ask, autosave, fetchFile, telling } from "./study.js";
 
 const PAGE_ROWS = 12;
 const UNDO_STEPS = 20;
@@ -20,7 +19,8 @@ const saver = autosave(async () => {
   } catch (error) {
     if (error.code !== "expired") throw error;
     const theirs = await ask("GET", "/design");
-    if (confirm(`${error.message} Replace it with the one on this page?`)) table.version = (await send(theirs.version)).version;
+    const keepOurs = confirm(`${error.message} Replace it with the one on this page?`);
+    if (keepOurs) table.version = (await send(theirs.version)).version;
     else adopt(theirs);
   }
 });
@@ -92,7 +92,7 @@ function drawAll() {
     const chosen = byId(id).value || usual;
     byId(id).replaceChildren(...table.columns.map((name) => new Option(name, name, false, name === chosen)));
   }
-  const headers = table.columns.map((name, column) => html("button", { type: "button", onclick: () => rename(column) }, name));
+  const headers = table.columns.map((name, column) => html("button", { onclick: () => rename(column) }, name));
   grid.tHead.replaceChildren(html("tr", {}, ...["Line", ...headers, ""].map((header) => html("th", {}, header))));
   suggest();
   filter();
@@ -132,7 +132,8 @@ function drawRow(row, place) {
 function drawCell(row, column, place) {
   const [name, value] = [table.columns[column], table.rows[row][column]];
   const size = Math.min(30, Math.max(name.length, value.length, ["stimulus", "phase"].includes(name) ? 12 : 4));
-  const cell = html("input", { value, size, ariaLabel: `${name}, line ${row + 2}`, spellcheck: false, autocapitalize: "off" });
+  const ariaLabel = `${name}, line ${row + 2}`;
+  const cell = html("input", { value, size, ariaLabel, spellcheck: false, autocapitalize: "off" });
   let typing = false;
   cell.onfocus = () => {
     typing = false;
@@ -151,7 +152,9 @@ function drawCell(row, column, place) {
     change(() => paste(text, place, column));
     focusOn(place, column);
   };
-  cell.onkeydown = ({ key, shiftKey }) => void (key === "Enter" && focusOn(place + (shiftKey ? -1 : 1), column));
+  cell.onkeydown = ({ key, shiftKey }) => {
+    if (key === "Enter") focusOn(place + (shiftKey ? -1 : 1), column);
+  };
   return cell;
 }
 
@@ -214,6 +217,6 @@ byId("undo").onclick = () => {
 };
 byId("download-design").onclick = telling(async () => {
   await saver.saved();
-  save(await request(route("/design.csv"), { read: (reply) => reply.blob() }), "design.csv");
+  save(await fetchFile("/design.csv"), "design.csv");
 });
 byId("discard-edits").onclick = telling(() => offerToDiscard("Discard all of your edits to the design table?"));

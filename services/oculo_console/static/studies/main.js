@@ -1,7 +1,7 @@
 // The studies' page. All that it shows follows from the study's state, which it asks for again and again.
 
 import { get, poll, request, sleep, token } from "../api.js";
-import { byId, onChange, write } from "../dom.js";
+import { byId, onChange, onPress, write } from "../dom.js";
 import { watchJobs } from "../jobs.js";
 import { showDesign } from "./design.js";
 import { showFiles } from "./files.js";
@@ -18,8 +18,10 @@ let [study, problem, sending] = [null, null, false];
 
 async function listStudies() {
   const list = await get("studies");
-  const when = (each) => new Date(each.created_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const choices = list.studies.map((each) => new Option(`${each.name} (${when(each)})`, each.id, false, each.id === studyId));
+  const choices = list.studies.map(({ id, name, created_s }) => {
+    const when = new Date(created_s * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    return new Option(`${name} (${when})`, id, false, id === studyId);
+  });
   byId("study").replaceChildren(new Option("New study", ""), ...choices);
   return list;
 }
@@ -57,7 +59,7 @@ function stateOf(current) {
 const showOutcome = onChange((state, message) => {
   for (const outcome of document.querySelectorAll(".outcome")) {
     outcome.firstElementChild.replaceChildren(...withLinks(message));
-    outcome.lastElementChild.hidden = !(state === "faulty" && !study.options_fault);
+    outcome.lastElementChild.hidden = state !== "faulty" || Boolean(study.options_fault);
   }
 });
 const showOptionsFault = onChange((fault) => byId("options-fault").replaceChildren(...withLinks(fault ?? "")));
@@ -96,12 +98,15 @@ function showRefusal(refusal) {
 
 byId("to-heads").href = `./?token=${encodeURIComponent(token)}`;
 byId("study").onchange = (event) => openStudy(event.target.value);
-for (const button of document.querySelectorAll(".outcome button")) button.onclick = telling(() => ask("POST", "/check"));
-byId("analyze").onclick = telling(async () => {
+for (const button of document.querySelectorAll(".outcome button")) {
+  button.onclick = telling(() => ask("POST", "/check"));
+}
+const analyze = telling(async () => {
   sending = byId("analyze").disabled = true;
   while (!isSettled()) await sleep(POLL_MS);
   await request(route("/analyze"), { method: "POST", givesWay: false }).finally(() => (sending = false));
 });
+onPress(byId("analyze"), analyze);
 byId("delete-study").onclick = telling(async () => {
   if (!confirm("Delete this study’s files and edits from the console? Its results stay in the list of jobs.")) return;
   await ask("DELETE", "");

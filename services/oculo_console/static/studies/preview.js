@@ -1,9 +1,8 @@
 // What the last check made of the files: totals, notes, participants, and one trial's scanpath.
 
-import { request } from "../api.js";
 import { byId, count, html, svg, write } from "../dom.js";
 import { withLinks } from "./options.js";
-import { ask, route, telling } from "./study.js";
+import { ask, fetchFile, telling } from "./study.js";
 
 const MISSING_SHOWN = 30;
 const MARGIN = 0.04;
@@ -19,7 +18,12 @@ export async function showPreview() {
   const preview = await ask("GET", "/preview");
   const people = preview.participants;
   const total = (name) => people.reduce((sum, each) => sum + each[name], 0);
-  const totals = { Participants: people.length, Trials: total("trials"), Stimuli: preview.stimuli, Fixations: total("fixations") };
+  const totals = {
+    Participants: people.length,
+    Trials: total("trials"),
+    Stimuli: preview.stimuli,
+    Fixations: total("fixations"),
+  };
   missing = new Set(preview.missing_stimuli);
   byId("preview").hidden = !people.length;
   byId("totals").replaceChildren(
@@ -34,9 +38,10 @@ export async function showPreview() {
 
 function notes({ kinds, missing_stimuli, dropped, notes }, excluded) {
   const more = missing_stimuli.length - MISSING_SHOWN;
+  const named = missing_stimuli.slice(0, MISSING_SHOWN).join(", ");
   return [
     `Read as: ${Object.entries(kinds).map(([kind, files]) => `${kind} (${count(files, "file")})`).join(", ")}.`,
-    missing.size && `Missing stimuli: ${missing_stimuli.slice(0, MISSING_SHOWN).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`,
+    missing.size && `Missing stimuli: ${named}${more > 0 ? ` and ${more} more` : ""}.`,
     excluded && `Excluded: ${count(excluded, "trial")}.`,
     ...Object.entries(dropped).map(([reason, n]) => `Left out: ${count(n, "fixation")} ${reason}.`),
     ...notes,
@@ -72,7 +77,7 @@ async function showParticipant() {
 
 async function showTrial() {
   const [mine, shown] = [++latest, trials[trial.selectedIndex]];
-  const picture = shown.picture !== null && await request(route(`/preview/pictures/${shown.picture}`), { read: (reply) => reply.blob() });
+  const picture = shown.picture !== null && (await fetchFile(`/preview/pictures/${shown.picture}`));
   if (mine !== latest) return;
   URL.revokeObjectURL(pictureUrl);
   pictureUrl = picture ? URL.createObjectURL(picture) : "";
@@ -85,7 +90,8 @@ function caption({ stimulus, excluded, picture, fixations, scanpath }) {
     : missing.has(stimulus) ? `${stimulus} is missing.`
     : `The gaze can’t be placed on ${stimulus} yet.`;
   return [
-    `${count(fixations, "fixation")}${scanpath.length < fixations ? `, of which the first ${scanpath.length} are drawn` : ""}.`,
+    `${count(fixations, "fixation")}.`,
+    scanpath.length < fixations && `Only the first ${scanpath.length} are drawn.`,
     fixations && "The first is blue, and longer ones are larger.",
     picture === null && why,
     excluded && `The trial is excluded for its ${excluded}.`,
@@ -97,14 +103,16 @@ function draw({ size, scanpath }) {
   const [[left, width], [top, height]] = [0, 1].map((axis) => {
     const values = [...scanpath.map((fixation) => fixation[axis]), ...(size ? [0, size[axis]] : [])];
     const [least, most] = size ? [-size[axis], 2 * size[axis]] : [-Infinity, Infinity];
-    const [from, to] = values.length ? [Math.max(Math.min(...values), least), Math.min(Math.max(...values), most)] : [0, 1];
+    if (!values.length) return [0, 1];
+    const [from, to] = [Math.max(Math.min(...values), least), Math.min(Math.max(...values), most)];
     return [from, to - from || 1];
   });
   const side = Math.max(width, height);
   const margin = MARGIN * side;
   const circles = scanpath.map(([cx, cy, ms]) =>
     svg("circle", { cx, cy, r: (side / 60) * Math.sqrt(Math.min(Math.max(ms, 50), 1500) / 300) }));
-  byId("scanpath").setAttribute("viewBox", [left - margin, top - margin, width + 2 * margin, height + 2 * margin].join(" "));
+  const view = [left - margin, top - margin, width + 2 * margin, height + 2 * margin];
+  byId("scanpath").setAttribute("viewBox", view.join(" "));
   byId("scanpath").replaceChildren(
     ...(size ? [svg("image", { href: pictureUrl, width: size[0], height: size[1], preserveAspectRatio: "none" })] : []),
     svg("polyline", { points: scanpath.map(([x, y]) => `${x},${y}`).join(" ") }),

@@ -15,6 +15,7 @@ export let lastEditMs = -Infinity;
 
 export const route = (path = "") => `studies/${encodeURIComponent(studyId)}${path}`;
 export const ask = (method, path, body) => request(route(path), { method, body });
+export const fetchFile = (path) => request(route(path), { read: (reply) => reply.blob() });
 
 /** Each study is a page of its own, so nothing of one is left over in the next. */
 export function openStudy(id) {
@@ -93,7 +94,7 @@ export function autosave(save) {
         await patiently(save);
         showFault("");
       } catch (error) {
-        showFault(`Your last edit is not saved. ${error.message}`);
+        showFault(`Your last edit is not saved. ${error.message} Reloading the page goes back to what is.`);
         await sleep(4 * RETRY_MS);
         due = true;
       }
