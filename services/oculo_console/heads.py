@@ -13,6 +13,7 @@ from oculo.messages.base import Name
 from oculo.messages.broker import ListServices, ServiceInfo
 from oculo.messages.camera import Detections, DetectorName
 from oculo.messages.learner import Preset
+from oculo.messages.onvif import OnvifLogin
 from oculo_console.routing import Lane, TheBus, TheSettings, api_router
 
 MAX_READS = 96
@@ -89,3 +90,9 @@ async def detections(head: TheHead, detector: DetectorName) -> Detections:
 async def list_presets(head: TheHead) -> list[Preset]:
     """The saved views, in the order of their names."""
     return await reads.run(head.presets)
+
+
+@router.get("/{head}/onvif")
+async def onvif_login(head: TheHead) -> OnvifLogin:
+    """As `oculo onvif --json`. The head's name is its profile's token."""
+    return await reads.run(head.onvif)

@@ -105,6 +105,11 @@ def test_a_mistyped_head_is_not_found(console):
     assert (reply.status, reply.json["message"]) == (404, "There is no head 'defualt'. Oculo knows: default.")
 
 
+def test_the_onvif_login_says_how_to_turn_the_server_on(console):
+    reply = console.ask(f"{HEAD}/onvif")
+    assert (reply.status, "OCULO_ONVIF_LISTEN" in reply.json["message"]) == (404, True)
+
+
 def test_schemathesis_finds_no_server_error_and_no_undescribed_kind_of_reply(started, console, tmp_path):
     token = {"Authorization": f"Bearer {console.token}"}
     schema = schemathesis.openapi.from_url(f"{console.url}/api/v1/openapi.json", headers=token)

@@ -216,7 +216,7 @@ class Head:
                 raise
             raise OculoError(
                 "The ONVIF server is off. Set OCULO_ONVIF_LISTEN, as in 0.0.0.0:7424, and restart Oculo.",
-                error.code,
+                Code.NOT_FOUND,
             ) from None
 
     def status(self) -> Status:
