@@ -256,9 +256,9 @@ class HeadStore:
             self._writing.release()
 
     def note_fault(self, error: OculoError) -> None:
-        if not (self.fault or self.displaced):
-            log.warning("Head '%s' works on, but its map can't be saved. %s", self._head, error)
-        self.fault = f"The map can't be saved. {error}"
+        earlier, self.fault = self.fault, f"The map can't be saved. {error}"
+        if not (earlier or self.displaced):
+            log.warning("Head '%s' works on. %s", self._head, self.fault)
 
     def _write(self) -> None:
         with self._transaction() as batch:

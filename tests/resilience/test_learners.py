@@ -102,7 +102,8 @@ def test_a_learners_key_and_login_do_its_work_and_reach_nothing_else_in_redis(tm
         before = learned(site)
         learner.kill()
         site.add_learner(rack)
-        assert (learned(site), admin.acl_log()) == (before, [])
+        assert learned(site) == before
+        assert {refused["object"] for refused in admin.acl_log()} <= {"client|setinfo"}  # A mere courtesy.
         for command in ("GET oculo:job:1", "KEYS *", "FLUSHALL", "CONFIG GET *"):
             with pytest.raises(redis.exceptions.NoPermissionError):
                 redis.Redis.from_url(url).execute_command(*command.split())

@@ -18,7 +18,7 @@ TLS_PORT = 7422
 WORKER_RULES = "~oculo:job* ~oculo:tasks* +@all -@admin -@dangerous +keys -script|flush -function"
 """Jobs alone, since writing a head's order to follow would move it. Dramatiq needs KEYS."""
 LEARNER_RULES = (
-    "~oculo:head:* +ping +hello +client|setinfo +watch +unwatch +multi +exec +discard "
+    "~oculo:head:* +ping +hello +watch +unwatch +multi +exec +discard "
     "+get +mget +exists +pttl +lindex +set +del +pexpire +lpush +rpush +rpop +ltrim"
 )
 RULES = {"worker": WORKER_RULES, "learner": LEARNER_RULES}
