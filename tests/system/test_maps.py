@@ -72,8 +72,10 @@ def test_the_gaze_record_holds_each_fixation(running):
     assert first.patch != second.patch
 
 
+@pytest.mark.ci
 def test_the_count_of_saccades_outlasts_the_learner_and_ends_with_the_map(running):
     _, client, supervisor, _ = running
+    client.learn()
 
     def counts_after_a_restart():
         counts = client.bus.call(GetLearnerState()).recent_saccades
