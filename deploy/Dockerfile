@@ -15,9 +15,11 @@ RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin 
         /keys/box /keys/grafana /keys/robot /keys/worker /models \
         /volumes/analysis /volumes/console /volumes/motor /volumes/onvif
 COPY constraints.txt /opt/oculo/
-# The service touches the file while it runs and reaches the broker.
+# The service touches the file while it runs and reaches the broker. If it does not, its supervisor may have
+# been stopped along with it, so that is woken.
 HEALTHCHECK --interval=5s --timeout=5s --retries=3 --start-period=60s \
-    CMD find /tmp/healthy -newermt '15 seconds ago' | grep -q .
+    CMD find /tmp/healthy -newermt '15 seconds ago' | grep -q . \
+        || { kill -CONT $(cat /proc/1/task/1/children); exit 1; }
 CMD ["oculo", "--help"]
 
 FROM base AS lists

@@ -49,8 +49,8 @@ class Project:
     def use_key(self, service, key):
         self("run", "--rm", "-T", service, "oculo", "keys", "use", "-", stdin=key)
 
-    def freeze(self, service, pid):
-        self("exec", "-T", service, "sh", "-c", f"kill -STOP {pid}")
+    def freeze(self, service, pids):
+        self("exec", "-T", service, "sh", "-c", f"kill -STOP {pids}")
 
     def containers(self):
         """What Docker knows of each container that should be running, by service."""

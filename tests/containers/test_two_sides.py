@@ -175,11 +175,12 @@ def test_the_onvif_server_answers_at_its_address_and_asks_for_its_login(site):
 
 def test_a_frozen_motor_and_a_frozen_redis_are_restarted_and_the_stop_holds(site, learned):
     before = status(site)
-    site.robot.freeze("motor", frozen := before["services"]["motor"]["pid"])
+    frozen, supervisor = before["services"]["motor"]["pid"], "$(cat /proc/1/task/1/children)"
+    site.robot.freeze("motor", f"{frozen} {supervisor}")
     site.compute.freeze("redis", "$(pidof redis-server)")
     assert "stop is kept" in oculo(site.operator, "stop", "--head", HEAD, check=False).stderr
     until(lambda: site.compute.containers()["redis"]["RestartCount"] == 1, 60)
-    after = until(lambda: (now := status(site)).get("ready") and now, 60)
+    after = until(lambda: (now := status(site)).get("ready") and now, 90)
     assert after["services"]["motor"]["pid"] != frozen
     assert (after["stopped"], after["pose"], after["fields"]) == (True, before["pose"], before["fields"])
     oculo(site.operator, "resume", "--head", HEAD)
