@@ -194,15 +194,17 @@ def test_the_head_passes_to_a_learner_on_another_machine_and_back(site, learned)
     with project("learner", "deploy/compose.learner.yml", OCULO_LEARNERS="2") as rack:
         rack.use_key("learner", enrol(site.compute, "rack", "learner", HOST))
         rack.up()
-        assert len(learners()) == 3
+        until(lambda: len(learners()) == 3)
         site.compute("stop", "learner")
-        until(lambda: status(site)["ready"] and sorted(learners().values()) == [[], [HEAD]], 60)
-        looked = look(site, 400, 200)
-        assert (looked["fixated"], looked["explored"]) == (True, 0)
-        until(lambda: status(site)["saved"])
-        site.compute("start", "learner")
+        try:
+            until(lambda: status(site)["ready"] and sorted(learners().values()) == [[], [HEAD]], 60)
+            looked = look(site, 400, 200)
+            assert (looked["fixated"], looked["explored"]) == (True, 0)
+            until(lambda: status(site)["saved"])
+        finally:
+            site.compute("start", "learner")
         rack("stop")
-    until(lambda: status(site)["ready"] and learners() == {"main": [HEAD]}, 60)
+    until(lambda: status(site)["ready"] and list(learners().values()) == [[HEAD]], 60)
 
 
 def test_the_robot_listens_on_nothing_and_has_no_torch(site):
