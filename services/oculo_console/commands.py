@@ -22,16 +22,14 @@ FRESH_S = 3.0
 MAX_COMMANDS, MAX_STOPS = 32, 64
 """In progress at once."""
 
-PresetName = Annotated[
-    learner.PresetName, WithJsonSchema({"type": "string", "minLength": 1, "maxLength": 64})
-]
+ViewName = Annotated[learner.PresetName, WithJsonSchema({"type": "string", "minLength": 1, "maxLength": 64})]
 """Described without its pattern, whose Unicode classes many OpenAPI tools can't read."""
 
 router = api_router("Driving", "/heads/{head}")
 _driving, _ending, _stopping = Lane(MAX_COMMANDS), Lane(MAX_COMMANDS), Lane(MAX_STOPS)
 
 
-class Look(Body):
+class LookRequest(Body):
     x: float
     y: float
     frame: Annotated[int, Field(ge=0, lt=2**63)] | None = None
@@ -40,12 +38,12 @@ class Look(Body):
     """A width and a height in pixels, around the point, that should then fill the view."""
 
 
-class Zoom(Body):
+class ZoomRequest(Body):
     factor: Annotated[float, Field(ge=1, le=1000)]
     """The magnification, where 1 is the widest."""
 
 
-class Move(Body):
+class MoveRequest(Body):
     pan: learner.Degrees = 0
     """Degrees rightwards in the picture."""
     tilt: learner.Degrees = 0
@@ -54,7 +52,7 @@ class Move(Body):
     """Counts from home, and not from here."""
 
 
-class Shift(Body):
+class ShiftRequest(Body):
     x: Share = 0
     """Rightwards, where 1 brings the picture's edge to its centre."""
     y: Share = 0
@@ -63,7 +61,7 @@ class Shift(Body):
     """Inwards, as a share of the lens's range."""
 
 
-class Jog(Body):
+class JogRequest(Body):
     """Shares of the top speed: rightwards, upwards and inwards."""
 
     pan: Share = 0
@@ -72,17 +70,17 @@ class Jog(Body):
 
 
 class NamedPreset(Body):
-    name: PresetName
+    name: ViewName
 
 
-class Learn(Body):
+class LearnRequest(Body):
     moves: Annotated[int, Field(ge=1, le=2000)] | None = None
     """The most motor commands to spend."""
     target: DetectorName = "green"
     """What to learn from where the scene has no texture."""
 
 
-class Follow(Body):
+class FollowRequest(Body):
     detector: DetectorName | None
     """Such as "person" or "tag:7". "off" or null ends following."""
     shot: learner.Shot = "keep"
@@ -90,7 +88,7 @@ class Follow(Body):
     """Which of several to follow. By default, the most prominent."""
     style: learner.FollowStyle | None = None
     """By default smooth, where the head and the detector allow that."""
-    within: tuple[PresetName, PresetName] | None = None
+    within: tuple[ViewName, ViewName] | None = None
     """Two presets, at opposite corners of what the head may point at."""
     lost: learner.WhenLost = "hold"
     always: bool = False
@@ -130,31 +128,31 @@ Dispatch = Annotated[_Dispatch, Depends(_dispatch)]
 
 
 @router.post("/look")
-async def look(head: TheHead, dispatch: Dispatch, body: Look) -> learner.Looked:
+async def look(head: TheHead, dispatch: Dispatch, body: LookRequest) -> learner.Looked:
     """Centres a pixel. With a `box`, it also zooms until that fills the view."""
     return await dispatch(lambda: head.look(**dict(body)))
 
 
 @router.post("/zoom")
-async def zoom(head: TheHead, dispatch: Dispatch, body: Zoom) -> learner.Arrived:
+async def zoom(head: TheHead, dispatch: Dispatch, body: ZoomRequest) -> learner.Arrived:
     """Sets the magnification."""
     return await dispatch(lambda: head.zoom(body.factor))
 
 
 @router.post("/move")
-async def move(head: TheHead, dispatch: Dispatch, body: Move) -> learner.Arrived:
+async def move(head: TheHead, dispatch: Dispatch, body: MoveRequest) -> learner.Arrived:
     """Turns by so many degrees."""
     return await dispatch(lambda: head.move(**dict(body)))
 
 
 @router.post("/shift")
-async def shift(head: TheHead, dispatch: Dispatch, body: Shift) -> learner.Arrived:
+async def shift(head: TheHead, dispatch: Dispatch, body: ShiftRequest) -> learner.Arrived:
     """Shifts the view by a share of the picture, so that a button's step suits every zoom."""
     return await dispatch(lambda: head.shift(**dict(body)))
 
 
 @router.post("/jog", status_code=204)
-async def jog(head: TheHead, dispatch: Dispatch, body: Jog) -> None:
+async def jog(head: TheHead, dispatch: Dispatch, body: JogRequest) -> None:
     """Moves at a speed for one second, and answers at once. Another renews it, and all zeros ends it."""
     await dispatch(lambda: head.jog(**dict(body)), ends_motion=not (body.pan or body.tilt or body.zoom))
 
@@ -184,13 +182,13 @@ async def delete_preset(head: TheHead, dispatch: Dispatch, body: NamedPreset) ->
 
 
 @router.post("/learn")
-async def learn(head: TheHead, dispatch: Dispatch, body: Learn | None = None) -> learner.Learned:
+async def learn(head: TheHead, dispatch: Dispatch, body: LearnRequest | None = None) -> learner.Learned:
     """Explores until the map is good. It goes on if the caller hangs up."""
-    return await dispatch(lambda: head.learn(**dict(body or Learn())))
+    return await dispatch(lambda: head.learn(**dict(body or LearnRequest())))
 
 
 @router.post("/follow", status_code=204)
-async def follow(head: TheHead, dispatch: Dispatch, body: Follow) -> None:
+async def follow(head: TheHead, dispatch: Dispatch, body: FollowRequest) -> None:
     """Starts or ends following, and answers at once, unless the detector's weights must be fetched."""
     await dispatch(lambda: head.follow(**dict(body)), ends_motion=(body.detector or "off").lower() == "off")
 

@@ -10,7 +10,7 @@ from oculo.errors import Code, OculoError
 from oculo.messages.learner import FieldMap, LearnerName, MapFile, Pointing, Predict, Prediction
 from oculo.messages.motor import MotorState, Pose
 from oculo_learner.control import pointing
-from oculo_learner.control.saccade import Head, Saccade, SaccadeController
+from oculo_learner.control.saccade import HeadLink, Saccade, SaccadeController
 from oculo_learner.maps import file as map_file
 from oculo_learner.maps.base import SaccadeMap
 from oculo_learner.maps.file import StoredMap
@@ -33,7 +33,7 @@ class ActiveMap:
     """The map that `stored` is up to date with."""
 
     def __init__(
-        self, head: Head, store: HeadStore, telemetry: Telemetry, learner: LearnerName, text: bytes | None
+        self, head: HeadLink, store: HeadStore, telemetry: Telemetry, learner: LearnerName, text: bytes | None
     ) -> None:
         self._head, self._store, self._telemetry, self._learner = head, store, telemetry, learner
         self._device = ""

@@ -53,7 +53,7 @@ class Replayed(Message):
 
 
 class RecordedHead:
-    """A `Head` that ends each move as the recorded one ended, whatever it is told."""
+    """A `HeadLink` that ends each move as the recorded one ended, whatever it is told."""
 
     def __init__(self, reader: RecordingReader) -> None:
         self._reader, self._views = reader, 0

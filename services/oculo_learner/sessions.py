@@ -12,7 +12,7 @@ import redis
 from oculo import store
 from oculo.bus.shared_service import SharedService
 from oculo.errors import Code, OculoError
-from oculo.messages.broker import MAX_HEADS, ListServices, Share
+from oculo.messages.broker import MAX_HEADS, LearnerShare, ListServices
 from oculo.messages.learner import LearnerName
 from oculo_learner.session import HeadSession
 from oculo_learner.store import has_map
@@ -34,7 +34,7 @@ class Sessions:
         self._opening = threading.Lock()
         self._reaches_store = True
         self._load = _Load()
-        service.share = lambda: Share(
+        service.share = lambda: LearnerShare(
             kind=learner,
             heads=list(self._sessions),
             ready=self._reaches_store,

@@ -19,7 +19,7 @@ from oculo.messages.camera import Frame
 from oculo_onvif import device, media, ptz, soap
 from oculo_onvif.authentication import Authenticator, NotAuthorized
 from oculo_onvif.heads import Heads, on_thread
-from oculo_onvif.operations import Call
+from oculo_onvif.operations import OnvifCall
 from oculo_onvif.soap import Fault
 
 MAX_REQUEST_BYTES = 64 * 1024
@@ -52,7 +52,7 @@ def create(any_head: Head, user: str, password: str) -> Starlette:
                 authenticator.check_token(token, time.time())
         if not operation:
             raise Fault(f"{name[:64]} is not implemented.", "ActionNotSupported", by_sender=False)
-        children = await operation(Call(arguments, heads, str(request.base_url).rstrip("/"), serial))
+        children = await operation(OnvifCall(arguments, heads, str(request.base_url).rstrip("/"), serial))
         REQUESTS.labels(name).inc()
         answer = soap.env(f"{arguments.tag}Response", *children or ())
         return Response(soap.serialise(answer), media_type=soap.MEDIA_TYPE)

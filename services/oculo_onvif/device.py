@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from oculo_onvif import media, ptz, soap
-from oculo_onvif.operations import Call, Operations
+from oculo_onvif.operations import OnvifCall, Operations
 from oculo_onvif.soap import Element, tds, tt
 
 operations = Operations("tds")
 
 
-def _address(call: Call, service: str) -> str:
+def _address(call: OnvifCall, service: str) -> str:
     return f"{call.origin}/onvif/{service}_service"
 
 
 @operations.add
-async def get_system_date_and_time(_: Call) -> list[Element]:
+async def get_system_date_and_time(_: OnvifCall) -> list[Element]:
     """It says NTP, or clients would try to set our clock."""
     now = datetime.now(UTC)
     clock = tt.Time(tt.Hour(now.hour), tt.Minute(now.minute), tt.Second(now.second))
@@ -25,7 +25,7 @@ async def get_system_date_and_time(_: Call) -> list[Element]:
 
 
 @operations.add
-async def get_device_information(call: Call) -> list[Element]:
+async def get_device_information(call: OnvifCall) -> list[Element]:
     return [
         tds.Manufacturer("Oculo"),
         tds.Model("Oculo"),
@@ -36,7 +36,7 @@ async def get_device_information(call: Call) -> list[Element]:
 
 
 @operations.add
-async def get_capabilities(call: Call) -> list[Element]:
+async def get_capabilities(call: OnvifCall) -> list[Element]:
     streaming = tt.StreamingCapabilities(tt.RTPMulticast(False), tt.RTP_TCP(True), tt.RTP_RTSP_TCP(True))
     return [
         tds.Capabilities(
@@ -48,12 +48,12 @@ async def get_capabilities(call: Call) -> list[Element]:
 
 
 @operations.add
-async def get_service_capabilities(_: Call) -> list[Element]:
+async def get_service_capabilities(_: OnvifCall) -> list[Element]:
     return [tds.Capabilities(tds.Network(), tds.Security(UsernameToken=True, HttpDigest=True), tds.System())]
 
 
 @operations.add
-async def get_services(call: Call) -> list[Element]:
+async def get_services(call: OnvifCall) -> list[Element]:
     detailed = soap.value(
         soap.FLAG, soap.text(call.arguments, "IncludeCapability") or "0", "IncludeCapability"
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from oculo.client.status import Status
 from oculo_onvif import spaces
-from oculo_onvif.operations import Call, Operations
+from oculo_onvif.operations import OnvifCall, Operations
 from oculo_onvif.soap import Element, trt, tt
 
 USUAL_SIZE = 640, 480
@@ -46,22 +46,22 @@ def _media_uri(uri: str) -> list[Element]:
 
 
 @operations.add
-async def get_service_capabilities(_: Call) -> list[Element]:
+async def get_service_capabilities(_: OnvifCall) -> list[Element]:
     return [trt.Capabilities(trt.ProfileCapabilities(), trt.StreamingCapabilities(), SnapshotUri=True)]
 
 
 @operations.add
-async def get_profiles(call: Call) -> list[Element]:
+async def get_profiles(call: OnvifCall) -> list[Element]:
     return [_profile(trt.Profiles, status) for status in await call.heads.statuses()]
 
 
 @operations.add
-async def get_profile(call: Call) -> list[Element]:
+async def get_profile(call: OnvifCall) -> list[Element]:
     return [_profile(trt.Profile, await (await call.head()).status())]
 
 
 @operations.add
-async def get_video_sources(call: Call) -> list[Element]:
+async def get_video_sources(call: OnvifCall) -> list[Element]:
     return [
         trt.VideoSources(tt.Framerate(round(status.fps or 0)), _resolution(status), token=status.head)
         for status in await call.heads.statuses()
@@ -69,11 +69,11 @@ async def get_video_sources(call: Call) -> list[Element]:
 
 
 @operations.add
-async def get_stream_uri(call: Call) -> list[Element]:
+async def get_stream_uri(call: OnvifCall) -> list[Element]:
     status = await (await call.head()).status()
     return _media_uri(status.stream_url or f"{call.origin}/pictures/{status.head}/stream.mjpg")
 
 
 @operations.add
-async def get_snapshot_uri(call: Call) -> list[Element]:
+async def get_snapshot_uri(call: OnvifCall) -> list[Element]:
     return _media_uri(f"{call.origin}/pictures/{(await call.head()).head.name}/snapshot.jpg")

@@ -8,7 +8,7 @@ from oculo_onvif.heads import Heads, PtzHead
 from oculo_onvif.soap import Element
 
 
-class Call(NamedTuple):
+class OnvifCall(NamedTuple):
     arguments: Element
     heads: Heads
     origin: str
@@ -19,7 +19,7 @@ class Call(NamedTuple):
         return await self.heads.named(soap.text(self.arguments, token))
 
 
-Operation = Callable[[Call], Awaitable[list[Element] | None]]
+Operation = Callable[[OnvifCall], Awaitable[list[Element] | None]]
 """Gives the children of its response."""
 
 

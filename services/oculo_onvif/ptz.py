@@ -8,7 +8,7 @@ from oculo.client.status import Status
 from oculo.messages.learner import MOST_PRESETS, Arrived
 from oculo_onvif import soap, spaces
 from oculo_onvif.heads import on_thread
-from oculo_onvif.operations import Call, Operations
+from oculo_onvif.operations import OnvifCall, Operations
 from oculo_onvif.soap import Element, Fault, tptz, tt
 from oculo_onvif.spaces import DEGREES
 
@@ -28,41 +28,41 @@ def _node(status: Status) -> Any:
 
 
 @operations.add
-async def get_service_capabilities(_: Call) -> list[Element]:
+async def get_service_capabilities(_: OnvifCall) -> list[Element]:
     return [tptz.Capabilities(MoveStatus=True, StatusPosition=True)]
 
 
 @operations.add
-async def get_nodes(call: Call) -> list[Element]:
+async def get_nodes(call: OnvifCall) -> list[Element]:
     return [_node(status) for status in await call.heads.statuses()]
 
 
 @operations.add
-async def get_node(call: Call) -> list[Element]:
+async def get_node(call: OnvifCall) -> list[Element]:
     return [_node(await (await call.head("NodeToken")).status())]
 
 
 @operations.add
-async def get_configurations(call: Call) -> list[Element]:
+async def get_configurations(call: OnvifCall) -> list[Element]:
     return [spaces.configuration(tptz.PTZConfiguration, status) for status in await call.heads.statuses()]
 
 
 @operations.add
-async def get_configuration(call: Call) -> list[Element]:
+async def get_configuration(call: OnvifCall) -> list[Element]:
     return [
         spaces.configuration(tptz.PTZConfiguration, await (await call.head("PTZConfigurationToken")).status())
     ]
 
 
 @operations.add
-async def get_configuration_options(call: Call) -> list[Element]:
+async def get_configuration_options(call: OnvifCall) -> list[Element]:
     status = await (await call.head("ConfigurationToken")).status()
     timeouts = tt.PTZTimeout(tt.Min("PT0S"), tt.Max(f"PT{spaces.LONGEST_DRIVE_S}S"))
     return [tptz.PTZConfigurationOptions(tt.Spaces(*spaces.listed(status)), timeouts)]
 
 
 @operations.add
-async def get_status(call: Call) -> list[Element]:
+async def get_status(call: OnvifCall) -> list[Element]:
     """A head that can't be reached is IDLE, with an error: Frigate would wait for ever on UNKNOWN."""
     status = await (ptz := await call.head()).status()
     word = "MOVING" if ptz.busy or status.moving else "IDLE"
@@ -78,7 +78,7 @@ async def get_status(call: Call) -> list[Element]:
 
 
 @operations.add
-async def relative_move(call: Call) -> None:
+async def relative_move(call: OnvifCall) -> None:
     turn = spaces.read(call.arguments, "Translation", spaces.PICTURE, spaces.TRANSLATION)
     zoom = spaces.read(call.arguments, "Translation", spaces.ZOOM_TRANSLATION)
     (space, x, y), closer = turn or (spaces.PICTURE, 0, 0), zoom.x if zoom else 0
@@ -93,7 +93,7 @@ async def relative_move(call: Call) -> None:
 
 
 @operations.add
-async def absolute_move(call: Call) -> None:
+async def absolute_move(call: OnvifCall) -> None:
     turn = spaces.read(call.arguments, "Position", spaces.POSITION)
     zoom = spaces.read(call.arguments, "Position", spaces.ZOOM_POSITION)
 
@@ -106,7 +106,7 @@ async def absolute_move(call: Call) -> None:
 
 
 @operations.add
-async def continuous_move(call: Call) -> None:
+async def continuous_move(call: OnvifCall) -> None:
     turn = spaces.read(call.arguments, "Velocity", spaces.VELOCITY)
     zoom = spaces.read(call.arguments, "Velocity", spaces.ZOOM_VELOCITY)
     asked = soap.value(soap.DURATION, soap.text(call.arguments, "Timeout") or "PT0S", "Timeout")
@@ -119,7 +119,7 @@ async def continuous_move(call: Call) -> None:
 
 
 @operations.add
-async def stop(call: Call) -> None:
+async def stop(call: OnvifCall) -> None:
     turn, zoom = (
         soap.value(soap.FLAG, soap.text(call.arguments, part) or "true", part) for part in ("PanTilt", "Zoom")
     )
@@ -127,7 +127,7 @@ async def stop(call: Call) -> None:
 
 
 @operations.add
-async def get_presets(call: Call) -> list[Element]:
+async def get_presets(call: OnvifCall) -> list[Element]:
     """A preset's name is its token. Home is always among them, since Frigate never makes one."""
     names = [soap.legal(preset.name) for preset in await on_thread((await call.head()).head.presets)]
     unsaved = [HOME] * (HOME not in map(str.casefold, names))
@@ -135,13 +135,13 @@ async def get_presets(call: Call) -> list[Element]:
 
 
 @operations.add
-async def goto_preset(call: Call) -> None:
+async def goto_preset(call: OnvifCall) -> None:
     name = soap.text(call.arguments, "PresetToken")
     await (await call.head()).begin(lambda head: head.go_to_preset(name))
 
 
 @operations.add
-async def set_preset(call: Call) -> list[Element]:
+async def set_preset(call: OnvifCall) -> list[Element]:
     """With a token it saves over that preset, which keeps its name."""
     head = (await call.head()).head
     name = soap.text(call.arguments, "PresetToken") or soap.text(call.arguments, "PresetName")
@@ -151,17 +151,17 @@ async def set_preset(call: Call) -> list[Element]:
 
 
 @operations.add
-async def remove_preset(call: Call) -> None:
+async def remove_preset(call: OnvifCall) -> None:
     head, name = (await call.head()).head, soap.text(call.arguments, "PresetToken")
     await on_thread(lambda: head.delete_preset(name))
 
 
 @operations.add
-async def goto_home_position(call: Call) -> None:
+async def goto_home_position(call: OnvifCall) -> None:
     await (await call.head()).begin(Head.home)
 
 
 @operations.add
-async def set_home_position(call: Call) -> None:
+async def set_home_position(call: OnvifCall) -> None:
     head = (await call.head()).head
     await on_thread(lambda: head.save_preset(HOME))

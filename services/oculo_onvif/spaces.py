@@ -12,7 +12,7 @@ DEAD_MAN_S, LONGEST_DRIVE_S = 5, 60
 """How long a continuous move lasts unless it says, and the most that it may say."""
 
 
-class Space(NamedTuple):
+class PtzSpace(NamedTuple):
     listed_as: str
     path: str
     low: int = -1
@@ -30,24 +30,24 @@ class Space(NamedTuple):
         return maker(tt.URI(self.uri), *bounds[: 1 if self.is_zoom else 2])
 
 
-POSITION = Space("AbsolutePanTiltPositionSpace", "PanTiltSpaces/PositionGenericSpace")
-ZOOM_POSITION = Space("AbsoluteZoomPositionSpace", "ZoomSpaces/PositionGenericSpace", low=0)
-PICTURE = Space("RelativePanTiltTranslationSpace", "PanTiltSpaces/TranslationSpaceFov")
-TRANSLATION = Space("RelativePanTiltTranslationSpace", "PanTiltSpaces/TranslationGenericSpace")
-ZOOM_TRANSLATION = Space("RelativeZoomTranslationSpace", "ZoomSpaces/TranslationGenericSpace")
-VELOCITY = Space("ContinuousPanTiltVelocitySpace", "PanTiltSpaces/VelocityGenericSpace")
-ZOOM_VELOCITY = Space("ContinuousZoomVelocitySpace", "ZoomSpaces/VelocityGenericSpace")
+POSITION = PtzSpace("AbsolutePanTiltPositionSpace", "PanTiltSpaces/PositionGenericSpace")
+ZOOM_POSITION = PtzSpace("AbsoluteZoomPositionSpace", "ZoomSpaces/PositionGenericSpace", low=0)
+PICTURE = PtzSpace("RelativePanTiltTranslationSpace", "PanTiltSpaces/TranslationSpaceFov")
+TRANSLATION = PtzSpace("RelativePanTiltTranslationSpace", "PanTiltSpaces/TranslationGenericSpace")
+ZOOM_TRANSLATION = PtzSpace("RelativeZoomTranslationSpace", "ZoomSpaces/TranslationGenericSpace")
+VELOCITY = PtzSpace("ContinuousPanTiltVelocitySpace", "PanTiltSpaces/VelocityGenericSpace")
+ZOOM_VELOCITY = PtzSpace("ContinuousZoomVelocitySpace", "ZoomSpaces/VelocityGenericSpace")
 
 _IN_SCHEMA_ORDER = POSITION, ZOOM_POSITION, PICTURE, TRANSLATION, ZOOM_TRANSLATION, VELOCITY, ZOOM_VELOCITY
 
 
-class Vector(NamedTuple):
-    space: Space
+class PtzVector(NamedTuple):
+    space: PtzSpace
     x: float
     y: float = 0.0
 
 
-def read(arguments: Element, name: str, *spaces: Space) -> Vector | None:
+def read(arguments: Element, name: str, *spaces: PtzSpace) -> PtzVector | None:
     """The pan and tilt, or the zoom, of the argument with this name. The first space is the default."""
     part = soap.child(arguments, f"{name}/{'Zoom' if spaces[0].is_zoom else 'PanTilt'}")
     if part is None:
@@ -60,7 +60,7 @@ def read(arguments: Element, name: str, *spaces: Space) -> Vector | None:
         raise Fault(f"{name} is in a space that is not offered.", "InvalidArgVal", "SpaceNotSupported")
     if not all(space.low <= number <= 1 for number in numbers):
         raise Fault(f"{name} must lie between {space.low} and 1.", "InvalidArgVal", f"Invalid{name}")
-    return Vector(space, *numbers)
+    return PtzVector(space, *numbers)
 
 
 def position(status: Status) -> Any:
@@ -92,5 +92,5 @@ def configuration(maker: Any, status: Status) -> Any:
     )
 
 
-def _offered(status: Status) -> list[Space]:
+def _offered(status: Status) -> list[PtzSpace]:
     return [space for space in _IN_SCHEMA_ORDER if status.zoom is not None or not space.is_zoom]

@@ -21,7 +21,7 @@ MARGIN_PX = 20
 
 
 class VirtualHead:
-    """The learner's `Head`, and the camera's `Feed`. Its motors count steps as a VISCA camera's do."""
+    """The learner's `HeadLink`, and the camera's `Feed`. Its motors count steps as a VISCA camera's do."""
 
     def __init__(self, rig: Rig, world: World, seed: int = 0) -> None:
         self.time_s = 100.0

@@ -30,7 +30,7 @@ MATCHED_SLACK_PX, PREDICTED_SLACK_PX = 4.0, FOVEA_PX / 2
 """How far the scene may be from where its matches put it, and from where the map alone does."""
 
 
-class Head(Protocol):
+class HeadLink(Protocol):
     """The camera and motor services, as the controller needs them."""
 
     def state(self, fresh: bool = False) -> MotorState: ...
@@ -84,7 +84,7 @@ class Saccade:
 
 
 class SaccadeController:
-    def __init__(self, head: Head, saccade_map: SaccadeMap, stance: Stance | None = None) -> None:
+    def __init__(self, head: HeadLink, saccade_map: SaccadeMap, stance: Stance | None = None) -> None:
         self.head, self.map, self.stance = head, saccade_map, stance
         self.poses = PoseLog()
         self.still_target: str | None = None

@@ -20,7 +20,7 @@ from oculo_learner.vision.coordinates import Array
 
 Evidence = Literal["found", "silent", "contrary"]
 """Of a place: the point's own surroundings are there, or the pictures can't tell, or they are not there."""
-Shift = NDArray[np.intp]
+PixelShift = NDArray[np.intp]
 
 CORE = 4
 PATCHES = (10, 20, 40)
@@ -110,7 +110,7 @@ class Surroundings:
         # Along a lone edge, the alignment may have slid.
         return self._detail_fits(shift) or (not radius and bool(shift.any()) and self._detail_fits(0 * shift))
 
-    def _detail_fits(self, shift: Shift) -> bool:
+    def _detail_fits(self, shift: PixelShift) -> bool:
         later = window(self._later.band, shift, self._size)
         both = shrunk(self._seen & np.isfinite(window(self._later_tones, shift, self._size, np.nan)), 5)
         strength, faintest = np.maximum(np.abs(later), np.abs(self._band)), 1 + 3 * self._noise
@@ -119,7 +119,7 @@ class Surroundings:
         return bool(differs.sum() < 5 * LEAST_CHANGE + STRAY_DETAIL * np.sum(both & (strength > faintest)))
 
     @cached_property
-    def _alignment(self) -> tuple[Shift, int | None, bool]:
+    def _alignment(self) -> tuple[PixelShift, int | None, bool]:
         """The scene's exact shift here; the radius, if any, at which the patch fits nowhere else nearby; and
         whether the smallest patch has plain detail, and does not fit."""
         shifts, misfit = [], False
@@ -136,7 +136,7 @@ class Surroundings:
                 misfit = bool(comparing.edges(self._patch(radius), self._noise).mean() > 0.1)
         return shifts[0] if shifts else np.zeros(2, np.intp), None, misfit
 
-    def _fitting_places(self, reach: int) -> Iterator[tuple[Shift, int]]:
+    def _fitting_places(self, reach: int) -> Iterator[tuple[PixelShift, int]]:
         """Where a patch of some radius fits with no rival; and where the surface's shape does, with 0."""
         for radius in PATCHES[:2]:
             if (fits := self._correlate(radius, reach)) is not None:
@@ -161,7 +161,7 @@ class Surroundings:
         if best > 0.5 and _rival(fits, shift) < 0.85 * best:
             yield shift, 0
 
-    def _holds_patch(self, own: _Changes, shift: Shift, radius: int) -> bool:
+    def _holds_patch(self, own: _Changes, shift: PixelShift, radius: int) -> bool:
         """Whether detail on every side of the point fits there. A plain wall beside a thing fits too."""
         before = self._patch(radius)
         after = window(self._later.band, self._at + shift - radius, (2 * radius + 1,) * 2)
@@ -188,7 +188,7 @@ class Surroundings:
         around = window(self._later.band, self._at - radius - reach, (2 * (radius + reach) + 1,) * 2)
         return np.asarray(cv2.matchTemplate(around, patch, cv2.TM_CCORR_NORMED))
 
-    def _changes(self, shift: Shift, radius: int) -> _Changes:
+    def _changes(self, shift: PixelShift, radius: int) -> _Changes:
         later = window(self._later_tones, shift, self._size, np.nan)
         both = self._seen & np.isfinite(later)
         later = np.where(both, later, self._tones)
@@ -226,11 +226,11 @@ class Surroundings:
         return bool(0.75 * cv2.contourArea(hull) < self._surface.sum() < 0.5 * self._seen.sum())
 
 
-def _peak(fits: Tones) -> tuple[Shift, float]:
+def _peak(fits: Tones) -> tuple[PixelShift, float]:
     _, best, _, place = cv2.minMaxLoc(fits)
     return np.array(place) - len(fits) // 2, best
 
 
-def _rival(fits: Tones, shift: Shift) -> float:
+def _rival(fits: Tones, shift: PixelShift) -> float:
     """The best fit that is clear of this shift."""
     return float(cv2.circle(fits.copy(), (shift + len(fits) // 2).tolist(), CORE + 1, [-1], -1).max())

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from oculo.bus.service import Service
 from oculo.errors import Code, OculoError
-from oculo.messages.broker import ConfirmTerm, Hello, Release, Share, Welcome
+from oculo.messages.broker import ConfirmTerm, Hello, LearnerShare, Release, Welcome
 from oculo.settings import Settings
 
 
 class SharedService(Service):
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings, every_head=True)
-        self.share: Callable[[], Share] = Share
+        self.share: Callable[[], LearnerShare] = LearnerShare
         """For the heartbeat."""
         self._process = secrets.token_hex(8)
 

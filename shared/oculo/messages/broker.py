@@ -26,7 +26,7 @@ class Welcome(Message):
     """Whether it should release a head, for a learner that has fewer."""
 
 
-class Share(Message):
+class LearnerShare(Message):
     """A learner's part in serving the heads."""
 
     kind: Name = "scene"
@@ -50,7 +50,7 @@ class Hello(Command[Welcome]):
     """Tells apart several of one service, such as workers. The broker names the learners itself."""
     process: Annotated[str, Field(max_length=64)] | None = None
     """Chosen at random, to tell a learner that dials afresh from another that joins."""
-    share: Share = Share()
+    share: LearnerShare = LearnerShare()
     pid: int = 0
     clock_s: float | None = None
     topics: Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=32)] = []
