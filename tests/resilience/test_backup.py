@@ -21,7 +21,7 @@ from oculo.storage.stops import Latch, held_by_broker
 from oculo_cli import local_system
 from oculo_cli.backup import snapshot
 from oculo_cli.backup.archive import Backup
-from oculo_cli.backup.layout import Layout
+from oculo_cli.backup.layout import HomeLayout
 from oculo_cli.backup.restoring import restore
 from oculo_cli.backup.saving import back_up
 from tests.harness.jobs import tables
@@ -34,7 +34,7 @@ RELEASE = Path(__file__).parents[1] / "releases/0.1.0"
 
 
 def layout(home, **flags):
-    return Layout(settings.load(home=home, **flags), None)
+    return HomeLayout(settings.load(home=home, **flags), None)
 
 
 def backed_up(home, **flags):

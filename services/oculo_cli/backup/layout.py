@@ -45,7 +45,7 @@ def part_of(name: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class HomeLayout:
     settings: Settings
     volumes: Path | None
     """In a compose stack, the home is the broker's. This folder then has the others', by service."""

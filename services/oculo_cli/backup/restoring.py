@@ -16,7 +16,7 @@ from oculo.settings import FILE_NAME
 from oculo.storage.files import draft_of, sync_folder
 from oculo_cli.backup import snapshot
 from oculo_cli.backup.archive import Backup
-from oculo_cli.backup.layout import SIMULATOR, Layout
+from oculo_cli.backup.layout import SIMULATOR, HomeLayout
 from oculo_cli.backup.snapshot import StoredKey
 from oculo_cli.local_system import LOCK_NAME
 from oculo_cli.private_store import FOLDERS, JOURNAL
@@ -27,7 +27,7 @@ _FOR_THE_GROUP = _REDIS_LOGINS, "keys/metrics/"
 """Redis and Prometheus run as other users."""
 
 
-def restore(layout: Layout, backup: Backup, replace: bool) -> None:
+def restore(layout: HomeLayout, backup: Backup, replace: bool) -> None:
     """Unless `replace`, it refuses to overwrite anything. It never releases a stop, or gives an order."""
     settings = layout.settings
     names = sorted(
@@ -87,7 +87,7 @@ def _is_stop(name: str) -> bool:
     return name.removeprefix(SIMULATOR).startswith("stops/")
 
 
-def _wanted(layout: Layout, backup: Backup, name: str) -> bool:
+def _wanted(layout: HomeLayout, backup: Backup, name: str) -> bool:
     if name.startswith(SIMULATOR if layout.volumes else _REDIS_LOGINS):  # They have no use there.
         return False
     if not layout.path(name).exists():
@@ -98,7 +98,7 @@ def _wanted(layout: Layout, backup: Backup, name: str) -> bool:
     return name != FILE_NAME and not name.removeprefix(SIMULATOR).startswith("motors/")
 
 
-def _holds_data(layout: Layout, name: str) -> bool:
+def _holds_data(layout: HomeLayout, name: str) -> bool:
     # A compose stack makes keys before anything else. They are in no use until its broker has run.
     unused = layout.volumes and name.startswith("keys/") and not (layout.settings.home / "run").exists()
     return layout.path(name).exists() and not (unused or _is_stop(name))
@@ -108,7 +108,7 @@ def _without_orders(backup: Backup, name: str) -> Iterator[StoredKey]:
     return (entry for entry in backup.entries(name) if not fnmatchcase(entry.key, _ORDERS))
 
 
-def _keep_oculo_out(layout: Layout, stack: ExitStack) -> None:
+def _keep_oculo_out(layout: HomeLayout, stack: ExitStack) -> None:
     layout.settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     for path in (layout.settings.home / LOCK_NAME, *layout.locks()):
         try:

@@ -11,14 +11,14 @@ from oculo import store
 from oculo.errors import Code, OculoError
 from oculo_cli.backup import archive, snapshot
 from oculo_cli.backup.archive import Manifest
-from oculo_cli.backup.layout import Layout
+from oculo_cli.backup.layout import HomeLayout
 from oculo_cli.backup.snapshot import StoredKey
 from oculo_cli.private_store import FOLDERS, JOURNAL
 
 COPY_TRIES = 10
 
 
-def back_up(layout: Layout, stream: IO[bytes]) -> Manifest:
+def back_up(layout: HomeLayout, stream: IO[bytes]) -> Manifest:
     settings, stores = layout.settings, {}
     # The stores come first: a result moves from Redis to the disk, and never back.
     with store.reachable():

@@ -15,7 +15,7 @@ from oculo_cli.arguments import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from oculo_cli.backup.archive import Manifest
-    from oculo_cli.backup.layout import Layout
+    from oculo_cli.backup.layout import HomeLayout
 
 app = typer.Typer()
 
@@ -73,12 +73,12 @@ def restore(
         typer.echo("A key that you revoked since then works again: see `oculo keys list`.")
 
 
-def _layout(volumes: Path | None) -> "Layout":
+def _layout(volumes: Path | None) -> "HomeLayout":
     from oculo import settings
-    from oculo_cli.backup.layout import Layout
+    from oculo_cli.backup.layout import HomeLayout
 
     # With a head named, no key file is read. It may be what is missing.
-    return Layout(settings.load(head="default"), volumes)
+    return HomeLayout(settings.load(head="default"), volumes)
 
 
 def _contents(manifest: "Manifest") -> str:
