@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import secrets
 import signal
 import threading
 from contextlib import contextmanager
@@ -15,8 +16,14 @@ import psutil
 from oculo import settings
 from oculo.bus.connection import Bus
 from oculo.client.jobs import Jobs
+from oculo.messages.jobs import CreateJob
 from oculo.options.analysis import AnalysisOptions
+from oculo.storage.key_file import KeyFile
+from oculo_analysis.jobs.store import JobStore
 from oculo_analysis.jobs.task_broker import STEPS, TaskBroker
+from oculo_broker.auth.grants import Grant
+from oculo_broker.auth.keyring import Keyring
+from tests.harness.broker import endpoint_of
 from tests.harness.system import alive, oculo, system
 from tests.harness.waiting import until
 
@@ -55,6 +62,17 @@ def waiting_tasks(redis):
     (broker := TaskBroker(redis, slots=100)).declare_queue(STEPS)
     consumers = [broker.consume(name, 100, 0) for name in (STEPS, *broker.get_declared_delay_queues())]
     return [(task.actor_name, task.args[0]) for each in consumers for task in itertools.takewhile(bool, each)]
+
+
+def create(queue, upload_bytes=3):
+    return queue.bus.call(CreateJob(job=secrets.token_hex(6), name="test", upload_bytes=upload_bytes)).id
+
+
+def finished(queue, redis, result=b"tables"):
+    """A job as a worker leaves it."""
+    sizes = dict.fromkeys(["stored_bytes", "result_bytes"], len(result))
+    JobStore(redis).change(job := create(queue), ["uploading"], {"result": result}, state="done", **sizes)
+    return job
 
 
 @dataclass
@@ -102,3 +120,12 @@ def running_queue(home, services=("broker", "analysis", "worker"), **flags):
         finally:
             done.set()
             tending.join()
+
+
+@contextmanager
+def across(line, home):
+    """Yields `oculo.connect`'s arguments for a laptop at the line's far end. The broker needs keys."""
+    keys = Keyring(home).enrol(Grant(name=f"laptop-{secrets.token_hex(4)}", role="operator"))
+    with line.to(endpoint_of(home).broker) as port:
+        (key := home / f"{port}.json").write_text(KeyFile(broker=f"127.0.0.1:{port}", keys=keys).text)
+        yield {"home": home, "key": key}

@@ -2,18 +2,21 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pandas as pd
+import psutil
 import pytest
 
-from oculo import store
+from oculo import settings, store
 from oculo.errors import OculoError
 from oculo.options.analysis import AnalysisOptions
 from oculo_analysis.jobs.actors import MAX_ATTEMPTS
 from oculo_analysis.jobs.store import JobStore
+from oculo_broker.auth.redis_logins import WORKER_RULES
 from oculo_cli.supervisor import Supervisor
 from tests.harness.jobs import ENDLESS, QUICK, running_queue, tables, waiting_tasks
-from tests.harness.system import OCULO, oculo
+from tests.harness.system import OCULO, frozen, oculo
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.ci
@@ -69,6 +72,50 @@ def test_a_task_that_keeps_killing_fails_its_job_and_no_other(victim, study, tmp
         with pytest.raises(OculoError, match=r"died 3 times while training.* lack of memory"):
             queue.jobs.wait(deadly.id, RECOVERY_S)
         assert queue.jobs.wait(other.id, RECOVERY_S).state == "done"
+
+
+def test_a_job_says_when_its_worker_has_frozen_and_another_worker_takes_it_over(study, tmp_path):
+    with (
+        running_queue(tmp_path, workers=1) as queue,
+        Supervisor(queue.settings()) as supervisor,
+    ):
+        job = submit_one_task(queue, study, tmp_path)
+        queue.until_training(job)
+        worker = queue.process("worker")
+        with frozen(worker.children()[0].pid):
+            held = until(lambda: (now := queue.jobs.get(job.id)).holdup and now)
+            assert ("may have frozen" in held.holdup, held.left_s) == (True, None)
+        until(lambda: queue.jobs.get(job.id).left_s)
+        with frozen(worker.pid):
+            until(lambda: queue.jobs.overview().workers == 0)
+            assert "No worker is running" in queue.cli("list").stdout
+            supervisor.add("worker", [*OCULO, "serve", "worker"])
+            until(lambda: queue.jobs.get(job.id).left_s and queue.process("worker").children(), RECOVERY_S)
+            assert queue.process("worker") != worker
+
+
+@contextmanager
+def queue_with_a_remote_workers_login(home):
+    with running_queue(home, ["broker", "analysis"], workers=1) as queue:
+        store.connect(queue.settings()).execute_command("ACL SETUSER far on >secret", *WORKER_RULES.split())
+        url = queue.redis_url().replace("unix://", "unix://far:secret@")
+        with Supervisor(settings.load(home=home, redis_url=url, workers=1)) as supervisor:
+            supervisor.add("worker", [*OCULO, "serve", "worker"])
+            assert queue.process("worker").environ()["OCULO_REDIS_URL"] == url != queue.redis_url()
+            yield queue
+
+
+def test_a_step_that_runs_out_of_memory_fails_its_job_in_words(study, tmp_path):
+    with queue_with_a_remote_workers_login(tmp_path) as queue:
+        queue.jobs.wait(queue.jobs.submit([study[0]], study[1], options=QUICK).id, RECOVERY_S)
+        [step] = queue.process("worker").children()
+        step.rlimit(psutil.RLIMIT_AS, 2 * (step.memory_info().vms + 400 * 2**20,))
+        greedy = queue.jobs.submit(
+            [study[0]], study[1], options=AnalysisOptions.of(patch_px=201, hidden=4096)
+        )
+        with pytest.raises(OculoError, match="failed while training it, for lack of memory"):
+            queue.jobs.wait(greedy.id, RECOVERY_S)
+        assert queue.jobs.wait(queue.jobs.submit([study[0]], study[1], options=QUICK).id, RECOVERY_S).ended
 
 
 def test_a_worker_that_is_asked_to_stop_hands_its_task_back_uncounted(study, tmp_path):

@@ -5,12 +5,11 @@ from contextlib import ExitStack
 from random import Random
 
 import msgpack
-import psutil
 import pytest
 from prometheus_client import REGISTRY
 
 import oculo
-from oculo import settings, store
+from oculo import store
 from oculo.bus import wire
 from oculo.errors import OculoError
 from oculo.messages import jobs as messages
@@ -20,12 +19,11 @@ from oculo.storage.key_file import KeyFile
 from oculo_analysis.jobs import retention
 from oculo_analysis.jobs import store as job_store
 from oculo_analysis.jobs.service import JobService
-from oculo_analysis.jobs.step_process import StepProcess, StepRequest
 from oculo_analysis.jobs.store import JobStore
 from oculo_broker.auth.grants import Grant
 from oculo_broker.auth.keyring import Keyring
 from tests.harness.broker import endpoint_of, refusal
-from tests.harness.jobs import running_queue, waiting_tasks
+from tests.harness.jobs import create, finished, running_queue, waiting_tasks
 from tests.harness.waiting import until
 
 
@@ -41,10 +39,6 @@ def redis(queue):
     client.flushall()
     client.config_set("maxmemory", 0)  # The queue's room would depend on this machine's memory.
     return client
-
-
-def create(queue, upload_bytes=3):
-    return queue.bus.call(CreateJob(job=secrets.token_hex(6), name="test", upload_bytes=upload_bytes)).id
 
 
 def test_repeated_commands_make_one_job_with_one_task(queue, redis):
@@ -133,13 +127,6 @@ def test_a_late_write_changes_nothing(queue, redis, study):
     assert redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()]
 
 
-def finished(queue, redis, result=b"tables"):
-    """A job as a worker leaves it."""
-    sizes = dict.fromkeys(["stored_bytes", "result_bytes"], len(result))
-    JobStore(redis).change(job := create(queue), ["uploading"], {"result": result}, state="done", **sizes)
-    return job
-
-
 def later(monkeypatch, redis, seconds):
     now_s = redis.time()[0] + seconds
     monkeypatch.setattr(JobStore, "now_s", lambda self: now_s)
@@ -165,7 +152,9 @@ def test_a_result_leaves_redis_for_the_disk_and_stays_there_until_it_is_deleted(
     job = finished(queue, redis, result := secrets.token_bytes(CHUNK_BYTES + 5))
 
     def fetched():
-        return b"".join(queue.bus.call(Download(job=job, index=index)).data for index in range(2))
+        pieces = [(0, 0, 7), (0, 7, CHUNK_BYTES), (1, 0, CHUNK_BYTES)]
+        commands = (Download(job=job, index=index, offset=at, size=size) for index, at, size in pieces)
+        return b"".join(queue.bus.call(command).data for command in commands)
 
     assert fetched() == result
     until(lambda: redis.keys(f"*{job}*") == [f"oculo:job:{job}:record".encode()])
@@ -264,21 +253,3 @@ def test_a_key_for_jobs_has_only_its_own_and_an_operator_has_all(tmp_path):
         assert owner.jobs.get(job).state == "uploading"
         operator.jobs.delete(job)
         assert not owner.jobs.list()
-
-
-def step_process_in(folder):
-    children = psutil.Process().children()
-    return next(child for child in children if child.environ().get("TMPDIR") == str(folder / "scratch"))
-
-
-def test_the_process_that_reads_uploads_gets_no_cameras_password(tmp_path, monkeypatch):
-    monkeypatch.setenv("OCULO_PASSWORD", "hunter2")
-    chosen = settings.load(home=tmp_path, camera="rtsp://me:hunter2@cam", redis_url=f"unix://{tmp_path}/none")
-    seen = []
-    StepProcess(chosen, tmp_path / "scratch").run(
-        StepRequest(job="0" * 12, step="preparing"),
-        lambda _: seen.append(step_process_in(tmp_path).environ()),
-    )
-    [variables] = seen
-    assert "OCULO_REDIS_URL" in variables
-    assert "hunter2" not in str(variables)

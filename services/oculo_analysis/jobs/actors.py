@@ -6,7 +6,6 @@ from functools import partial
 from queue import LifoQueue
 
 import dramatiq
-from dramatiq.middleware import Shutdown
 from prometheus_client import Counter, Gauge
 from redis import Redis
 
@@ -25,9 +24,10 @@ CRASHES = Counter("oculo_worker_crashes", "Times that a task's process died.")
 log = logging.getLogger(__name__)
 
 
-class Actors:
+class Actors(dramatiq.Middleware):
     def __init__(self, client: Redis, processes: Sequence[StepProcess], slots: int, batch: int) -> None:
         self._jobs, self.broker, self._batch = JobStore(client), TaskBroker(client, slots), batch
+        self._processes, self._stopping = processes, False
         self.free: LifoQueue[StepProcess] = LifoQueue()  # The last one used has its libraries loaded.
         for process in processes:
             self.free.put(process)
@@ -36,6 +36,13 @@ class Actors:
         declare(self._train, actor_name="training")
         declare(self._conclude, actor_name="concluding")
         self.broker.declare_queue(PREVIEWS)
+        self.broker.add_middleware(self)
+
+    def before_worker_shutdown(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        """Has every task handed back. Dramatiq's own notification misses one that begins while it stops."""
+        self._stopping = True
+        for process in self._processes:
+            process.kill()
 
     def _prepare(self, job: str) -> None:
         self._jobs.change(job, ["queued"], state="preparing")
@@ -49,7 +56,7 @@ class Actors:
         if networks := self._jobs.untrained(job, range(first, record.networks), self._batch):
             if networks[-1] + 1 < record.networks and self._jobs.begin_turn(job, networks[0]):
                 self.broker.send(record, networks[-1] + 1)
-            NETWORKS.inc(len(networks) * self._run(StepRequest(job=job, step="training", networks=networks)))
+            self._run(StepRequest(job=job, step="training", networks=networks))
         trained = self._jobs.trained(job) == record.networks
         if trained and (record := self._jobs.change(job, ["training"], state="concluding")):
             self.broker.send(record)
@@ -68,21 +75,24 @@ class Actors:
             return False
 
         def carry_on(report: StepReport) -> bool:
+            if self._stopping:
+                raise CrashError
             UPDATES.inc(report.updates)
+            NETWORKS.inc(len(request.networks) if report.finished and report.share == 1 else 0)
             return report.finished or self._jobs.note_progress(job, request.networks, report.share)
 
         process = self.free.get()
         try:
             with BUSY.track_inprogress():
                 return carry_on(StepReport()) and process.run(request, carry_on)
-        except Shutdown:
-            count(-1)
-            raise dramatiq.Retry from None
         except CrashError as error:
-            CRASHES.inc()
-            log.warning("The process died while %s job %s. It %s", step, job, error)
-            if attempt == MAX_ATTEMPTS:
-                give_up(f"Its process died {MAX_ATTEMPTS} times while {step} it. It {error}")
+            if self._stopping:
+                count(-1)
+            else:
+                CRASHES.inc()
+                log.warning("The process died while %s job %s. It %s", step, job, error)
+                if attempt == MAX_ATTEMPTS:
+                    give_up(f"Its process died {MAX_ATTEMPTS} times while {step} it. It {error}")
             raise dramatiq.Retry from None
         finally:
             self.free.put(process)

@@ -1,20 +1,19 @@
 """The `analysis` service: takes jobs and hands out results over the bus."""
 
-import copy
+import itertools
 import math
-import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, Self, get_args
+from typing import Any, get_args
 
 import msgpack
 from prometheus_client import Gauge
 
 from oculo import store
 from oculo.bus.service import Invocation, Service, Work
+from oculo.bus.wire import Header
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Message
@@ -28,43 +27,30 @@ from oculo_analysis.jobs.task_broker import SILENCE_S, TaskBroker
 
 JOBS = Gauge("oculo_jobs", "Jobs on record.", ["state"])
 PENDING = Gauge("oculo_jobs_pending_networks", "Networks that are still to be trained.")
-STALLED = Gauge(
-    "oculo_jobs_stalled_seconds", "Time for which a job has waited while no worker made progress."
-)
+STALLED = Gauge("oculo_jobs_stalled_seconds", "How long a job has waited while no worker made progress.")
 STORED = Gauge("oculo_jobs_stored_bytes", "Room in Redis that jobs hold or have reserved.")
-RESIDUAL = Gauge(
-    "oculo_jobs_residual_error", "Mean residual error of the newest finished job.", ["head", "source"]
-)
-MEAN_PATCH = Gauge(
-    "oculo_jobs_mean_patch_error", "Mean-patch error of the newest finished job.", ["head", "source"]
-)
-
-STATES: tuple[State, ...] = get_args(State)
+ERRORS = {
+    name: Gauge(f"oculo_jobs_{name}", "The mean, in the newest finished job.", ["head", "source"])
+    for name in ("residual_error", "mean_patch_error")
+}
 
 
 class JobService:
-    """Has a method for each command, which takes the command and the head in its header."""
+    """Has a method for each command, which takes the command and its header."""
 
     def __init__(self, settings: Settings, count_workers: Callable[[], int]) -> None:
         self._client = client = store.connect(settings)
         self._jobs, self._tasks, self._count_workers = JobStore(client), TaskBroker(client), count_workers
         self._results = ResultFolder(settings.state / "results", self._jobs)
         self._keep_results_s = (settings.keep_results_days or math.inf) * 86_400
-        self._admitting = threading.Lock()
-        self._owner: str | None = None
 
-    def seen_by(self, owner: str | None) -> Self:
-        """The same queue, for a caller to whom only their own jobs exist; with None, all do."""
-        view = copy.copy(self)
-        view._owner = owner
-        return view
+    def create(self, command: messages.CreateJob, header: Header) -> Job:
+        about = {"name": command.name, "source": "files", "upload_bytes": command.upload_bytes}
+        self._admit(command, header, {}, preview=isinstance(command, messages.CreatePreview), **about)
+        return self.get(command, header)
 
-    def create(self, command: messages.CreateJob, head: str) -> Job:
-        self._admit(command, command.name, head, "files", command.upload_bytes)
-        return self._status(command.job)
-
-    def upload(self, command: messages.Upload, head: str) -> None:
-        record, index = self._record(command.job), command.index
+    def upload(self, command: messages.Upload, header: Header) -> None:
+        record, index = self._record(command.job, header), command.index
         if command.offset + len(command.data) > min(CHUNK_BYTES, record.upload_bytes - index * CHUNK_BYTES):
             raise OculoError(
                 f"Chunk {index}, of {command.offset + len(command.data):,} bytes, does not fit an upload of "
@@ -74,56 +60,50 @@ class JobService:
         if not self._jobs.extend_upload(record.id, index, command.offset, command.data):
             raise OculoError(f"Job {record.id} is {record.state}, and takes no more data.", Code.INVALID)
 
-    def start(self, command: messages.StartJob | messages.AnalyzeHead, head: str) -> Job:
-        record = self._record(command.job)
+    def start(self, command: messages.AboutJob, header: Header) -> Job:
+        record = self._record(command.job, header)
         if record.state == "uploading" and self._jobs.uploaded_bytes(record.id) < record.upload_bytes:
             raise OculoError(f"Part of job {record.id}'s upload is missing. Send every chunk.", Code.INVALID)
         if queued := self._jobs.change(record.id, ["uploading"], state="queued"):
             self._tasks.send(queued)
-        return self._status(record.id)
+        return self.get(command, header)
 
-    def analyze_head(self, command: messages.AnalyzeHead, head: str) -> Job:
-        gaze = store.read_gaze(self._client, head)
-        if not gaze.fixations:
+    def analyze_head(self, command: messages.AnalyzeHead, header: Header) -> Job:
+        if not (gaze := store.read_gaze(self._client, header.head)).fixations:
             raise OculoError(
-                f"Head {head!r} has no gaze on record. Check the name with `oculo status`, and let it look "
-                "around first, with `oculo look` or `oculo follow`."
+                f"Head {header.head!r} has no gaze on record. Check the name with `oculo status`, and let it "
+                "look around first, with `oculo look` or `oculo follow`."
             )
-        self._admit(command, f"Gaze of {head}", head, "robot", 0, gaze=msgpack.packb(gaze.model_dump()))
-        return self.start(command, head)
+        blobs = {"gaze": msgpack.packb(gaze.model_dump())}
+        self._admit(command, header, blobs, name=f"Gaze of {header.head}", source="robot")
+        return self.start(command, header)
 
-    def list(self, command: messages.ListJobs, head: str) -> JobList:
+    def list(self, command: messages.ListJobs, header: Header) -> JobList:
         (records, unreadable), workers = self._jobs.scan(), self._count_workers()
-        jobs = [self._shown(r, workers) for r in records if self._sees(r) and not r.preview]
-        jobs += [
-            Job(
-                id=job, name="Unreadable", head=head, source="files", state="failed", submitted_s=0, error=why
-            )
-            for job, why in unreadable.items()
-            if self._owner is None
-        ]
+        jobs = [self._shown(r, workers) for r in records if header.owner in (None, r.owner) and not r.preview]
+        unknown = partial(
+            Job, name="Unreadable", head=header.head, source="files", state="failed", submitted_s=0
+        )
+        jobs += [unknown(id=job, error=why) for job, why in unreadable.items() if not header.owner]
         return JobList(jobs=jobs, workers=workers)
 
-    def get(self, command: messages.GetJob, head: str) -> Job:
-        return self._status(command.job)
+    def get(self, command: messages.AboutJob, header: Header) -> Job:
+        return self._shown(self._record(command.job, header), self._count_workers())
 
-    def download(self, command: messages.Download, head: str) -> Chunk:
-        record = self._record(command.job)
+    def download(self, command: messages.Download, header: Header) -> Chunk:
+        record = self._record(command.job, header)
         if record.state != "done" or command.index * CHUNK_BYTES >= record.result_bytes:
-            raise OculoError(
-                f"Job {record.id} is {record.state}, with no chunk {command.index}.", Code.INVALID
-            )
+            raise OculoError(f"Job {record.id} is {record.state}: no chunk {command.index}.", Code.INVALID)
         return Chunk(data=self._results.read(record.id, command.index, command.offset, command.size))
 
-    def cancel(self, command: messages.CancelJob, head: str) -> Job:
-        self._jobs.change(
-            self._record(command.job).id, set(STATES) - set(ENDED), state="cancelled", stored_bytes=0
-        )
-        return self._status(command.job)
+    def cancel(self, command: messages.CancelJob, header: Header) -> Job:
+        unfinished = set(get_args(State)) - set(ENDED)
+        self._jobs.change(self._record(command.job, header).id, unfinished, state="cancelled", stored_bytes=0)
+        return self.get(command, header)
 
-    def delete(self, command: messages.DeleteJob, head: str) -> None:
-        if self._owner:  # An operator can also delete a record that can't be read.
-            self._record(command.job)
+    def delete(self, command: messages.DeleteJob, header: Header) -> None:
+        if header.owner:  # An operator can also delete a record that can't be read.
+            self._record(command.job, header)
         if not self._delete(command.job):
             raise _unknown(command.job)
 
@@ -133,9 +113,10 @@ class JobService:
         expired = retention.expired(records, now_s, self._keep_results_s)
         for job in expired:
             self._delete(job)
-        self._report([r for r in records if r.id not in expired and not r.preview], now_s)
+        records = [record for record in records if record.id not in expired]
+        self._report([record for record in records if not record.preview], now_s)
         for record in records:
-            if record.state == "done" and record.stored_bytes and record.id not in expired:
+            if record.state == "done" and record.stored_bytes:
                 self._results.take(record.id)
 
     def _delete(self, job: str) -> bool:
@@ -144,51 +125,31 @@ class JobService:
         return existed
 
     def _report(self, records: Sequence[JobRecord], now_s: float) -> None:
-        counts = Counter(record.state for record in records)
-        for state in STATES:
-            JOBS.labels(state).set(counts[state])
+        for state in get_args(State):
+            JOBS.labels(state).set(sum(record.state == state for record in records))
         STORED.set(sum(record.stored_bytes for record in records))
         PENDING.set(sum(r.networks - self._jobs.trained(r.id) for r in records if r.state == "training"))
         waiting_s = [r.changed_s for r in records if r.step]
         STALLED.set(max(now_s - max(min(waiting_s, default=now_s), self._jobs.progressed_s()), 0))
-        for (head, source), record in {
-            (r.head, r.source): r for r in reversed(records) if r.state == "done"
-        }.items():
-            for gauge, error in (RESIDUAL, record.residual_error), (MEAN_PATCH, record.mean_patch_error):
-                gauge.labels(head, source).set(math.nan if error is None else error)
+        newest = {(r.head, r.source): r for r in reversed(records) if r.state == "done"}
+        for (labels, record), (name, gauge) in itertools.product(newest.items(), ERRORS.items()):
+            gauge.labels(*labels).set(math.nan if (error := getattr(record, name)) is None else error)
 
-    def _admit(
-        self,
-        command: messages.CreateJob | messages.AnalyzeHead,
-        name: str,
-        head: str,
-        source: Literal["files", "robot"],
-        upload_bytes: int,
-        **blobs: bytes,
-    ) -> None:
+    def _admit(self, command: messages.NewJob, header: Header, blobs: dict[str, bytes], **about: Any) -> None:
+        if self._jobs.find(command.job):
+            return
         blobs["options"] = command.options.model_dump_json(exclude_unset=True).encode()
-        size = upload_bytes + sum(map(len, blobs.values()))
-        with self._admitting:
-            if self._jobs.find(command.job):
-                return
-            retention.make_room(self._jobs, command.job, size, room := self._jobs.room_bytes())
-            now_s, preview = self._jobs.now_s(), isinstance(command, messages.CreatePreview)
-            about = {"id": command.job, "name": name, "head": head, "source": source, "state": "uploading"}
-            kind = {"preview": preview, "options": _flat(command.options.model_dump(exclude_defaults=True))}
-            sizes = {"upload_bytes": upload_bytes, "stored_bytes": size, "room_bytes": room}
-            stamps = {"owner": self._owner, "submitted_s": now_s, "changed_s": now_s}
-            self._jobs.add(JobRecord.model_validate(about | kind | sizes | stamps), blobs)
+        size, now_s = about.get("upload_bytes", 0) + sum(map(len, blobs.values())), self._jobs.now_s()
+        retention.make_room(self._jobs, command.job, size, room := self._jobs.room_bytes())
+        about |= {"id": command.job, "head": header.head, "owner": header.owner, "state": "uploading"}
+        about |= {"options": _flat(command.options.model_dump(exclude_defaults=True)), "room_bytes": room}
+        self._jobs.add(JobRecord(**about, stored_bytes=size, submitted_s=now_s, changed_s=now_s), blobs)
 
-    def _sees(self, record: JobRecord) -> bool:
-        return self._owner in (None, record.owner)
-
-    def _record(self, job: str) -> JobRecord:
-        if not ((record := self._jobs.find(job)) and self._sees(record)):
+    def _record(self, job: str, header: Header) -> JobRecord:
+        """A caller who has an `owner` sees only their own jobs."""
+        if not ((record := self._jobs.find(job)) and header.owner in (None, record.owner)):
             raise _unknown(job)
         return record
-
-    def _status(self, job: str) -> Job:
-        return self._shown(self._record(job), self._count_workers())
 
     def _shown(self, record: JobRecord, workers: int) -> Job:
         job = self._jobs.status(record)
@@ -221,23 +182,25 @@ def serve(settings: Settings) -> None:
         return sum(each.service == "worker" and each.alive for each in service.call(ListServices()).services)
 
     queue, in_order = JobService(settings, count_workers), ThreadPoolExecutor(1, "uploads")
-    handlers: dict[Any, Callable[[JobService, Any, str], Message | None]] = {
-        messages.CreateJob: JobService.create,
-        messages.CreatePreview: JobService.create,
-        messages.Upload: JobService.upload,
-        messages.StartJob: JobService.start,
-        messages.AnalyzeHead: JobService.analyze_head,
-        messages.ListJobs: JobService.list,
-        messages.GetJob: JobService.get,
-        messages.Download: JobService.download,
-        messages.CancelJob: JobService.cancel,
-        messages.DeleteJob: JobService.delete,
+    handlers: dict[Any, Callable[[Any, Header], Message | None]] = {
+        messages.CreateJob: queue.create,
+        messages.CreatePreview: queue.create,
+        messages.Upload: queue.upload,
+        messages.StartJob: queue.start,
+        messages.AnalyzeHead: queue.analyze_head,
+        messages.ListJobs: queue.list,
+        messages.GetJob: queue.get,
+        messages.Download: queue.download,
+        messages.CancelJob: queue.cancel,
+        messages.DeleteJob: queue.delete,
     }
 
     def begin(command: Any, call: Invocation) -> Work:
-        handler = store.reachable()(handlers[type(command)])
-        work = partial(handler, queue.seen_by(call.header.owner), command, call.header.head)
-        return in_order.submit(work).result if isinstance(command, messages.Upload) else work
+        work = partial(store.reachable()(handlers[type(command)]), command, call.header)
+        # An upload's pieces follow each other, and two new jobs must not be promised the same room.
+        return (
+            in_order.submit(work).result if isinstance(command, messages.Upload | messages.NewJob) else work
+        )
 
     for kind in handlers:
         service.accept(kind, begin)

@@ -63,6 +63,11 @@ class StepProcess:
             if not report.finished:
                 self.stop()
 
+    def kill(self) -> None:
+        """From any thread. A `run` then raises CrashError."""
+        if process := self._process:
+            process.kill()
+
     def stop(self) -> None:
         if process := self._process:
             with process:
@@ -85,8 +90,9 @@ class StepProcess:
 
 def _next_report(process: Popen[bytes]) -> StepReport:
     assert process.stdout
-    (watchdog := threading.Timer(FROZEN_S, process.kill)).start()
+    watchdog = threading.Timer(FROZEN_S, process.kill)
     try:
+        watchdog.start()
         if line := process.stdout.readline():
             return StepReport.model_validate_json(line)
         if watchdog.finished.wait(REPORT_S):

@@ -64,13 +64,14 @@ class RunningStep(threading.Thread):
 
     def _prepare(self) -> None:
         from oculo_analysis.pipeline.prepare import prepare
-        from oculo_analysis.pipeline.preview import preview
         from oculo_analysis.pipeline.robot import prepare_robot
 
         options = AnalysisOptions.model_validate_json(self._blob("options"))
         if not (record := self._jobs.find(self._job)):
             return
         if record.preview:
+            from oculo_analysis.pipeline.preview import preview
+
             with self._unpacked() as (gaze, stimuli, design, aois, reword):
                 self._finish(preview(gaze, stimuli, design, options, aois=aois, reword=reword))
         elif record.source == "robot":
@@ -138,7 +139,7 @@ class RunningStep(threading.Thread):
         self._finish(result.files(), findings=result.findings, **{str(n): float(m) for n, m in means.items()})
 
     def _finish(self, files: Mapping[str, bytes], **fields: Any) -> None:
-        with ZipFile(zipped := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as result:
+        with ZipFile(zipped := io.BytesIO(), "w", ZIP_DEFLATED) as result:
             for name, content in files.items():
                 result.writestr(name, content)
         fields |= dict.fromkeys(["stored_bytes", "result_bytes"], zipped.tell())

@@ -12,7 +12,6 @@ from typing import Any, Literal, cast
 
 from redis import Redis
 from redis.backoff import ConstantBackoff
-from redis.client import Pipeline
 from redis.retry import Retry
 
 from oculo import store
@@ -71,11 +70,16 @@ class _Format(Message):
 
 _ALL, _ACTIVE, _PROGRESSED = "oculo:jobs:all", "oculo:jobs:active", "oculo:jobs:progressed_s"
 """The active jobs are those that need a worker, each with the time at which one last worked on it."""
-_WORKING_KEYS = "blobs", "uploaded", "outcomes", "running", "attempts", "turns", "adopted", "started_s"
+_Write = Callable[[Any, JobRecord], object]
 
 
 def _key(job: str, name: str = "record") -> str:
     return f"oculo:job:{job}:{name}"
+
+
+def _working_keys(job: str) -> list[str]:
+    names = "blobs", "uploaded", "outcomes", "running", "attempts", "turns", "adopted", "started_s"
+    return [_key(job, name) for name in names]
 
 
 class JobStore:
@@ -115,9 +119,10 @@ class JobStore:
 
     def active(self, before_s: float = math.inf) -> Iterator[JobRecord]:
         """The readable jobs that need a worker, and that none has worked on since `before_s`."""
-        for job in self._redis.zrangebyscore(_ACTIVE, 0, before_s):
+        for job, worked_s in self._redis.zscan_iter(_ACTIVE):
             with suppress(OculoError):
-                yield from filter(None, [self.find(job.decode())])
+                if worked_s < before_s and (record := self.find(job.decode())):
+                    yield record
 
     def adopt_orphans(self, silence_s: int) -> Iterator[JobRecord]:
         """Jobs that nobody has worked on for so long, ready for a new first task. Each goes to one caller."""
@@ -135,9 +140,9 @@ class JobStore:
         """
         now_s = self.now_s()
 
-        def write(pipe: Pipeline, record: JobRecord) -> None:
+        def write(pipe: Any, record: JobRecord) -> None:
             if fields.get("state") in ("training", *ENDED):
-                pipe.unlink(*(_key(job, name) for name in _WORKING_KEYS))
+                pipe.unlink(*_working_keys(job))
             stamp = {} if record.ended else {"changed_s": now_s}
             _save(pipe, record.model_copy(update=fields | stamp), blobs or {})
 
@@ -146,13 +151,14 @@ class JobStore:
     def fail(self, job: str, when: Collection[State], error: str) -> None:
         self.change(job, when, state="failed", error=error[:MAX_ERROR_CHARACTERS], stored_bytes=0)
 
-    def shed(self, job: str, *also: str) -> int:
-        """Frees what a job holds. This works in a full Redis, which refuses every transaction."""
-        return int(self._redis.unlink(*(_key(job, name) for name in (*_WORKING_KEYS, *also))))
+    def shed(self, job: str) -> None:
+        """Frees what a job holds. Like `delete`, it is no transaction: a full Redis refuses those."""
+        self._redis.unlink(*_working_keys(job))
 
     def delete(self, job: str) -> bool:
         """Returns whether there was such a job."""
-        return bool(self.shed(job, "record") + self._redis.zrem(_ACTIVE, job) + self._redis.srem(_ALL, job))
+        pipe = self._redis.pipeline(transaction=False)
+        return any(pipe.unlink(_key(job), *_working_keys(job)).zrem(_ACTIVE, job).srem(_ALL, job).execute())
 
     def extend_upload(self, job: str, index: int, offset: int, data: bytes) -> bool:
         """Keeps whatever of `data` is new to that chunk. Calls for one job must not overlap."""
@@ -213,9 +219,8 @@ class JobStore:
         return float((self._redis.zscore(_ACTIVE, job) if job else self._redis.get(_PROGRESSED)) or 0)
 
     def add_outcome(self, job: str, network: int, outcome: bytes) -> None:
-        def write(pipe: Pipeline, record: JobRecord) -> None:
-            pipe.hset(_key(job, "outcomes"), str(network), outcome)
-            pipe.hdel(_key(job, "running"), str(network))
+        def write(pipe: Any, record: JobRecord) -> None:
+            pipe.hset(_key(job, "outcomes"), network, outcome).hdel(_key(job, "running"), network)
 
         self._transact(job, ["training"], write)
 
@@ -243,9 +248,7 @@ class JobStore:
             fields |= {"networks_done": done, "progress": progress, "left_s": left_s}
         return Job.model_validate(fields)
 
-    def _transact(
-        self, job: str, when: Collection[State], write: Callable[[Pipeline, JobRecord], object]
-    ) -> list[Any]:
+    def _transact(self, job: str, when: Collection[State], write: _Write) -> list[Any]:
         """The replies to what `write` did; none if the job's state is not among `when`."""
 
         def attempt(pipe: Any) -> None:

@@ -2,7 +2,7 @@
 
 from dramatiq import Consumer, Message
 from dramatiq.brokers.redis import RedisBroker
-from dramatiq.middleware import Retries, ShutdownNotifications
+from dramatiq.middleware import Retries
 from redis import Redis
 
 from oculo_analysis.jobs.store import JobRecord
@@ -10,7 +10,7 @@ from oculo_analysis.jobs.store import JobRecord
 STEPS, PREVIEWS = "steps", "previews"
 SILENCE_S = 8
 """A worker that is silent for this long is taken for dead, and its tasks go to the others."""
-_NEXT_TASK_MS = 30
+_STEP_POLL_MS, _PREVIEW_POLL_MS = 20, 500
 
 
 class TaskBroker(RedisBroker):
@@ -18,7 +18,7 @@ class TaskBroker(RedisBroker):
         self._slots = slots
         super().__init__(  # type: ignore[no-untyped-call]
             client=client,
-            middleware=[ShutdownNotifications(notify_shutdown=True), Retries(min_backoff=100)],
+            middleware=[Retries(min_backoff=100)],
             namespace="oculo:tasks",
             heartbeat_timeout=SILENCE_S * 1000,
             maintenance_chance=1_000_000,  # In a million: every call looks for dead workers.
@@ -26,7 +26,7 @@ class TaskBroker(RedisBroker):
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
         """A worker takes only what it can start. By default it would hold tasks while another stood idle."""
-        limits = {STEPS: (self._slots, _NEXT_TASK_MS), PREVIEWS: (1, timeout)}
+        limits = {STEPS: (self._slots, _STEP_POLL_MS), PREVIEWS: (1, _PREVIEW_POLL_MS)}
         return super().consume(queue_name, *limits.get(queue_name, (prefetch, timeout)))
 
     def send(self, record: JobRecord, *arguments: int) -> None:

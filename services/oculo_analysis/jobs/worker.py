@@ -55,25 +55,24 @@ class Worker(ExitStack):
             self._complaint, self._full_s = str(error), time.monotonic()
 
     def _tend(self, jobs: JobStore, now_s: float) -> None:
-        if not next(jobs.active(), None):
-            if self._actors and now_s - self._needed_s > LINGER_S:
-                self.close()
-                self._actors = None
-            return
-        self._needed_s = now_s
-        if not self._actors:
-            self._actors, self._full_s = self._start(), now_s
-        elif self._actors.free.qsize() <= 1:
-            self._full_s = now_s
-        elif now_s - self._full_s > 1:
-            # With a slot free the queue is empty. So a job that nobody works on has lost its task.
-            for record in jobs.adopt_orphans(2 * SILENCE_S):
-                TaskBroker(self._client).send(record)
+        if self._actors and self._actors.free.qsize() <= 1:  # Every slot is taken.
+            self._needed_s = self._full_s = now_s
+        elif next(jobs.active(), None):
+            self._needed_s = now_s
+            if not self._actors:
+                self._actors, self._full_s = self._start(), now_s
+            elif now_s - self._full_s > 1:
+                # With a slot free the queue is empty. So a job that nobody works on has lost its task.
+                for record in jobs.adopt_orphans(2 * SILENCE_S):
+                    TaskBroker(self._client).send(record)
+        elif self._actors and now_s - self._needed_s > LINGER_S:
+            self.close()
+            self._actors = None
 
     def _start(self) -> Actors:
         batch = 1 if self._settings.device == "cpu" else GPU_BATCH
         actors = Actors(patient_client(self._settings), self._processes, self._slots, batch)
-        worker = dramatiq.Worker(actors.broker, worker_threads=len(self._processes), worker_timeout=250)
+        worker = dramatiq.Worker(actors.broker, worker_threads=len(self._processes))
         worker.start()
         for process in self._processes:
             self.callback(process.stop)
@@ -95,7 +94,6 @@ def serve(settings: Settings) -> None:
         with suppress(filelock.Timeout), filelock.FileLock(folder / f"{number}.lock", blocking=False):
             shutil.rmtree(scratch := folder / str(number), ignore_errors=True)
             with Worker(settings, scratch, slots) as worker:
-                Service("worker", settings, every_head=True, instance=f"{host}-{number}").run(
-                    worker.tend, 0.05
-                )
+                service = Service("worker", settings, every_head=True, instance=f"{host}-{number}")
+                service.run(worker.tend, period_s=0.1)
             return

@@ -16,7 +16,8 @@ from oculo.messages.base import Failure
 from oculo.messages.broker import HEARTBEAT_S, SILENCE_S, Goodbye, Hello, Welcome
 
 RETRY_S = 0.1
-CONNECT_S = 3.0
+CONNECT_S = SILENCE_S
+"""Joining takes nearly six round trips, each of which may wait behind a transfer on a slow line."""
 BATCH = 512
 """The most messages that are handed over together."""
 

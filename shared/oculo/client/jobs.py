@@ -13,7 +13,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from oculo.bus.connection import Bus
-from oculo.client.transfer import transfer
+from oculo.client.transfer import Transfer
 from oculo.errors import Code, OculoError
 from oculo.messages import jobs as messages
 from oculo.messages.base import Command, R
@@ -159,8 +159,8 @@ class Jobs:
 
             self._call(kind(job=job, name=name, options=options or AnalysisOptions(), upload_bytes=size))
             try:
-                for sent, _ in self._transfer(piece, size):
-                    on_upload(sent, size)
+                for _ in self._patiently(transfer := Transfer(self._bus, piece, size)):
+                    on_upload(transfer.done_bytes, size)
                 return self._call(messages.StartJob(job=job))
             except BaseException:
                 self._discard(job)
@@ -176,16 +176,17 @@ class Jobs:
         def piece(index: int, offset: int, size: int) -> messages.Download:
             return messages.Download(job=found.id, index=index, offset=offset, size=size)
 
-        return io.BytesIO(b"".join(got.data for _, got in self._transfer(piece, found.result_bytes)))
+        chunks = self._patiently(Transfer(self._bus, piece, found.result_bytes))
+        return io.BytesIO(b"".join(chunk.data for chunk in chunks))
 
-    def _transfer(self, piece: Callable[[int, int, int], Command[R]], size: int) -> Iterator[tuple[int, R]]:
-        """After a failure that may pass, resumes from the last piece that was answered."""
-        position, deadline_s = 0, time.monotonic() + PATIENCE_S
-        while position < size:
+    def _patiently(self, transfer: Transfer[R]) -> Iterator[R]:
+        deadline_s = time.monotonic() + PATIENCE_S
+        while True:
             try:
-                for position, reply in transfer(self._bus, piece, position, size):  # noqa: B020
-                    yield position, reply
+                for reply in transfer.replies():
+                    yield reply
                     deadline_s = time.monotonic() + PATIENCE_S
+                return
             except OculoError as error:
                 _wait_to_retry(error, deadline_s)
 

@@ -143,3 +143,8 @@ class DeleteJob(Command[Done]):
 
     topic = "analysis.delete"
     job: JobId
+
+
+NewJob = CreateJob | AnalyzeHead
+AboutJob = NewJob | StartJob | GetJob | CancelJob
+"""The commands that are answered with their job."""
