@@ -144,6 +144,15 @@ def test_a_preview_waits_for_no_job_and_leaves_nothing_behind(queue, study, tmp_
     assert not [record for record in JobStore(store.connect(queue.settings())).scan()[0] if record.preview]
 
 
+@pytest.mark.ci
+def test_a_record_that_is_damaged_while_its_job_trains_holds_up_no_other(queue, study):
+    damaged = queue.jobs.submit([study[0]], study[1], options=ENDLESS)
+    queue.until_training(damaged)
+    store.connect(queue.settings()).set(f"oculo:job:{damaged.id}:record", bytes(40))
+    assert queue.jobs.wait(queue.jobs.submit([study[0]], study[1], options=QUICK).id, 120).state == "done"
+    queue.jobs.delete(damaged.id)
+
+
 def test_a_small_job_does_not_wait_for_a_large_one(queue, study):
     large = queue.jobs.submit([study[0]], study[1], options=AnalysisOptions.of(runs=100, epochs=100))
     queue.until_training(large)

@@ -163,12 +163,14 @@ def test_a_result_leaves_redis_for_the_disk_and_stays_there_until_it_is_deleted(
     assert not (queue.home / "results" / f"{job}.zip").exists()
 
 
-def test_an_abandoned_upload_gives_way_to_a_job_that_needs_its_room(queue, redis, monkeypatch):
+def test_abandoned_uploads_give_way_to_a_job_that_needs_their_room(queue, redis):
     small, large = create(queue), create(queue, MAX_JOB_BYTES)
-    later(monkeypatch, redis, retention.GIVES_WAY_S + 5)
-    retention.make_room(JobStore(redis), "0" * 12, 100, 2 * MAX_JOB_BYTES)
+    for record in map(JobStore(redis).find, (small, large)):
+        silent = record.model_copy(update={"changed_s": record.changed_s - retention.GIVES_WAY_S - 5})
+        redis.set(f"oculo:job:{record.id}:record", wire.pack(silent))
+    create(queue, 100)
     assert {job.state for job in queue.jobs.list()} == {"uploading"}
-    retention.make_room(JobStore(redis), "0" * 12, MAX_JOB_BYTES + 1, 2 * MAX_JOB_BYTES)
+    create(queue, MAX_JOB_BYTES)
     assert "its room was needed" in queue.jobs.get(large).error
     assert queue.jobs.get(small).ended
 
