@@ -71,7 +71,7 @@ def _about_link(peer: Peer) -> list[Metric]:
         families.append(_single("heads", "The heads that a learner owns.", "gauge", len(peer.tenures)))
         families.append(_single("overloaded", "1 while a learner's core is full.", "gauge", peer.overloaded))
     if peer.alive and peer.round_trip_s is not None:
-        meaning = "From the broker and back, when it was last pending for its state."
+        meaning = "From the broker and back, when it was last asked for its state."
         families.append(_single("round_trip_seconds", meaning, "gauge", peer.round_trip_s))
     return families
 

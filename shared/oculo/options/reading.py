@@ -27,7 +27,7 @@ class ReadOptions(OptionGroup):
     columns: Annotated[dict[str, str], Flag("OURS=THEIRS", "column", repeats=True)] = {}
     """Oculo's name for a column, and the file's, as in x=GazeX."""
     rate: Annotated[float | None, Field(ge=20, le=10_000), Flag("HZ")] = None
-    """Samples a second, for raw samples that carry no times."""
+    """Samples a second, for raw samples that carry no times, or were stamped in bursts."""
     units: Annotated[
         Literal["px", "fraction", "norm", "height", "deg"] | None, Flag("px|fraction|norm|height|deg")
     ] = None
@@ -43,7 +43,7 @@ class ReadOptions(OptionGroup):
     distance_cm: Annotated[float | None, Field(ge=5, le=5000), Flag("CM")] = None
     """From the eyes to the screen."""
     time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, Flag("s|ms|us|ns")] = None
-    """Of a plain table's times, where their headers name no unit."""
+    """Of a table's times. By default, the unit in their header, or else the one that fits their values."""
     missing: Annotated[tuple[float, ...], Flag("NUMBER", repeats=True)] = ()
     """A coordinate that stands for lost gaze."""
     encoding: Annotated[str, Flag("NAME")] = "utf-8-sig"
