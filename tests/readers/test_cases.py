@@ -206,8 +206,3 @@ def test_any_table_may_be_gzipped_and_a_damaged_one_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(OculoError, match="damaged gzip"):
         fixations(path)
-
-
-def test_an_empty_cell_of_the_design_is_reported_under_its_own_column(tmp_path):
-    with pytest.raises(OculoError, match="line 2, column left: it is empty, but top is not"):
-        fixations(write(tmp_path, PLAIN), write(tmp_path, "trial,left,top\n1,,5\n", "design.csv"))

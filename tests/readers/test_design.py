@@ -156,6 +156,7 @@ def test_a_finished_draft_is_read(study, tmp_path):
             "line 2, column phase: 'practise' is none of habituation, skip, test",
         ),
         (PLAIN, "trial,left\n1,5\n", "line 2, column left: add a column top"),
+        (PLAIN, "trial,left,top\n1,,5\n", "line 2, column left: it is empty, but top is not"),
         (PLAIN, "width,height\n0,5\n", "line 2, column width: a size must be above 0"),
         (PLAIN, "start_ms,end_ms\n5,5\n", "line 2, column end_ms: the trial must end after it starts"),
         (PLAIN, "trial,phase,grop\n1,test,a\n", "Rename it 'group'"),

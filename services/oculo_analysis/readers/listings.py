@@ -14,13 +14,12 @@ from oculo.options.reading import ReadOptions
 from oculo_analysis.progress import Progress, quietly
 from oculo_analysis.readers.collection import DesignTable, SizesOf, Sources, collect, fixations_of
 from oculo_analysis.readers.design.table import FOR_REFERENCE, LAYOUT
-from oculo_analysis.readers.formats.rows import FIXATION
+from oculo_analysis.readers.formats.rows import FILE_FRAME, FIXATION
 from oculo_analysis.readers.naming import path_parts, with_unique_names
 from oculo_analysis.readers.trials import Array, Trial
 
 _TEXT = ["participant", "trial", "stimulus", "phase", "group", "eye", "coordinates", "time_from"]
-_NUMBERS = ["order", "stimulus_left", "stimulus_top", "shown_width", "shown_height"]
-_NUMBERS += ["trial_start_ms", "stimulus_onset_ms"]
+_NUMBERS = ["order", *FILE_FRAME]
 _SHORT_OF_STIMULUS = {
     "screen_px": "x and y are screen pixels where the stimulus's place is unknown; a design table gives it",
     "screen_fraction": "x and y are fractions of the screen; --screen WxH makes them pixels",

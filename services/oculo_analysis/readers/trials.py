@@ -40,7 +40,7 @@ class Samples:
     def end_ms(self) -> float:
         return float(self.time_ms[-1] + 1000 / self.rate_hz) if len(self.time_ms) else -math.inf
 
-    def gaze(self, rows: slice = slice(None)) -> tuple[Array, Array]:
+    def gaze(self, rows: slice) -> tuple[Array, Array]:
         """The mean of the eyes that are there."""
         (x, y), *other = ((x[rows], y[rows]) for x, y in self.eyes)
         for other_x, other_y in other:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
-BLUE, SKY, INK, GREY = SERIES[0], "#56b4e9", "#1c2430", "#9aa3af"
+BLUE, SKY, INK, GREY = SERIES[0], SERIES[5], "#1c2430", "#9aa3af"
 
 WIDE_IN, NARROW_IN = 3.3, 1.65
 """Each chart is a picture of its own, about as wide as a phone or half of that, so its text stays legible."""

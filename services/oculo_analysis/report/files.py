@@ -27,7 +27,7 @@ def render(result: Findings) -> dict[str, bytes]:
     texts = {
         "trials.csv": to_csv(result.trials, _SIGNIFICANT),
         "participants.csv": to_csv(result.participants, _SIGNIFICANT),
-        "report.html": render_report(result, versions()),
+        "report.html": _report(result),
         "summary.json": json.dumps(summary(result), indent=2, allow_nan=False) + "\n",
     }
     return {name: text.encode() for name, text in texts.items()}
@@ -73,7 +73,7 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{str(k): None if pd.isna(v) else v for k, v in row.items()} for row in table.to_dict("records")]
 
 
-def render_report(result: Findings, versions: dict[str, str]) -> str:
+def _report(result: Findings) -> str:
     environment = Environment(
         loader=PackageLoader("oculo_analysis.report"),
         autoescape=True,
@@ -86,7 +86,7 @@ def render_report(result: Findings, versions: dict[str, str]) -> str:
         result=result,
         study=result.study,
         options=result.study.options,
-        versions=versions,
+        versions=versions(),
         claims=list(claims(result)),
         on_networks=in_words(result.controls, result.trials) if result.study.options.runs else [],
         sheets=tables.all_tables(result),

@@ -33,7 +33,6 @@ class Scanpath:
 @dataclass(frozen=True)
 class Strip:
     trial: str
-    patches: int
     url: str
 
 
@@ -112,4 +111,4 @@ def _strip(sequences: Sequences, predictions: NDArray[np.float32], trials: list[
     spaced = np.pad(tiles, [(0, 0), (0, 0), (0, _GAP_PX), (0, _GAP_PX)], constant_values=255)
     picture = np.block([list(row) for row in spaced]).round().astype(np.uint8)
     png = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 4])[1].tobytes()
-    return Strip(trials[sequences.longest_trial], len(targets), data_url("image/png", png))
+    return Strip(trials[sequences.longest_trial], data_url("image/png", png))

@@ -1,7 +1,7 @@
 """The result's tables, for reading: rounded, labelled, and with a statement in place of a missing test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -29,7 +29,7 @@ class Cell:
 @dataclass(frozen=True)
 class ReportTable:
     head: list[Cell]
-    rows: list[list[Cell]] = field(default_factory=list)
+    rows: list[list[Cell]]
     title: str = ""
 
 
@@ -137,11 +137,11 @@ def _table1(tests: pd.DataFrame) -> list[ReportTable]:
 
 
 def _groups(tests: pd.DataFrame) -> list[ReportTable]:
-    found, tests = [], tests[tests.n_first + tests.n_second > 0] if len(tests) else tests
+    if tests.empty:
+        return []
+    found, tests = [], tests[tests.n_first + tests.n_second > 0]
     titles = {"mean": "mean over trials", "change": "last three trials less first three"}
-    for (first, second, of), own in (
-        tests.groupby(["first", "second", "of"], sort=False) if len(tests) else []
-    ):
+    for (first, second, of), own in tests.groupby(["first", "second", "of"], sort=False):
         head = [Cell("Measure"), Cell("n"), Cell(str(first), "M (SD)"), Cell(str(second), "M (SD)")]
         rows = [
             [
@@ -153,7 +153,7 @@ def _groups(tests: pd.DataFrame) -> list[ReportTable]:
             for measure in [MEASURES[test["measure"]]]
         ]
         table = _comparisons(head, "Difference", "g", rows, own)
-        found.append(ReportTable(table.head, table.rows, f"{second} against {first}: {titles[str(of)]}"))
+        found.append(replace(table, title=f"{second} against {first}: {titles[str(of)]}"))
     return found
 
 

@@ -120,8 +120,8 @@ def paired_columns(tests: pd.DataFrame, first: str, second: str) -> pd.DataFrame
 
 
 def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
-    return _note_last(tests.assign(p_holm=holm(np.asarray(tests.p, float))))
+    return note_last(tests.assign(p_holm=holm(np.asarray(tests.p, float))))
 
 
-def _note_last(tests: pd.DataFrame) -> pd.DataFrame:
+def note_last(tests: pd.DataFrame) -> pd.DataFrame:
     return tests[[*tests.columns.drop("note"), "note"]]

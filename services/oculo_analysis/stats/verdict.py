@@ -9,6 +9,7 @@ import pandas as pd
 from oculo_analysis.formatting import Row, count, number, t_test_in_words
 from oculo_analysis.models.base import FOLDS
 from oculo_analysis.models.scanpath import LEAST_JUMPS
+from oculo_analysis.stats.tables import note_last
 from oculo_analysis.stats.tests import ALPHA, SMALLEST_N, above, correlate, holm
 
 Answer = Literal["found", "not found", "too little data"]
@@ -62,7 +63,7 @@ def study_tests(participants: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFram
         study.measure.str.endswith("_bits") & (study.smallest_effect > SMALLEST_USEFUL_BITS)
     )
     study["finding"] = np.select([study.p_holm < ALPHA, blind], ["found", "too little data"], "not found")
-    return study[[*study.columns.drop("note"), "note"]]
+    return note_last(study)
 
 
 def findings(study: pd.DataFrame) -> dict[str, Answer]:

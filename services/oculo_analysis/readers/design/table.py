@@ -14,7 +14,7 @@ from oculo_analysis.readers.tabular.rows import Rows
 from oculo_analysis.readers.tabular.source import HeaderLine
 from oculo_analysis.readers.tabular.table import Layout, Table, candidate_tables, key
 from oculo_analysis.readers.tabular.text import open_sources
-from oculo_analysis.readers.trials import PHASES
+from oculo_analysis.readers.trials import PHASES, grouped
 
 MAX_ROWS = 200_000
 KEYS = ("file", "participant", "trial")
@@ -153,11 +153,8 @@ def _check_values(rows: Rows) -> None:
 
 def _number_cuts(design: list[DesignRow]) -> None:
     """Several unnamed cuts of the same recordings are trials 1, 2, ... in time order."""
-    unnamed: dict[tuple[str, str], list[DesignRow]] = {}
-    for row in design:
-        if "start_ms" in row.values and not row.trial:
-            unnamed.setdefault((row.file, row.participant), []).append(row)
-    for cuts in unnamed.values():
+    unnamed = [row for row in design if "start_ms" in row.values and not row.trial]
+    for cuts in grouped(unnamed, lambda row: (row.file, row.participant)).values():
         if len(cuts) > 1:
             for number, row in enumerate(sorted(cuts, key=lambda row: row.values["start_ms"]), start=1):
                 row.trial = str(number)

@@ -19,7 +19,7 @@ from oculo_analysis.readers.log import ReadingLog
 from oculo_analysis.readers.tabular.source import HeaderLine
 from oculo_analysis.readers.tabular.table import Layout, candidate_tables
 from oculo_analysis.readers.tabular.text import TextSource, open_sources
-from oculo_analysis.readers.trials import RecordedTrial, Span
+from oculo_analysis.readers.trials import EYES, RecordedTrial, Span
 
 KIND = "BIDS"
 LAYOUT: Layout = {"time": ("timestamp",), "x": ("x_coordinate",), "y": ("y_coordinate",)}
@@ -93,7 +93,7 @@ def read(source: TextSource, options: ReadOptions, log: ReadingLog) -> list[Reco
     rows.defaults |= {"participant": subject * subject.startswith("sub-"), "session": "_".join(others)}
     if screen.screen_resolution:  # Some give the last pixel.
         rows.state_screen("x".join(str(side + side % 2) for side in screen.screen_resolution))
-    eye = physio.recorded_eye.lower() if physio.recorded_eye.lower() in ("left", "right") else ""
+    eye = physio.recorded_eye.lower() if physio.recorded_eye.lower() in EYES else ""
     known_unit = time_unit if time_unit in units.MS_PER and not options.time_unit else None
     run = source.path.with_name("_".join([subject, *others])) if eye else None
     whole = [

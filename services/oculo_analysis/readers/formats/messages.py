@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from oculo.errors import OculoError
 from oculo.options.reading import ReadOptions
+from oculo_analysis.readers.formats.rows import LABELS
 from oculo_analysis.readers.tabular.table import Aside, Table
 from oculo_analysis.readers.trials import PHASES, RecordedTrial, grouped
-
-_LABELS = ("participant", "trial", "stimulus", "phase", "group")
 
 
 class LoggedMessage(NamedTuple):
@@ -100,7 +99,7 @@ def marking_onset(messages: Iterable[LoggedMessage], text: str) -> list[LoggedMe
 
 
 def refuse_unfound(source: object, found: set[str], options: ReadOptions, variable: str) -> None:
-    for ours in sorted({*_LABELS, "onset_ms"} & set(options.columns) - found):
+    for ours in sorted({*LABELS, "onset_ms"} & set(options.columns) - found):
         kind = "message" if ours == "onset_ms" else variable
         raise OculoError(f"{source} has no {kind} {options.columns[ours]!r}. Correct --column {ours}=NAME.")
 

@@ -5,16 +5,16 @@ import numpy as np
 from oculo_analysis.readers.axes import LISTED_AXES
 from oculo_analysis.readers.formats import units
 from oculo_analysis.readers.formats.rows import (
+    FILE_FRAME,
     LABELS,
     ON_STIMULUS,
-    PLACEMENT,
     GazeRows,
     GazeTable,
     changes,
     number_trials,
 )
 from oculo_analysis.readers.tabular.table import Layout
-from oculo_analysis.readers.trials import RecordedTrial, natural
+from oculo_analysis.readers.trials import RecordedTrial, grouped, natural
 
 KIND = "plain table"
 
@@ -32,13 +32,12 @@ COMMON: Layout = {
     "x": ("x", "x_px", "gaze_x", "fixation_x"),
     "y": ("y", "y_px", "gaze_y", "fixation_y"),
 }
-_FRAME = (*PLACEMENT, "trial_start_ms", "stimulus_onset_ms")
 LAYOUT: Layout = {
     **COMMON,
     "duration_ms": timed("duration", "fixation_duration"),
     "onset_ms": timed("onset", "start", "start_time"),
 }
-_OUR_OUTPUT: Layout = {name: (name,) for name in ("coordinates", "time_from", "order", *_FRAME)}
+_OUR_OUTPUT: Layout = {name: (name,) for name in ("coordinates", "time_from", "order", *FILE_FRAME)}
 
 
 def recognises(table: GazeTable) -> bool:
@@ -53,7 +52,7 @@ def read(table: GazeTable) -> list[RecordedTrial]:
     ours = table.has("coordinates") and table.has("time_from")
     columns = table.columns({**LAYOUT, **(_OUR_OUTPUT if ours else {})})
     table.require(columns, LAYOUT, "x", "y", "duration_ms")
-    rows = table.rows(columns, "order", *_FRAME)
+    rows = table.rows(columns, "order", *FILE_FRAME)
     label_trials(rows)
     rows.need_values("duration_ms", "onset_ms")
     for name in "xy":
@@ -97,15 +96,15 @@ def _to_milliseconds(rows: GazeRows) -> None:
     data["duration_ms"] *= units.MS_PER[unit]
     if "onset_ms" in data:
         own = units.unit_in(rows.header("onset_ms"))
-        same = own is None or own == units.unit_in(rows.header("duration_ms"))
-        data["onset_ms"] *= units.MS_PER[unit if same or own is None else own]
+        same = own == units.unit_in(rows.header("duration_ms"))
+        data["onset_ms"] *= units.MS_PER[own if own and not same else unit]
 
 
 def _back_to_file_frame(rows: GazeRows) -> None:
     """Undoes the shifts that `oculo fixations` made, so that a design table means the same here as there."""
     rows.translate("coordinates", {name: name for name in LISTED_AXES})
     data = rows.data
-    for name in _FRAME:
+    for name in FILE_FRAME:
         data[name] = data.get(name, np.nan)
     placed = data["coordinates"].isin(["stimulus_px", "scene_px"])
     for position, corner in [("x", "stimulus_left"), ("y", "stimulus_top")]:
@@ -148,12 +147,10 @@ def _in_order(rows: GazeRows, trials: list[RecordedTrial]) -> list[RecordedTrial
     )
     eye_keys = keys + ["eye"] * ("eye" in rows.data)
     mixed = own_rows[eye_keys][changes(own_rows, eye_keys)].duplicated().any()
-    names: dict[str, list[str]] = {}
-    for trial in trials:
-        names.setdefault(trial.participant, []).append(trial.name)
-    if all(mine == sorted(mine, key=natural) for mine in names.values()):
+    names = [[trial.name for trial in own] for own in grouped(trials, lambda t: t.participant).values()]
+    if all(mine == sorted(mine, key=natural) for mine in names):
         return trials
-    if mixed or all(mine == sorted(mine) for mine in names.values()):
+    if mixed or all(mine == sorted(mine) for mine in names):
         rows.note("The rows are shuffled or sorted as text, so trials are put in order of their numbers")
         return sorted(trials, key=lambda trial: natural(trial.name))
     rows.note("Trial numbers do not rise down the file, and the order of the rows is what counts")

@@ -25,8 +25,10 @@ ON_STIMULUS = {"stimulus_left": 0.0, "stimulus_top": 0.0}
 
 _KEYS = ("participant", "session", "trial")
 PLACEMENT = ("stimulus_left", "stimulus_top", "shown_width", "shown_height")
-_PER_TRIAL = ["stimulus", "phase", "group", "order", "date", "screen_width", "screen_height", *PLACEMENT]
-_PER_TRIAL += ["coordinates", "trial_start_ms", "stimulus_onset_ms"]
+FILE_FRAME = (*PLACEMENT, "trial_start_ms", "stimulus_onset_ms")
+"""Where and when a trial was, on the file's own screen and clock."""
+_PER_TRIAL = ["stimulus", "phase", "group", "order", "date", "screen_width", "screen_height"]
+_PER_TRIAL += ["coordinates", *FILE_FRAME]
 _EYES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _EYES |= dict.fromkeys(["", "b", "both", "binocular", "average"], "")
 

@@ -34,9 +34,8 @@ def typical_step(time: Array) -> float:
     rough = float(np.median(time[lag::stride] - time[:-lag:stride])) / lag
     steps = time[1::stride] - time[:-1:stride]
     single = float(np.median(steps))
-    if (
-        single < (mean := _mean_step(time)) / 10
-    ):  # Most rows came in bursts: count from one's end to the next.
+    if single < (mean := _mean_step(time)) / 10:
+        # Most rows came in bursts: count from one's end to the next.
         ends = np.flatnonzero(np.diff(time[:100_000]) > mean / 2)
         return float(np.median(np.diff(time[ends]) / np.diff(ends))) if len(ends) > 2 else rough
     return single if 0 < single < rough / 1.6 else rough  # Where rows are often left out, ten span too much.

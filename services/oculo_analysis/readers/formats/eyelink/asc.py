@@ -141,7 +141,7 @@ def _take(kind: str, words: list[str], blocks: list[_Block]) -> None:
 
 
 def _number(name: str, word: str) -> float:
-    if name in ("x", "y") and word in (".", "1e+08", "100000000.0"):
+    if name in ("x", "y") and word in sample_lines.NO_POSITION:
         return math.nan
     if not re.fullmatch(r"[-+]?\d{1,20}([.,]\d*)?([eE][-+]?\d\d?)?", word):
         raise ValueError(f"column {name}: {word[:60]!r} is not a number")

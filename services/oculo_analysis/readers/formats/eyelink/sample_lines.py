@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from oculo_analysis.readers.formats.samples import tracking_from
 from oculo_analysis.readers.trials import Array, Tracking
 
-_LOST = pa.array([".", "1e+08", "100000000.0"])
+NO_POSITION = (".", "1e+08", "100000000.0")
 
 
 def track(text: str, eyes: Sequence[str]) -> dict[str, Tracking]:
@@ -21,7 +21,9 @@ def track(text: str, eyes: Sequence[str]) -> dict[str, Tracking]:
 
     def column(place: int) -> Array:
         cells = pc.replace_substring(pc.list_element(words, place), ",", ".")
-        return np.asarray(pc.cast(pc.if_else(pc.is_in(cells, _LOST), None, cells), pa.float64()))
+        return np.asarray(
+            pc.cast(pc.if_else(pc.is_in(cells, pa.array(NO_POSITION)), None, cells), pa.float64())
+        )
 
     if not len(words):
         return {}

@@ -73,9 +73,8 @@ def _label(session: pd.DataFrame, start_events: Array, on_screen: bool) -> pd.Da
     """Adds to one recording's samples each one's trial, and the onset of its stimulus."""
     showing = [name for name in ("stimulus", "element") if name in session]
     if not showing and "shown_width" in session and session["shown_width"].count():
-        showing = ["shown_width", "shown_height"][
-            : 1 + ("shown_height" in session)
-        ]  # All that tells them apart.
+        # With no names, only the media's size tells one showing from the next.
+        showing = [name for name in ("shown_width", "shown_height") if name in session]
     if "trial" in session or not showing or not on_screen:
         return session
     time = session["time"].to_numpy()
