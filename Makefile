@@ -11,8 +11,9 @@ test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 # The tests that need a browser, root, outside programs or minutes. .ci/run installs what they need.
+# They spend much of their time waiting for a head, so three share two cores.
 test-ci: install
-	$(BIN)/pytest -n 2 --dist loadfile -m ci --ignore tests/containers $(PYTEST_FLAGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m ci --ignore tests/containers $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check .
