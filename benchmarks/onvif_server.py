@@ -1,9 +1,10 @@
-"""Frigate's moves through the ONVIF server and real processes, on simulated heads. About 3 minutes.
+"""Frigate's moves through the ONVIF server and real processes, on simulated heads. About 6 minutes.
 
 The peer is the head itself: its own travel, and its stream's delay, are the least that a move could take.
 """
 
 import dataclasses
+import gc
 import sys
 import tempfile
 import time
@@ -49,6 +50,7 @@ def measure(name, rig):
     ):
         client.learn()
         frigate.set_up()
+        gc.disable()  # A collection would stall the simulator and the client, which share this process.
         looks = (event.result for event in client.events(timeout_s=5) if isinstance(event, LookEnded))
         misses_px, extras_s, polls_s, saccades, firsts = [], [], [], [], []
         for number in range(MOVES):
@@ -69,7 +71,7 @@ def measure(name, rig):
             if np.abs(head.motor_deg).max() > 12:
                 frigate.go_home()
         frigate.go_home()
-        a, b = frigate.calibrate(10 if name == "pulses" else 30)
+        a, b = frigate.calibrate()
         with requests.Session() as plain:
             plain.auth, resting_s = HTTPDigestAuth(login.user, login.password), []
             for _ in range(300):

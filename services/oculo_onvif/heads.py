@@ -20,8 +20,8 @@ T = TypeVar("T")
 
 REFUSAL_S = 0.03
 """How long an answer waits, in case the move is refused. A later failure shows in the status."""
-SHORTEST_MOVE_S = 0.1
-"""A client's first poll must find a move under way, even one of no length."""
+SHORTEST_MOVE_S = 0.11
+"""Frigate's first poll must find even the least move under way, and it refuses moves of under 0.1 s."""
 FRESH_S, OLD_S = 0.1, 1.0
 """A status is read again in the background after the first, and waited for after the second."""
 HALT_AGAIN_S = 0.05
